@@ -1,0 +1,69 @@
+package disk
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+)
+
+// SyncDir makes the creations, renames and removals in dir durable.
+func SyncDir(files vfs.FS, dir string) error {
+	d, err := files.OpenDir(dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(d.Sync(), d.Close())
+}
+
+// MkdirAll creates dir and its missing parents, and syncs the directory above
+// each one that it creates.
+func MkdirAll(files vfs.FS, dir string, perm os.FileMode) error {
+	if _, err := files.Stat(dir); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	parent := files.PathDir(files.PathJoin(dir))
+	if parent != dir {
+		if err := MkdirAll(files, parent, perm); err != nil {
+			return err
+		}
+	}
+	if err := files.MkdirAll(dir, perm); err != nil {
+		return err
+	}
+	return SyncDir(files, parent)
+}
+
+// TempSuffix ends the name under which WriteFile prepares a file.
+const TempSuffix = ".tmp"
+
+// WriteFile replaces path with data, atomically and durably.
+func WriteFile(files vfs.FS, path string, data []byte) error {
+	temp := path + TempSuffix
+	f, err := files.Create(temp, vfs.WriteCategoryUnspecified)
+	if err != nil {
+		return err
+	}
+	if _, err = f.Write(data); err == nil {
+		err = f.Sync()
+	}
+	if err = errors.Join(err, f.Close()); err != nil {
+		return err
+	}
+	if err := files.Rename(temp, path); err != nil {
+		return err
+	}
+	return SyncDir(files, files.PathDir(path))
+}
+
+// ReadFile returns the whole of a file.
+func ReadFile(files vfs.FS, path string) ([]byte, error) {
+	f, err := files.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	data, err := io.ReadAll(f)
+	return data, errors.Join(err, f.Close())
+}
