@@ -1,0 +1,83 @@
+package kv
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/weir/weir/internal/disk"
+	"github.com/weir/weir/internal/fault"
+)
+
+// A DB is an open store. It implements [Reader] on the latest commits.
+type DB struct {
+	reader
+	pebble  *pebble.DB
+	files   *fencedFS
+	health  *health
+	scratch bool
+
+	calls     gate // shut by Close
+	closeOnce sync.Once
+	written   atomic.Bool
+
+	mu        sync.Mutex
+	snapshots map[*Snapshot]struct{}
+}
+
+// Open opens the store in dir, and creates it if there is none.
+func Open(dir string, o Options) (*DB, error) {
+	h := newHealth(dir, o.Logger)
+	files := newFencedFS(disk.At(dir), h, o.Scratch)
+	db := &DB{files: files, health: h, scratch: o.Scratch, snapshots: map[*Snapshot]struct{}{}}
+	err := h.write(func() (err error) {
+		if db.pebble, err = pebble.Open(dir, pebbleOptions(files, h)); err != nil {
+			return describeOpen(dir, files, err)
+		}
+		return nil
+	})
+	if err != nil {
+		files.release()
+		return nil, err
+	}
+	db.reader = reader{db: db, newIter: db.pebble.NewIter}
+	return db, nil
+}
+
+// Err returns nil until the DB fails, and then an error that matches
+// fault.ErrFailed and the cause.
+func (db *DB) Err() error { return db.health.err() }
+
+// Failed is closed when the DB fails.
+func (db *DB) Failed() <-chan struct{} { return db.health.failed }
+
+// Close waits for the calls in progress, closes any open snapshots, and flushes
+// what was written, so that the next Open has nothing to replay. It returns Err
+// if the DB has failed. Calls made once Close has begun return fault.ErrClosed.
+// A callback of View or Scan must not call Close, which would wait for it.
+func (db *DB) Close() error {
+	err := fault.ErrClosed
+	db.closeOnce.Do(func() {
+		db.calls.shut()
+		err = db.health.write(db.closePebble)
+		db.files.release()
+	})
+	return err
+}
+
+func (db *DB) closePebble() error {
+	var err error
+	for s := range db.snapshots { // no call can reach them any more
+		err = errors.Join(err, s.pebble.Close())
+	}
+	if db.written.Load() && !db.scratch {
+		err = errors.Join(err, db.pebble.Flush())
+	}
+	if err = errors.Join(err, db.pebble.Close()); err != nil {
+		return fmt.Errorf("close %s: %w", db.health.dir, describe(err))
+	}
+	return nil
+}

@@ -1,0 +1,86 @@
+package kv
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/bloom"
+)
+
+// Options configures a DB. The zero value is durable and silent.
+type Options struct {
+	// Logger gets Pebble's messages at debug level, and errors at error level.
+	Logger *slog.Logger
+	// Scratch makes throw-away space: nothing is logged ahead or synced, and what
+	// the directory holds after Close is undefined.
+	Scratch bool
+}
+
+const (
+	// Named rather than FormatNewest, so that a new Pebble does not upgrade stores.
+	pebbleFormat = pebble.FormatValueSeparation
+
+	memTableBytes = 16 << 20
+	// Pebble charges memtables to the cache, and keeps a second one for reuse.
+	cacheBytes = 32<<20 + 2*memTableBytes
+)
+
+func pebbleOptions(files *fencedFS, h *health) *pebble.Options {
+	o := &pebble.Options{
+		FS:                          files,
+		Logger:                      pebbleLogger{h},
+		FormatMajorVersion:          pebbleFormat,
+		DisableWAL:                  files.noSync,
+		CacheSize:                   cacheBytes,
+		MemTableSize:                memTableBytes,
+		MemTableStopWritesThreshold: 3,
+		L0StopWritesThreshold:       32,
+		// A range deletion frees no space until it is flushed.
+		FlushDelayDeleteRange: 10 * time.Second,
+		EventListener: &pebble.EventListener{
+			BackgroundError: func(err error) { h.failAndPark(describe(err)) },
+			// The default calls Fatalf. Whoever was reading gets the error anyway.
+			DataCorruption: func(info pebble.DataCorruptionInfo) {
+				h.log.Error("damaged data", "file", info.Path, "error", info.Details.Error())
+			},
+		},
+	}
+	o.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionNone })
+	for i := range o.Levels {
+		o.Levels[i].FilterPolicy = bloom.FilterPolicy(10)
+		// A table's filter is one block, which has to fit a shard of the cache.
+		o.TargetFileSizes[i] = memTableBytes
+	}
+	// Compactions prompted by reads would only rewrite what is already in order.
+	o.Experimental.ReadSamplingMultiplier = -1
+	o.Experimental.ValueSeparationPolicy = func() pebble.ValueSeparationPolicy {
+		return pebble.ValueSeparationPolicy{
+			Enabled:               true,
+			MinimumSize:           4 << 10,
+			MaxBlobReferenceDepth: 1000,
+			// Key ranges share blob files, so deleting one frees little without rewrites.
+			RewriteMinimumAge:  5 * time.Minute,
+			TargetGarbageRatio: 0.2,
+		}
+	}
+	return o
+}
+
+type pebbleLogger struct{ health *health }
+
+func (l pebbleLogger) Infof(format string, args ...any)  { l.print(slog.LevelDebug, format, args) }
+func (l pebbleLogger) Errorf(format string, args ...any) { l.print(slog.LevelError, format, args) }
+
+// Fatalf must not return: Pebble would go on to report success.
+func (l pebbleLogger) Fatalf(format string, args ...any) {
+	l.health.failAndPark(fmt.Errorf(format, args...))
+}
+
+func (l pebbleLogger) print(level slog.Level, format string, args []any) {
+	if ctx, log := context.Background(), l.health.log; log.Enabled(ctx, level) {
+		log.Log(ctx, level, fmt.Sprintf(format, args...))
+	}
+}

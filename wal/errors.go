@@ -1,0 +1,31 @@
+package wal
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/weir/weir/internal/fault"
+)
+
+var (
+	// ErrCorrupt matches every [CorruptError].
+	ErrCorrupt = fault.ErrCorrupt
+	// ErrClosed is returned by the methods of a Log that has been closed.
+	ErrClosed = errors.New("wal: log is closed")
+)
+
+// CorruptError reports damage to bytes that are known to have been synced.
+type CorruptError struct {
+	Path   string // of the segment
+	Offset int64  // at which the damaged header or frame starts
+	Reason string
+}
+
+// Error names the place and the kind of the damage.
+func (e *CorruptError) Error() string {
+	return fmt.Sprintf("wal: %v in %s at byte %d: %s; restore the log from a replica or backup",
+		ErrCorrupt, e.Path, e.Offset, e.Reason)
+}
+
+// Unwrap returns [ErrCorrupt].
+func (e *CorruptError) Unwrap() error { return ErrCorrupt }
