@@ -93,7 +93,8 @@ func TestRoundTrip(t *testing.T) {
 			t.Fatalf("entry %d has index %d and data %.20q", i+1, e.Index, e.Data)
 		}
 	}
-	for range Read(dir) {
+	for _, err := range Read(dir) {
+		check(t, err)
 		break // the runtime panics if Read goes on
 	}
 

@@ -34,6 +34,9 @@ func Open(dir string, o Options) (*DB, error) {
 	files := newFencedFS(disk.At(dir), h, o.Scratch)
 	db := &DB{files: files, health: h, scratch: o.Scratch, snapshots: map[*Snapshot]struct{}{}}
 	err := h.write(func() (err error) {
+		if err := checkBeforeOpen(files, dir); err != nil {
+			return fmt.Errorf("open %s: %w", dir, err)
+		}
 		if db.pebble, err = pebble.Open(dir, pebbleOptions(files, h)); err != nil {
 			return describeOpen(dir, files, err)
 		}
@@ -76,8 +79,11 @@ func (db *DB) closePebble() error {
 	if db.written.Load() && !db.scratch {
 		err = errors.Join(err, db.pebble.Flush())
 	}
-	if err = errors.Join(err, db.pebble.Close()); err != nil {
-		return fmt.Errorf("close %s: %w", db.health.dir, describe(err))
+	if err = errors.Join(err, db.pebble.Close()); err == nil && !db.scratch {
+		err = noteClosed(db.files, db.health.dir)
+	}
+	if err != nil {
+		return fmt.Errorf("close %s: %w", db.health.dir, describe(db.health.dir, err))
 	}
 	return nil
 }

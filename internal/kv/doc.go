@@ -24,4 +24,6 @@
 // Damage that a read finds is returned to that read, and matches
 // fault.ErrCorrupt. Damage that background work finds also fails the DB, since
 // writes would otherwise stall behind a compaction that can never finish.
+// After a crash, damage to the last record of Pebble's MANIFEST or to the last
+// commits in its WAL cannot be told from a torn tail.
 package kv

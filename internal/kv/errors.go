@@ -2,7 +2,6 @@ package kv
 
 import (
 	"fmt"
-	"strings"
 
 	"github.com/cockroachdb/pebble/v2"
 
@@ -10,7 +9,7 @@ import (
 )
 
 // describe makes Pebble's reports of damage match fault.ErrCorrupt.
-func describe(err error) error {
+func describe(dir string, err error) error {
 	if err == nil {
 		return nil
 	}
@@ -18,7 +17,7 @@ func describe(err error) error {
 		return damaged(info.Path, info.Details)
 	}
 	if pebble.IsCorruptionError(err) {
-		return damaged("the store", err)
+		return damaged(dir, err)
 	}
 	return err
 }
@@ -33,8 +32,6 @@ func describeOpen(dir string, files *fencedFS, err error) error {
 	files.mu.Lock()
 	defer files.mu.Unlock()
 	switch {
-	case strings.Contains(err.Error(), "unknown format major version"): // it has no sentinel
-		return fault.New(fault.ErrNewerFormat, "%s was written by a newer weir: %w; upgrade weir", dir, err)
 	case files.faulted:
 		return fmt.Errorf("open %s: %w", dir, err)
 	case files.lastOpened != dir:

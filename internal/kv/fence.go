@@ -5,9 +5,12 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"strings"
 	"sync"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/weir/weir/internal/disk"
 )
 
 // An access is a kind of file operation, by how it meets a failure.
@@ -93,7 +96,12 @@ func (f *fencedFS) openFile(kind access, path string, open func() (vfs.File, err
 }
 
 func (f *fencedFS) Open(name string, opts ...vfs.OpenOption) (vfs.File, error) {
-	return f.openFile(reading, name, func() (vfs.File, error) { return f.FS.Open(name, opts...) })
+	return f.openFile(reading, name, func() (vfs.File, error) {
+		if strings.HasSuffix(name, blobSuffix) {
+			return openBlob(f.FS, name, opts)
+		}
+		return f.FS.Open(name, opts...)
+	})
 }
 
 func (f *fencedFS) OpenDir(name string) (vfs.File, error) {
@@ -101,7 +109,16 @@ func (f *fencedFS) OpenDir(name string) (vfs.File, error) {
 }
 
 func (f *fencedFS) Create(name string, c vfs.DiskWriteCategory) (vfs.File, error) {
-	return f.openFile(changing, name, func() (vfs.File, error) { return f.FS.Create(name, c) })
+	return f.openFile(changing, name, func() (vfs.File, error) {
+		// Pebble syncs the directory only after it has made both a MANIFEST and the
+		// marker that names it, so a power cut could keep just the marker.
+		if strings.HasPrefix(f.PathBase(name), "marker.manifest.") && !f.noSync {
+			if err := disk.SyncDir(f.FS, f.PathDir(name)); err != nil {
+				return nil, err
+			}
+		}
+		return f.FS.Create(name, c)
+	})
 }
 
 func (f *fencedFS) OpenReadWrite(name string, c vfs.DiskWriteCategory, opts ...vfs.OpenOption) (vfs.File, error) {
@@ -158,7 +175,11 @@ func (f *fencedFile) Read(p []byte) (int, error) {
 }
 
 func (f *fencedFile) ReadAt(p []byte, offset int64) (int, error) {
-	return fenced(f.files, reading, "read", f.path, func() (int, error) { return f.File.ReadAt(p, offset) })
+	n, err := fenced(f.files, reading, "read", f.path, func() (int, error) { return f.File.ReadAt(p, offset) })
+	if blob, ok := f.File.(blobFile); ok && err != nil && blob.errorWouldPanic(offset) {
+		f.files.health.failAndPark(err)
+	}
+	return n, err
 }
 
 func (f *fencedFile) Write(p []byte) (int, error) {

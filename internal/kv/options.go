@@ -28,6 +28,9 @@ const (
 	cacheBytes = 32<<20 + 2*memTableBytes
 )
 
+// rewriteAfter is the age from which a blob file may be rewritten. Tests lower it.
+var rewriteAfter = 5 * time.Minute
+
 func pebbleOptions(files *fencedFS, h *health) *pebble.Options {
 	o := &pebble.Options{
 		FS:                          files,
@@ -38,10 +41,11 @@ func pebbleOptions(files *fencedFS, h *health) *pebble.Options {
 		MemTableSize:                memTableBytes,
 		MemTableStopWritesThreshold: 3,
 		L0StopWritesThreshold:       32,
+		MaxManifestFileSize:         8 << 20, // Open reads all of it
 		// A range deletion frees no space until it is flushed.
 		FlushDelayDeleteRange: 10 * time.Second,
 		EventListener: &pebble.EventListener{
-			BackgroundError: func(err error) { h.failAndPark(describe(err)) },
+			BackgroundError: func(err error) { h.failAndPark(describe(h.dir, err)) },
 			// The default calls Fatalf. Whoever was reading gets the error anyway.
 			DataCorruption: func(info pebble.DataCorruptionInfo) {
 				h.log.Error("damaged data", "file", info.Path, "error", info.Details.Error())
@@ -56,16 +60,15 @@ func pebbleOptions(files *fencedFS, h *health) *pebble.Options {
 	}
 	// Compactions prompted by reads would only rewrite what is already in order.
 	o.Experimental.ReadSamplingMultiplier = -1
-	o.Experimental.ValueSeparationPolicy = func() pebble.ValueSeparationPolicy {
-		return pebble.ValueSeparationPolicy{
-			Enabled:               true,
-			MinimumSize:           4 << 10,
-			MaxBlobReferenceDepth: 1000,
-			// Key ranges share blob files, so deleting one frees little without rewrites.
-			RewriteMinimumAge:  5 * time.Minute,
-			TargetGarbageRatio: 0.2,
-		}
+	separation := pebble.ValueSeparationPolicy{
+		Enabled:               true,
+		MinimumSize:           4 << 10,
+		MaxBlobReferenceDepth: 1000,
+		// Key ranges share blob files, so deleting one frees little without rewrites.
+		RewriteMinimumAge:  rewriteAfter,
+		TargetGarbageRatio: 0.2,
 	}
+	o.Experimental.ValueSeparationPolicy = func() pebble.ValueSeparationPolicy { return separation }
 	return o
 }
 

@@ -38,6 +38,7 @@ type reader struct {
 
 type cursor struct {
 	*pebble.Iterator
+	dir        string
 	inCallback bool // a panic now is the caller's, not Pebble's
 }
 
@@ -49,7 +50,7 @@ func (r reader) iterate(o *pebble.IterOptions, walk func(*cursor) error) (err er
 		return fault.ErrClosed
 	}
 	defer r.db.calls.leave()
-	var c cursor
+	c := cursor{dir: r.db.health.dir}
 	defer func() {
 		if !c.inCallback {
 			if value := recover(); value != nil {
@@ -62,17 +63,17 @@ func (r reader) iterate(o *pebble.IterOptions, walk func(*cursor) error) (err er
 		}
 	}()
 	if c.Iterator, err = r.newIter(o); err != nil {
-		return describe(err)
+		return describe(c.dir, err)
 	}
 	return walk(&c)
 }
 
 func (c *cursor) find(key []byte) (value []byte, found bool, err error) {
 	if !c.SeekPrefixGE(key) { // the prefix is the whole key
-		return nil, false, describe(c.Error())
+		return nil, false, describe(c.dir, c.Error())
 	}
 	value, err = c.ValueAndErr()
-	return value, err == nil, describe(err)
+	return value, err == nil, describe(c.dir, err)
 }
 
 func (r reader) Get(key []byte) (value []byte, found bool, err error) {
@@ -128,7 +129,7 @@ func (r reader) Scan(lower, upper []byte, visit func(key, value []byte) (more bo
 		for valid := c.First(); valid; valid = c.Next() {
 			value, err := c.ValueAndErr()
 			if err != nil {
-				return describe(err)
+				return describe(c.dir, err)
 			}
 			c.inCallback = true
 			more, err := visit(c.Key(), value)
@@ -137,7 +138,7 @@ func (r reader) Scan(lower, upper []byte, visit func(key, value []byte) (more bo
 				return err
 			}
 		}
-		return describe(c.Error())
+		return describe(c.dir, c.Error())
 	})
 }
 

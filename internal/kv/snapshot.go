@@ -66,5 +66,9 @@ func (s *Snapshot) Close() error {
 	db.mu.Lock()
 	delete(db.snapshots, s)
 	db.mu.Unlock()
-	return db.health.locked(s.pebble.Close)
+	// It may wait for a flush, and a failed DB has no space to free anyway.
+	if err := db.health.write(s.pebble.Close); db.Err() == nil {
+		return err
+	}
+	return nil
 }
