@@ -11,7 +11,11 @@ import (
 // maxBatchBytes stays clear of the size at which Pebble panics on 32-bit systems.
 const maxBatchBytes = 1<<30 - 1<<10
 
-var errBatchSpent = fault.New(fault.ErrInvalid, "the batch was already committed or discarded")
+var (
+	errBatchSpent = fault.New(fault.ErrInvalid, "the batch was already committed or discarded")
+	// Pebble's table writer miscompares two versions of the empty key.
+	errEmptyKey = fault.New(fault.ErrInvalid, "a key must not be empty")
+)
 
 // A Batch is a list of changes, of less than 1 GiB, that commit atomically.
 // Its methods copy their arguments, and leave any error to Commit.
@@ -24,7 +28,7 @@ type Batch struct {
 // NewBatch returns an empty batch.
 func (db *DB) NewBatch() *Batch { return &Batch{db: db, pebble: db.pebble.NewBatch()} }
 
-// Set stores value under key.
+// Set stores value under key, which must not be empty.
 func (b *Batch) Set(key, value []byte) {
 	if b.admit(key, value) {
 		b.err = b.pebble.Set(key, value, nil)
@@ -40,6 +44,9 @@ func (b *Batch) Delete(key []byte) {
 
 // DeleteRange removes the keys in [lower, upper). Unlike Scan's, upper is required.
 func (b *Batch) DeleteRange(lower, upper []byte) {
+	if len(lower) == 0 {
+		lower = []byte{0} // the least key
+	}
 	switch {
 	case !b.admit(lower, upper):
 	case upper == nil:
@@ -50,7 +57,11 @@ func (b *Batch) DeleteRange(lower, upper []byte) {
 }
 
 func (b *Batch) admit(key, value []byte) bool {
-	if b.err == nil && int64(b.pebble.Len())+int64(len(key))+int64(len(value)) > maxBatchBytes {
+	switch {
+	case b.err != nil:
+	case len(key) == 0:
+		b.err = errEmptyKey
+	case int64(b.pebble.Len())+int64(len(key))+int64(len(value)) > maxBatchBytes:
 		b.err = fault.New(fault.ErrTooLarge, "a batch must stay below 1 GiB; commit it in parts")
 	}
 	return b.err == nil

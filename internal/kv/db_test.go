@@ -108,7 +108,7 @@ func wantModel(t *testing.T, r Reader, model map[string][]byte, keys [][]byte) {
 func TestReadsMatchAMap(t *testing.T) {
 	dir := t.TempDir()
 	db, rng, model := open(t, dir), rand.New(rand.NewPCG(1, 1)), map[string][]byte{}
-	keys := [][]byte{{}}
+	keys := [][]byte{{0}}
 	for i := range 60 {
 		keys = append(keys, key(i))
 	}
@@ -187,6 +187,16 @@ func TestMisuseIsAnError(t *testing.T) {
 	b = db.NewBatch()
 	b.DeleteRange(key(0), nil)
 	wantErr(t, b.Commit(true), fault.ErrInvalid)
+
+	b = db.NewBatch()
+	b.Set(nil, value(0))
+	wantErr(t, b.Commit(true), fault.ErrInvalid)
+
+	b = db.NewBatch()
+	b.Set([]byte{0}, nil)
+	b.DeleteRange(nil, key(0))
+	check(t, errors.Join(b.Commit(true), flush(db)))
+	wantModel(t, db, nil, [][]byte{{}, key(0), {0}})
 
 	s, err := db.Snapshot()
 	check(t, err)

@@ -34,7 +34,7 @@ func describeOpen(dir string, files *fencedFS, err error) error {
 	switch {
 	case files.faulted:
 		return fmt.Errorf("open %s: %w", dir, err)
-	case files.lastOpened != dir:
+	case files.PathDir(files.lastOpened) == files.PathJoin(dir):
 		return damaged(fmt.Sprintf("%s (last read: %s)", dir, files.PathBase(files.lastOpened)), err)
 	default:
 		return damaged(dir, err)

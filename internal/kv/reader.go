@@ -69,6 +69,9 @@ func (r reader) iterate(o *pebble.IterOptions, walk func(*cursor) error) (err er
 }
 
 func (c *cursor) find(key []byte) (value []byte, found bool, err error) {
+	if len(key) == 0 {
+		return nil, false, nil // never stored
+	}
 	if !c.SeekPrefixGE(key) { // the prefix is the whole key
 		return nil, false, describe(c.dir, c.Error())
 	}
