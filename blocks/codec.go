@@ -1,0 +1,94 @@
+package blocks
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/klauspost/compress/s2"
+	"github.com/klauspost/compress/zstd"
+
+	"github.com/weir/weir/internal/fault"
+)
+
+// A Codec says how blocks are compressed. Each block names its own, so a
+// store may change codec at any time.
+type Codec uint8
+
+// The codecs. Their numbers are part of the block format.
+const (
+	Auto Codec = iota // Zstd while the machine keeps up, S2 under backlog
+	None
+	S2   // fastest
+	Zstd // smallest
+)
+
+var codecNames = []string{"auto", "none", "s2", "zstd"}
+
+// String returns the codec's name in lower case.
+func (c Codec) String() string {
+	if int(c) >= len(codecNames) {
+		return fmt.Sprintf("codec(%d)", c)
+	}
+	return codecNames[c]
+}
+
+// MarshalText returns the codec's name.
+func (c Codec) MarshalText() ([]byte, error) { return []byte(c.String()), nil }
+
+// UnmarshalText accepts a codec's name, in any letter case.
+func (c *Codec) UnmarshalText(name []byte) error {
+	i := slices.Index(codecNames, strings.ToLower(string(name)))
+	if i < 0 {
+		return fault.New(fault.ErrInvalid, "unknown codec %q: use one of %s", name, strings.Join(codecNames, ", "))
+	}
+	*c = Codec(i)
+	return nil
+}
+
+// Both are safe for concurrent use. The block has its own checksum.
+var (
+	zstdEncoder = sync.OnceValue(func() *zstd.Encoder {
+		e, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderCRC(false), zstd.WithWindowSize(MaxBytes))
+		return e // only a bad option fails
+	})
+	zstdDecoder = sync.OnceValue(func() *zstd.Decoder {
+		d, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(0), zstd.WithDecoderMaxMemory(maxBodyBytes))
+		return d
+	})
+)
+
+func (c Codec) compress(dst, body []byte) []byte {
+	switch c {
+	case S2:
+		dst = slices.Grow(dst, s2.MaxEncodedLen(len(body)))
+		return dst[:len(dst)+len(s2.Encode(dst[len(dst):cap(dst)], body))]
+	case Zstd:
+		return zstdEncoder().EncodeAll(body, dst)
+	default:
+		return append(dst, body...)
+	}
+}
+
+// decompress returns a fresh slice of exactly size bytes.
+func (c Codec) decompress(packed []byte, size int) (body []byte, err error) {
+	switch c {
+	case None:
+		body = slices.Clone(packed)
+	case S2:
+		if n, _ := s2.DecodedLen(packed); n == size {
+			body, err = s2.Decode(nil, packed)
+		}
+	case Zstd:
+		const slack = 16 // lets the decoder take its fast path
+		body, err = zstdDecoder().DecodeAll(packed, make([]byte, 0, size+slack))
+	default:
+		err = fmt.Errorf("unknown %v", c)
+	}
+	if err == nil && len(body) != size {
+		err = errors.New("wrong size after decompression")
+	}
+	return body, err
+}

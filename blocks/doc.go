@@ -1,0 +1,15 @@
+// Package blocks cuts streams of records into compressed blocks. A block is
+// the unit of storage and of replication, and one partition of a batch.
+//
+// Programs that embed weir need only [Codec] from here. [Builder] and [Decode]
+// write and read a block, and a [Generator] makes them on a schedule.
+//
+// # Format
+//
+// The checksum is a little-endian CRC32C of everything to its right.
+//
+//	| crc 4B | version 1B | codec 1B | records uvarint | data size uvarint | body size uvarint | body |
+//
+// Once decompressed, the body is the records' bytes, end to end, followed by a
+// uvarint length for each. Keeping the two apart lets text compress as text.
+package blocks

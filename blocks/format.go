@@ -1,0 +1,143 @@
+package blocks
+
+import (
+	"encoding/binary"
+	"hash/crc32"
+	"iter"
+
+	"github.com/weir/weir/internal/fault"
+)
+
+// MaxBytes is the size at which a block closes early. Only a block that holds
+// one larger append exceeds it.
+const MaxBytes = 1 << 20
+
+const (
+	formatVersion = 1
+	checksumSize  = 4
+	// maxBodyBytes is well above the largest append with its lengths, and keeps
+	// a size field from causing a large allocation.
+	maxBodyBytes = 16 << 20
+)
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+// A Builder gathers the records of one block, up to 16 MiB in all. The zero
+// value is empty.
+type Builder struct {
+	data    []byte
+	lengths []byte
+	records int
+}
+
+// Add copies a record into the block.
+func (b *Builder) Add(record []byte) {
+	b.data = append(b.data, record...)
+	b.lengths = binary.AppendUvarint(b.lengths, uint64(len(record)))
+	b.records++
+}
+
+// Len returns the number of records.
+func (b *Builder) Len() int { return b.records }
+
+// Bytes returns the sum of the records' lengths.
+func (b *Builder) Bytes() int { return len(b.data) }
+
+// Full reports whether the block has reached MaxBytes.
+func (b *Builder) Full() bool { return b.size() >= MaxBytes }
+
+func (b *Builder) size() int { return len(b.data) + len(b.lengths) }
+
+// Reset empties the builder and keeps its memory.
+func (b *Builder) Reset() { *b = Builder{data: b.data[:0], lengths: b.lengths[:0]} }
+
+// Encode appends the block to dst. Auto means Zstd here.
+func (b *Builder) Encode(dst []byte, codec Codec) []byte {
+	const tooSmallToCompress = 64
+	body := append(b.data, b.lengths...)
+	b.data = body[:len(b.data)]
+	if len(body) < tooSmallToCompress {
+		codec = None
+	} else if codec == Auto {
+		codec = Zstd
+	}
+	start := len(dst)
+	dst = append(dst, 0, 0, 0, 0, formatVersion, byte(codec))
+	for _, n := range []int{b.records, len(b.data), len(body)} {
+		dst = binary.AppendUvarint(dst, uint64(n))
+	}
+	dst = codec.compress(dst, body)
+	binary.LittleEndian.PutUint32(dst[start:], crc32.Checksum(dst[start+checksumSize:], castagnoli))
+	return dst
+}
+
+// A Block is a decoded block.
+type Block struct {
+	data    []byte
+	lengths []byte
+	records int
+}
+
+// Decode checks and decompresses a block. The result shares no memory with
+// encoded. Damage gives an error that matches weir.ErrCorrupt.
+func Decode(encoded []byte) (Block, error) {
+	if len(encoded) < checksumSize+2 ||
+		binary.LittleEndian.Uint32(encoded) != crc32.Checksum(encoded[checksumSize:], castagnoli) {
+		return Block{}, damaged("wrong checksum")
+	}
+	version, codec, rest := encoded[checksumSize], Codec(encoded[checksumSize+1]), encoded[checksumSize+2:]
+	if version > formatVersion {
+		return Block{}, fault.New(fault.ErrNewerFormat,
+			"block format version %d is newer than %d, the latest that this weir reads; upgrade weir", version, formatVersion)
+	}
+	var sizes [3]int
+	for i := range sizes {
+		size, n := binary.Uvarint(rest)
+		if n <= 0 || size > maxBodyBytes {
+			return Block{}, damaged("size out of range")
+		}
+		sizes[i], rest = int(size), rest[n:]
+	}
+	records, dataSize, bodySize := sizes[0], sizes[1], sizes[2]
+	body, err := codec.decompress(rest, bodySize)
+	if err != nil {
+		return Block{}, damaged(err.Error())
+	}
+	if dataSize > bodySize || !lengthsAddUp(body[dataSize:], records, dataSize) {
+		return Block{}, damaged("record lengths do not add up")
+	}
+	return Block{data: body[:dataSize], lengths: body[dataSize:], records: records}, nil
+}
+
+func lengthsAddUp(lengths []byte, records, dataSize int) bool {
+	for range records {
+		length, n := binary.Uvarint(lengths)
+		if n <= 0 || length > uint64(dataSize) {
+			return false
+		}
+		dataSize, lengths = dataSize-int(length), lengths[n:]
+	}
+	return dataSize == 0 && len(lengths) == 0
+}
+
+func damaged(reason string) error {
+	return fault.New(fault.ErrCorrupt, "damaged block: %s", reason)
+}
+
+// Len returns the number of records.
+func (b Block) Len() int { return b.records }
+
+// All yields the records in order. They share one allocation, so keeping one
+// keeps the whole block in memory.
+func (b Block) All() iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		data, lengths := b.data, b.lengths
+		for len(lengths) > 0 {
+			length, n := binary.Uvarint(lengths)
+			if !yield(data[:length:length]) {
+				return
+			}
+			data, lengths = data[length:], lengths[n:]
+		}
+	}
+}

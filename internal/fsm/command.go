@@ -1,0 +1,168 @@
+package fsm
+
+import (
+	"encoding/binary"
+
+	"github.com/weir/weir/checkpoint"
+	"github.com/weir/weir/internal/fault"
+	"github.com/weir/weir/internal/wire"
+)
+
+// A Command is one change to the store. At most one of its pointers is set.
+type Command struct {
+	// Seal, if not 0, promises that no later block has a time at or before it.
+	// It takes effect after the rest, so a block and its seal share one sync.
+	Seal int64 `cbor:"1,keyasint,omitempty"`
+	// Stamp is the time for any block that the command adds.
+	Stamp Stamp `cbor:"2,keyasint,omitzero"`
+
+	Init      *Init      `cbor:"3,keyasint,omitempty"`
+	Put       *Put       `cbor:"4,keyasint,omitempty"`
+	Configure *Configure `cbor:"5,keyasint,omitempty"`
+	Expire    *Expire    `cbor:"6,keyasint,omitempty"`
+	Register  *Register  `cbor:"7,keyasint,omitempty"`
+	Stage     *Stage     `cbor:"8,keyasint,omitempty"`
+	Commit    *Commit    `cbor:"9,keyasint,omitempty"`
+	Reset     *Reset     `cbor:"10,keyasint,omitempty"`
+
+	// Block is the encoded block of a Put or Stage.
+	Block []byte `cbor:"-"`
+}
+
+// A Stamp proposes the end of a block interval. The state machine moves it on,
+// by whole intervals, if that time is sealed.
+type Stamp struct {
+	Time     int64 `cbor:"1,keyasint"`
+	Interval int64 `cbor:"2,keyasint"`
+}
+
+// Init gives a new store its epoch.
+type Init struct {
+	Epoch string `cbor:"1,keyasint"`
+}
+
+// Put adds a block of consecutive appends from one write-ahead log.
+type Put struct {
+	Stream string `cbor:"1,keyasint"`
+	Writer Writer `cbor:"2,keyasint"`
+	// First is the position of the first append among those that Writer made to
+	// Stream, counting from 1.
+	First uint64 `cbor:"3,keyasint"`
+	Runs  []Run  `cbor:"4,keyasint"`
+	Bytes int    `cbor:"5,keyasint,omitempty"`
+	// Decided means that the appends were acknowledged on a verdict reached
+	// before they were logged, which the state machine must not overturn.
+	Decided bool `cbor:"6,keyasint,omitempty"`
+}
+
+// A Writer identifies a write-ahead log: a node starts a new generation each
+// time it opens, once all of the last one is applied.
+type Writer struct {
+	Node       string `cbor:"1,keyasint"`
+	Generation uint64 `cbor:"2,keyasint"`
+}
+
+// A Run stands for Appends appends of Records records each. One with a Claim
+// stands for a single append.
+type Run struct {
+	Appends int    `cbor:"1,keyasint"`
+	Records int    `cbor:"2,keyasint"`
+	Claim   *Claim `cbor:"3,keyasint,omitempty"`
+}
+
+// AddAppend extends the runs by one append.
+func (p *Put) AddAppend(records int, claim Claim) {
+	if !claim.IsZero() {
+		own := claim.Clone()
+		p.Runs = append(p.Runs, Run{Appends: 1, Records: records, Claim: &own})
+	} else if last := len(p.Runs) - 1; last >= 0 && p.Runs[last].Claim == nil && p.Runs[last].Records == records {
+		p.Runs[last].Appends++
+	} else {
+		p.Runs = append(p.Runs, Run{Appends: 1, Records: records})
+	}
+}
+
+// Configure creates a stream if need be, and sets the format of its records.
+type Configure struct {
+	Stream string `cbor:"1,keyasint"`
+	Format string `cbor:"2,keyasint"`
+}
+
+// Expire forgets producers that have been idle for ProducerLifetime.
+type Expire struct{}
+
+// Register starts a run of a job and shuts out every earlier one.
+type Register struct {
+	Job        string                `cbor:"1,keyasint"`
+	Run        string                `cbor:"2,keyasint"`
+	Definition checkpoint.Definition `cbor:"3,keyasint"`
+}
+
+// Stage holds a block of a job's output until the commit that follows.
+type Stage struct {
+	Job string `cbor:"1,keyasint"`
+	Run string `cbor:"2,keyasint"`
+	// Ordinal orders the blocks of one commit, and makes a retry harmless.
+	Ordinal uint64 `cbor:"3,keyasint"`
+	Stream  string `cbor:"4,keyasint"`
+	Records int    `cbor:"5,keyasint"`
+	Bytes   int    `cbor:"6,keyasint"`
+}
+
+// Commit saves a job's progress and state, and adds its staged blocks.
+type Commit struct {
+	Job    string            `cbor:"1,keyasint"`
+	Run    string            `cbor:"2,keyasint"`
+	Commit checkpoint.Commit `cbor:"3,keyasint"`
+}
+
+// Reset drops a job's progress and state, or only the state of one Operator.
+// With Remove it drops the job's record too.
+type Reset struct {
+	Job      string `cbor:"1,keyasint"`
+	Operator string `cbor:"2,keyasint,omitempty"`
+	Remove   bool   `cbor:"3,keyasint,omitempty"`
+}
+
+const commandVersion = 1
+
+// Encode returns the command as it stands in the log:
+//
+//	| version 1B | header size uvarint | header CBOR | block |
+func (c Command) Encode() []byte {
+	header := wire.Encode(c)
+	data := make([]byte, 0, 1+binary.MaxVarintLen32+len(header)+len(c.Block))
+	data = binary.AppendUvarint(append(data, commandVersion), uint64(len(header)))
+	return append(append(data, header...), c.Block...)
+}
+
+// DecodeCommand is the inverse of Encode. Block points into data.
+func DecodeCommand(data []byte) (Command, error) {
+	header, block, err := splitCommand(data)
+	if err != nil {
+		return Command{}, err
+	}
+	c, err := wire.Decode[Command](header)
+	c.Block = block
+	return c, err
+}
+
+func splitCommand(data []byte) (header, block []byte, err error) {
+	if len(data) > 0 {
+		if err := checkVersion("command", uint64(data[0]), commandVersion); err != nil {
+			return nil, nil, err
+		}
+		if size, n := binary.Uvarint(data[1:]); n > 0 && size <= uint64(len(data)-1-n) {
+			return data[1+n:][:size], data[1+n:][size:], nil
+		}
+	}
+	return nil, nil, fault.New(fault.ErrCorrupt, "damaged command: its header is cut short")
+}
+
+func checkVersion(what string, version, latest uint64) error {
+	if version <= latest {
+		return nil
+	}
+	return fault.New(fault.ErrNewerFormat,
+		"%s format version %d is newer than %d, the latest that this weir reads; upgrade weir", what, version, latest)
+}

@@ -1,0 +1,154 @@
+package fsm
+
+import (
+	"maps"
+
+	"github.com/weir/weir/checkpoint"
+	"github.com/weir/weir/internal/clock"
+	"github.com/weir/weir/internal/fault"
+	"github.com/weir/weir/internal/wire"
+)
+
+func (t *transaction) register(r *Register) error {
+	job, _, err := load[checkpoint.Record](t.db, keyIn(tableJob, r.Job))
+	if err != nil || job.Run == r.Run {
+		return err
+	}
+	job.Name = r.Job
+	if err := job.Admit(r.Definition); err != nil {
+		return refusal{err}
+	}
+	for name := range job.Definition.Operators {
+		if _, kept := r.Definition.Operators[name]; !kept {
+			t.deleteAll(keyIn(tableState, r.Job, name))
+		}
+	}
+	if job.First == 0 {
+		// No block can come at or before the seal, so the job misses nothing.
+		start := t.header.Sealed + 1
+		for _, name := range r.Definition.Streams {
+			s, _, err := load[Stream](t.db, keyIn(tableStream, name))
+			if err != nil {
+				return err
+			}
+			if s.Blocks > 0 {
+				start = min(start, s.FirstTime)
+			}
+		}
+		job.First = clock.Ceil(start, r.Definition.Interval)
+		job.Committed = job.First - r.Definition.Interval
+	}
+	job.Definition, job.Run, job.Commits = r.Definition, r.Run, 0
+	t.saveJob(job)
+	return t.dropStaged(r.Job)
+}
+
+func (t *transaction) stage(s *Stage) error {
+	if _, err := t.loadRun(s.Job, s.Run); err != nil {
+		return err
+	}
+	k := keyIn(tableStaged, s.Job).number(s.Ordinal)
+	if _, repeated, err := t.db.Get(k); err != nil || repeated {
+		return err
+	}
+	staged := stagedBlock{Stream: s.Stream, Block: BlockRef{Records: s.Records, Bytes: s.Bytes}}
+	t.keepPayload(&staged.Block)
+	t.batch.Set(k, wire.Encode(staged))
+	return nil
+}
+
+func (t *transaction) commitJob(c *Commit) error {
+	job, err := t.loadRun(c.Job, c.Run)
+	if err != nil || c.Commit.Number == job.Commits {
+		return err // nil for a retry of the last commit
+	}
+	if c.Commit.Number != job.Commits+1 || c.Commit.Batch < job.Committed {
+		return refuse(fault.ErrInvalid, "job %q: commit %d does not follow commit %d", c.Job, c.Commit.Number, job.Commits)
+	}
+	for _, changes := range c.Commit.State {
+		if len(changes.Keys) != len(changes.Values) {
+			return refuse(fault.ErrInvalid, "job %q: the state of %q has keys without values", c.Job, changes.Operator)
+		}
+		k := keyIn(tableState, c.Job, changes.Operator)
+		prefix := len(k)
+		for i, value := range changes.Values {
+			if k = append(k[:prefix], changes.Keys[i]...); value == nil {
+				t.batch.Delete(k)
+			} else {
+				t.batch.Set(k, value)
+			}
+		}
+	}
+	job.Commits, job.Committed = c.Commit.Number, c.Commit.Batch
+	if job.Outputs == nil {
+		job.Outputs = map[string]int64{}
+	}
+	maps.Copy(job.Outputs, c.Commit.Outputs)
+	t.saveJob(job)
+
+	staged, err := t.takeStaged(c.Job)
+	for i := 0; err == nil && i < len(staged); i++ {
+		err = t.addBlock(staged[i].Stream, staged[i].Block)
+	}
+	return err
+}
+
+func (t *transaction) reset(r *Reset) error {
+	job, found, err := load[checkpoint.Record](t.db, keyIn(tableJob, r.Job))
+	if err != nil {
+		return err
+	}
+	if !found {
+		return refuse(fault.ErrNotFound, "the store has no job %q; `streamctl job list` shows those that it has", r.Job)
+	}
+	job.Run = ""
+	if r.Operator != "" {
+		if _, found := job.Definition.Operators[r.Operator]; !found {
+			return refuse(fault.ErrNotFound, "job %q has no state for an operator %q", r.Job, r.Operator)
+		}
+		delete(job.Definition.Operators, r.Operator)
+		t.deleteAll(keyIn(tableState, r.Job, r.Operator))
+	} else {
+		job.First, job.Committed, job.Definition.Operators = 0, 0, nil
+		t.deleteAll(keyIn(tableState, r.Job))
+	}
+	if r.Remove {
+		t.batch.Delete(keyIn(tableJob, r.Job))
+	} else {
+		t.saveJob(job)
+	}
+	return t.dropStaged(r.Job)
+}
+
+func (t *transaction) loadRun(name, run string) (checkpoint.Record, error) {
+	job, _, err := load[checkpoint.Record](t.db, keyIn(tableJob, name))
+	if err == nil && (job.Run != run || run == "") {
+		err = refuse(fault.ErrJobRunning, "job %q was started again, reset or removed by someone else", name)
+	}
+	return job, err
+}
+
+func (t *transaction) saveJob(job checkpoint.Record) {
+	t.batch.Set(keyIn(tableJob, job.Name), wire.Encode(job))
+}
+
+// takeStaged removes a job's staged blocks from that table, and returns them.
+func (t *transaction) takeStaged(job string) (staged []stagedBlock, err error) {
+	prefix := keyIn(tableStaged, job)
+	err = each(t.db, prefix, prefix.end(), func(k key, s stagedBlock) bool {
+		t.batch.Delete(k)
+		staged = append(staged, s)
+		return true
+	})
+	return staged, err
+}
+
+func (t *transaction) dropStaged(job string) error {
+	staged, err := t.takeStaged(job)
+	for _, s := range staged {
+		t.batch.Delete(keyIn(tablePayload).number(s.Block.Index))
+	}
+	return err
+}
+
+func (t *transaction) deleteAll(prefix key) { t.batch.DeleteRange(prefix, prefix.end()) }

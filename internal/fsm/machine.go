@@ -1,0 +1,216 @@
+package fsm
+
+import (
+	"errors"
+	"maps"
+	"sync"
+
+	"github.com/weir/weir/internal/clock"
+	"github.com/weir/weir/internal/fault"
+	"github.com/weir/weir/internal/kv"
+	"github.com/weir/weir/internal/wire"
+)
+
+// A Machine applies commands and answers questions about the result. One
+// goroutine at a time may Apply; any number may read.
+type Machine struct {
+	db *kv.DB
+
+	// Pebble shows a batch before its sync ends. Readers go by these copies
+	// instead, which change only once the batch is durable.
+	mu      sync.RWMutex
+	header  Header
+	streams map[string]Stream
+	changed chan struct{}
+}
+
+// An Entry is a command at its place in the log.
+type Entry struct {
+	Index   uint64
+	Command []byte
+}
+
+// A Result is the outcome of a command.
+type Result struct {
+	// Refusal is why the command changed nothing, or nil.
+	Refusal error
+	// Verdicts lists the appends of a Put that were judged and not stored.
+	Verdicts []Verdict
+}
+
+// A Verdict says why the append at Position was dropped: Refusal, or if that
+// is nil, because it repeats an earlier one.
+type Verdict struct {
+	Position uint64
+	Refusal  error
+}
+
+// Open loads the machine that db holds, or an empty one.
+func Open(db *kv.DB) (*Machine, error) {
+	header, _, err := load[Header](db, keyIn(tableHeader))
+	if err != nil {
+		return nil, err
+	}
+	if err := checkVersion("database", header.Version, layoutVersion); err != nil {
+		return nil, err
+	}
+	streams, err := loadAll[Stream](db, keyIn(tableStream))
+	if err != nil {
+		return nil, err
+	}
+	header.Version = layoutVersion
+	m := &Machine{db: db, header: header, streams: map[string]Stream{}, changed: make(chan struct{})}
+	for _, s := range streams {
+		m.streams[s.Name] = s
+	}
+	return m, nil
+}
+
+// Apply applies entries in order and makes them durable with one sync. It
+// skips those that it has applied before. After an error the machine is behind
+// its database, and must be opened again.
+func (m *Machine) Apply(entries ...Entry) ([]Result, error) {
+	results := make([]Result, len(entries))
+	header, streams := m.Header(), map[string]Stream{}
+	for i, entry := range entries {
+		if entry.Index <= header.Applied {
+			continue
+		}
+		t := &transaction{db: m.db, batch: m.db.NewBatch(), entry: entry, header: header, streams: map[string]Stream{}}
+		err := t.run()
+		if refused := (refusal{}); errors.As(err, &refused) {
+			t.batch.Discard()
+			t.batch, t.header, t.streams = m.db.NewBatch(), header, nil
+			t.result, err = Result{Refusal: refused.error}, nil
+		}
+		if err == nil {
+			err = t.commit(i == len(entries)-1)
+		}
+		t.batch.Discard()
+		if err != nil {
+			return nil, err
+		}
+		header, results[i] = t.header, t.result
+		maps.Copy(streams, t.streams)
+	}
+
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.header = header
+	maps.Copy(m.streams, streams)
+	close(m.changed)
+	m.changed = make(chan struct{})
+	return results, nil
+}
+
+// A refusal is an error that every node reaches alike, unlike a disk's.
+type refusal struct{ error }
+
+func refuse(kind error, format string, args ...any) error {
+	return refusal{fault.New(kind, format, args...)}
+}
+
+// A transaction gathers the effects of one command.
+type transaction struct {
+	db      kv.Reader
+	batch   *kv.Batch
+	entry   Entry
+	command Command
+	header  Header
+	streams map[string]Stream
+	result  Result
+}
+
+func (t *transaction) run() (err error) {
+	if t.command, err = DecodeCommand(t.entry.Command); err != nil {
+		return err
+	}
+	switch c := t.command; {
+	case c.Init != nil && t.header.Epoch == "":
+		t.header.Epoch = c.Init.Epoch
+	case c.Put != nil:
+		err = t.put(c.Put)
+	case c.Configure != nil:
+		err = t.updateStream(c.Configure.Stream, func(s *Stream) { s.Format = c.Configure.Format })
+	case c.Expire != nil:
+		err = t.expireProducers()
+	case c.Register != nil:
+		err = t.register(c.Register)
+	case c.Stage != nil:
+		err = t.stage(c.Stage)
+	case c.Commit != nil:
+		err = t.commitJob(c.Commit)
+	case c.Reset != nil:
+		err = t.reset(c.Reset)
+	}
+	if seal := t.command.Seal; seal > t.header.Sealed {
+		t.header.Sealed = seal
+		t.reach(seal, seal)
+	}
+	return err
+}
+
+func (t *transaction) commit(sync bool) error {
+	t.header.Applied = t.entry.Index
+	t.batch.Set(keyIn(tableHeader), wire.Encode(t.header))
+	for name, s := range t.streams {
+		t.batch.Set(keyIn(tableStream, name), wire.Encode(s))
+	}
+	return t.batch.Commit(sync)
+}
+
+// reach notes a block or seal at time mark, made when store time was at least now.
+func (t *transaction) reach(mark, now int64) {
+	h := &t.header
+	if step := mark - h.Latest; step > 0 {
+		if h.Latest != 0 && step > leapThreshold {
+			t.batch.Set(keyIn(tableLeap).number(uint64(mark)), wire.Encode(Leap{From: h.Latest, To: mark}))
+			h.LastLeap = mark
+		}
+		h.Age += min(step, leapThreshold)
+		h.Latest = mark
+	}
+	h.Clock = max(h.Clock, now)
+}
+
+func (t *transaction) updateStream(name string, update func(*Stream)) (err error) {
+	s, touched := t.streams[name]
+	if !touched {
+		if s, _, err = load[Stream](t.db, keyIn(tableStream, name)); err != nil {
+			return err
+		}
+		s.Name = name
+	}
+	update(&s)
+	t.streams[name] = s
+	return nil
+}
+
+// addBlock gives a block, whose bytes are stored, its time and its offsets.
+func (t *transaction) addBlock(stream string, block BlockRef) error {
+	stamp := t.command.Stamp
+	block.Time = max(stamp.Time, t.header.Latest)
+	if block.Time <= t.header.Sealed {
+		block.Time = clock.Ceil(t.header.Sealed+1, max(stamp.Interval, 1))
+	}
+	t.reach(block.Time, stamp.Time-stamp.Interval)
+	return t.updateStream(stream, func(s *Stream) {
+		block.Offset = s.Next
+		if s.Blocks == 0 {
+			s.FirstTime = block.Time
+		}
+		s.Next, s.LastTime = block.End(), block.Time
+		s.Blocks++
+		s.Bytes += uint64(block.Bytes)
+		s.StoredBytes += uint64(block.StoredBytes)
+		t.batch.Set(keyIn(tableBlock, stream).number(block.End()), wire.Encode(block))
+		t.batch.Set(keyIn(tableTime, stream).number(uint64(block.Time)).number(block.Offset), nil)
+	})
+}
+
+// keepPayload stores the command whole under its log index, which is where a
+// replicated log would keep it too, so the two can share one copy.
+func (t *transaction) keepPayload(block *BlockRef) {
+	block.Index, block.StoredBytes = t.entry.Index, len(t.entry.Command)
+	t.batch.Set(keyIn(tablePayload).number(block.Index), t.entry.Command)
+}
