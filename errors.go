@@ -1,0 +1,30 @@
+package weir
+
+import "github.com/weir/weir/internal/fault"
+
+// Errors from any of weir's packages match these with errors.Is.
+var (
+	// ErrClosed means that the store was closed.
+	ErrClosed = fault.ErrClosed
+	// ErrFailed means that a write to the disk failed. The store then refuses
+	// all writes until it is reopened; what it acknowledged is safe.
+	ErrFailed = fault.ErrFailed
+	// ErrCorrupt means that stored data is damaged.
+	ErrCorrupt = fault.ErrCorrupt
+	// ErrNewerFormat means that a later release of weir wrote the data.
+	ErrNewerFormat = fault.ErrNewerFormat
+	// ErrLocked means that the store is already open.
+	ErrLocked = fault.ErrLocked
+	// ErrNotStore means that the directory holds something else, or nothing.
+	ErrNotStore = fault.ErrNotStore
+	// ErrNotFound means that there is no such stream, job or operator.
+	ErrNotFound = fault.ErrNotFound
+	// ErrInvalid means that a name, option or job is not well formed.
+	ErrInvalid = fault.ErrInvalid
+	// ErrTooLarge means that an append or a record is over its limit.
+	ErrTooLarge = fault.ErrTooLarge
+	// ErrSequence means that a producer skipped a sequence number.
+	ErrSequence = fault.ErrSequence
+	// ErrCursor means that an append does not continue from its source's cursor.
+	ErrCursor = fault.ErrCursor
+)

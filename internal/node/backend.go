@@ -1,0 +1,154 @@
+// Package node wires one store together: its directory, write-ahead log, block
+// generator, command log and state machine. It seals time, and keeps the
+// registry of running jobs and sources.
+package node
+
+import (
+	"context"
+	"io"
+	"log/slog"
+	"time"
+
+	"github.com/weir/weir/checkpoint"
+	"github.com/weir/weir/internal/fsm"
+)
+
+// A Backend is an open store, in this process or behind its control socket.
+// Everything above this package works through it, and so works on both.
+type Backend interface {
+	// Append logs an entry and returns without waiting for the disk. Entries
+	// are stored in the order in which the calls return.
+	Append(ctx context.Context, e Entry) (Ack, error)
+	// Position returns where a producer and a source stand, counting every
+	// append made so far.
+	Position(ctx context.Context, q PositionQuery) (fsm.Position, error)
+	// Settle returns once every append made so far is in a stored block.
+	Settle(ctx context.Context, s Settling) error
+	// Watch waits for what w asks, and returns the view at that moment.
+	Watch(ctx context.Context, w Watch) (View, error)
+
+	Blocks(ctx context.Context, q fsm.BlockQuery) ([]fsm.BlockRef, error)
+	// ViewBlock lends use the encoded block under a log index.
+	ViewBlock(ctx context.Context, index uint64, use func(encoded []byte) error) error
+	Leaps(ctx context.Context, q LeapQuery) ([]fsm.Leap, error)
+	State(ctx context.Context, q fsm.StateQuery) (fsm.StatePage, error)
+	// Job returns a job's record, or one without a name if there is none.
+	Job(ctx context.Context, name string) (checkpoint.Record, error)
+	Info(ctx context.Context) (Info, error)
+
+	// Submit applies a Configure, Register, Stage, Commit or Reset command. All
+	// but Reset are safe to repeat.
+	Submit(ctx context.Context, c fsm.Command) error
+	// AttachJob marks a job as running until detach is called, or fails if it
+	// already is. Replay may be nil.
+	AttachJob(ctx context.Context, name string, replay Replayer) (detach func(), err error)
+	// ReplayJob replays a job that runs inside the process that holds the store.
+	ReplayJob(ctx context.Context, r ReplayRequest, w io.Writer) error
+	// ReportSource publishes the status of a receiver.
+	ReportSource(ctx context.Context, s SourceStatus) error
+
+	Logger() *slog.Logger
+	Close() error
+}
+
+// A Handle is the underlying type of weir.Store. Converting to it lets weir's
+// other packages reach the backend without an exported method.
+type Handle struct{ backend Backend }
+
+// NewHandle wraps a backend.
+func NewHandle(b Backend) *Handle { return &Handle{backend: b} }
+
+// Backend returns the wrapped backend.
+func (h *Handle) Backend() Backend { return h.backend }
+
+// An Entry is one append.
+type Entry struct {
+	Stream  string
+	Records [][]byte
+	Claim   fsm.Claim
+}
+
+// An Ack is the outcome of an append that may still be in flight.
+type Ack interface {
+	// Wait returns a nil error once the append is durable.
+	Wait(ctx context.Context) (duplicate bool, err error)
+}
+
+// A PositionQuery names a producer, a source or both.
+type PositionQuery struct{ Stream, Producer, Source string }
+
+// Settling selects streams, or all if there are none. A Patient caller waits
+// for a cut that is due within a second, so as not to add a partition.
+type Settling struct {
+	Streams []string
+	Patient bool
+}
+
+// A Watch ends at once unless it has Past or Until.
+type Watch struct {
+	Streams []string
+	// Past ends the watch when one of these streams has a record at or after
+	// the given offset. They must be among Streams.
+	Past map[string]uint64
+	// Until, if not 0, ends it when store time gets there.
+	Until int64
+	// Seal makes it also seal Until, or the present if Until is 0 and Past nil.
+	Seal bool
+	// Job names the running job that waits, if any.
+	Job string
+}
+
+// A View is the store at one moment.
+type View struct {
+	Now     int64
+	Header  fsm.Header
+	Streams map[string]fsm.Stream // those asked for that exist
+}
+
+// A LeapQuery selects the leaps that end after a time and last longer than a
+// number of milliseconds.
+type LeapQuery struct{ After, LongerThan int64 }
+
+// A Replayer replays one job into w.
+type Replayer func(ctx context.Context, r ReplayRequest, w io.Writer) error
+
+// A ReplayRequest asks for a job's committed batches in (From, To]; a zero
+// time sets no bound. Output selects one output by name.
+type ReplayRequest struct {
+	Job, Output string
+	From, To    time.Time
+	Cold        bool
+}
+
+// SourceStatus is what a supervisor says of a receiver.
+type SourceStatus struct {
+	Stream, Name string
+	State        string // "" withdraws the status
+	Restarts     int
+	LastError    string
+}
+
+// Info describes a store.
+type Info struct {
+	Dir           string
+	Now           int64
+	BlockInterval time.Duration
+	Codec         string
+	DiskBytes     int64
+	Failure       string // why writes are refused, if they are
+	Streams       []fsm.Stream
+	// Sources lists running receivers and, with no State, sources that have
+	// only a cursor: at most maxListedSources of those for each stream.
+	Sources []SourceStatus
+	Jobs    []JobInfo
+}
+
+// JobInfo describes a job.
+type JobInfo struct {
+	Record  checkpoint.Record
+	Running bool
+	// Behind counts the stored records that it has not committed, and Lag is
+	// the age in milliseconds of the oldest.
+	Behind uint64
+	Lag    int64
+}

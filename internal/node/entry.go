@@ -1,0 +1,89 @@
+package node
+
+import (
+	"encoding/binary"
+
+	"github.com/weir/weir/internal/fault"
+	"github.com/weir/weir/internal/fsm"
+)
+
+// An append stands in the write-ahead log as below. Numbers are uvarints, and
+// a text is its length and its bytes. The claim is there if flagClaim is set.
+//
+//	| flags 1B | stream | position | claim | count | lengths ... | records ... |
+//	claim: | producer | sequence | source | from | to |
+const flagClaim = 1
+
+// appendEntryHeader appends all that comes before the records' bytes.
+func appendEntryHeader(dst []byte, e Entry, position uint64) []byte {
+	flags := byte(0)
+	if !e.Claim.IsZero() {
+		flags = flagClaim
+	}
+	dst = binary.AppendUvarint(appendText(append(dst, flags), e.Stream), position)
+	if c := e.Claim; flags == flagClaim {
+		dst = binary.AppendUvarint(appendText(dst, c.Producer), c.Sequence)
+		dst = appendText(appendText(appendText(dst, c.Source), c.From), c.To)
+	}
+	dst = binary.AppendUvarint(dst, uint64(len(e.Records)))
+	for _, record := range e.Records {
+		dst = binary.AppendUvarint(dst, uint64(len(record)))
+	}
+	return dst
+}
+
+func appendText[T string | []byte](dst []byte, text T) []byte {
+	return append(binary.AppendUvarint(dst, uint64(len(text))), text...)
+}
+
+// decodeEntry returns an entry whose records and cursors point into data.
+func decodeEntry(data []byte) (e Entry, position uint64, err error) {
+	r := reader{rest: data}
+	flags := r.number()
+	e.Stream, position = string(r.text()), r.number()
+	if flags == flagClaim {
+		e.Claim = fsm.Claim{Producer: string(r.text()), Sequence: r.number(), Source: string(r.text()), From: r.text(), To: r.text()}
+	}
+	count := r.number()
+	if count <= min(MaxAppendRecords, uint64(len(r.rest))) {
+		lengths := r
+		for range count {
+			r.number()
+		}
+		e.Records = make([][]byte, count)
+		for i := range e.Records {
+			e.Records[i] = r.take(lengths.number())
+		}
+	}
+	if r.short || len(r.rest) > 0 || uint64(len(e.Records)) != count || flags > flagClaim || position == 0 || e.Check() != nil {
+		return Entry{}, 0, fault.New(fault.ErrCorrupt, "not a well-formed append")
+	}
+	return e, position, nil
+}
+
+// A reader returns zero values once it has run short.
+type reader struct {
+	rest  []byte
+	short bool
+}
+
+func (r *reader) number() uint64 {
+	v, n := binary.Uvarint(r.rest)
+	if n <= 0 {
+		r.short = true
+		return 0
+	}
+	r.rest = r.rest[n:]
+	return v
+}
+
+func (r *reader) take(n uint64) (taken []byte) {
+	if n > uint64(len(r.rest)) {
+		r.short = true
+		return nil
+	}
+	taken, r.rest = r.rest[:n], r.rest[n:]
+	return taken
+}
+
+func (r *reader) text() []byte { return r.take(r.number()) }

@@ -1,0 +1,215 @@
+package node
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/weir/weir/blocks"
+	"github.com/weir/weir/internal/clock"
+	"github.com/weir/weir/internal/fault"
+	"github.com/weir/weir/internal/fsm"
+	"github.com/weir/weir/internal/kv"
+)
+
+// DefaultBlockInterval is Spark Streaming's.
+const DefaultBlockInterval = 200 * time.Millisecond
+
+// Options configure a node. The zero value is the safe choice.
+type Options struct {
+	BlockInterval time.Duration
+	Codec         blocks.Codec
+	Logger        *slog.Logger
+	MustExist     bool
+	// Clock replaces the system's clocks.
+	Clock clock.Source
+	// SegmentBytes replaces the write-ahead log's default.
+	SegmentBytes int64
+}
+
+func (o Options) withDefaults() (Options, error) {
+	o.BlockInterval = cmp.Or(o.BlockInterval, DefaultBlockInterval)
+	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
+	if o.BlockInterval < 0 || o.BlockInterval > time.Hour || o.BlockInterval%time.Millisecond != 0 {
+		return o, fault.New(fault.ErrInvalid, "the block interval is %v, but must be a whole number of milliseconds from 1ms to 1h", o.BlockInterval)
+	}
+	if o.Codec > blocks.Zstd {
+		return o, fault.New(fault.ErrInvalid, "unknown %v", o.Codec)
+	}
+	return o, nil
+}
+
+// A Node is an open store. It implements Backend.
+type Node struct {
+	options   Options
+	dir       *directory
+	db        *kv.DB
+	machine   *fsm.Machine
+	log       fsm.Log
+	clock     *clock.Store
+	generator *blocks.Generator[blockNote]
+	registry  registry
+	intake
+
+	// wantSealed is the latest time that someone waits to see sealed. Only then
+	// is a seal written without a block, so an idle store writes nothing.
+	wantSealed atomic.Int64
+
+	// stopped ends when the node fails or closes; its cause says which.
+	stopped context.Context
+	stop    context.CancelCauseFunc
+	close   func() error
+}
+
+var _ Backend = (*Node)(nil)
+
+// Open opens or creates the store in dir, and applies what its write-ahead log
+// holds beyond the stored blocks.
+func Open(dir string, options Options) (_ *Node, err error) {
+	n := &Node{clock: clock.NewStore(options.Clock), intake: newIntake()}
+	n.stopped, n.stop = context.WithCancelCause(context.Background())
+	n.close = sync.OnceValue(n.shutDown)
+	if n.options, err = options.withDefaults(); err != nil {
+		return nil, err
+	}
+	if n.dir, err = openDirectory(dir, options.MustExist); err != nil {
+		return nil, err
+	}
+	if err = n.start(); err != nil {
+		n.stop(err)
+		_ = n.release() // would only repeat err
+		return nil, fmt.Errorf("open the store in %s: %w", dir, err)
+	}
+	n.Logger().Info("store opened", "dir", n.dir.path)
+	return n, nil
+}
+
+func (n *Node) start() (err error) {
+	if n.db, err = kv.Open(n.dir.join(dbDir), kv.Options{Logger: n.options.Logger}); err != nil {
+		return err
+	}
+	if n.machine, err = fsm.Open(n.db); err != nil {
+		return err
+	}
+	n.log = fsm.NewLocal(n.machine)
+	header := n.machine.Header()
+	if header.Applied < n.dir.marker.Applied {
+		return fault.New(fault.ErrCorrupt, "%s ends at command %d but had reached %d; restore the store from a backup",
+			n.dir.join(dbDir), header.Applied, n.dir.marker.Applied)
+	}
+	if header.Epoch == "" {
+		if err := n.submit(n.stopped, fsm.Command{Init: &fsm.Init{Epoch: rand.Text()}}); err != nil {
+			return err
+		}
+	}
+	n.clock.Raise(header.Clock)
+	n.generator = blocks.NewGenerator(n.options.BlockInterval, n.options.Codec, n.clock, n.storeBlocks)
+	return n.recoverLogs()
+}
+
+// Dir returns the store's directory, as an absolute path.
+func (n *Node) Dir() string { return n.dir.path }
+
+// Logger implements Backend.
+func (n *Node) Logger() *slog.Logger { return n.options.Logger }
+
+// Err returns why the node takes no writes, or nil.
+func (n *Node) Err() error {
+	if err := n.db.Err(); err != nil {
+		return n.fail(err)
+	}
+	return context.Cause(n.stopped)
+}
+
+// fail refuses all writes from now on: after a failed write or sync, nothing
+// is known of what the disk holds until it is read again.
+func (n *Node) fail(cause error) error {
+	if n.stopped.Err() == nil {
+		n.Logger().Error("store failed", "dir", n.dir.path, "error", cause)
+		n.stop(fault.New(fault.ErrFailed, "the store takes no more writes until it is reopened: %w", cause))
+	}
+	return context.Cause(n.stopped)
+}
+
+// Submit implements Backend.
+func (n *Node) Submit(ctx context.Context, c fsm.Command) error {
+	if err := n.checkCommand(c); err != nil {
+		return err
+	}
+	interval := n.options.BlockInterval.Milliseconds()
+	c.Stamp = fsm.Stamp{Time: clock.Ceil(n.clock.Now()+1, interval), Interval: interval}
+	return n.submit(ctx, c)
+}
+
+func (n *Node) checkCommand(c fsm.Command) error {
+	switch {
+	case c.Init != nil || c.Put != nil || c.Expire != nil || c.Seal != 0:
+		return fault.New(fault.ErrInvalid, "only the store itself adds blocks and seals time")
+	case c.Configure != nil:
+		return CheckName("stream", c.Configure.Stream)
+	case c.Stage != nil:
+		return CheckName("stream", c.Stage.Stream)
+	case c.Register != nil && c.Register.Definition.Interval <= 0:
+		return fault.New(fault.ErrInvalid, "a job needs a batch interval")
+	case c.Register != nil:
+		return CheckName("job", c.Register.Job)
+	case c.Reset != nil && n.registry.isRunning(c.Reset.Job):
+		return fault.New(fault.ErrJobRunning, "job %q is running; stop it first", c.Reset.Job)
+	}
+	return nil
+}
+
+// submit returns the first refusal, if any.
+func (n *Node) submit(ctx context.Context, commands ...fsm.Command) error {
+	if err := n.Err(); err != nil {
+		return err
+	}
+	results, err := n.log.Submit(ctx, commands...)
+	if err != nil {
+		return n.fail(err)
+	}
+	for _, result := range results {
+		if result.Refusal != nil {
+			return result.Refusal
+		}
+	}
+	return nil
+}
+
+// Close stores what is buffered and releases the directory.
+func (n *Node) Close() error { return n.close() }
+
+func (n *Node) shutDown() error {
+	n.admission <- struct{}{}
+	n.closing = true
+	<-n.admission
+
+	err := cmp.Or(n.generator.Close(), n.Err())
+	if n.wal != nil {
+		err = cmp.Or(err, n.wal.Close())
+	}
+	if err == nil {
+		err = n.retireLogs()
+	}
+	n.stop(fault.ErrClosed)
+	err = cmp.Or(err, n.db.Close(), n.dir.lock.Close())
+	n.Logger().Info("store closed", "dir", n.dir.path)
+	return err
+}
+
+// release frees whatever a failed Open had acquired.
+func (n *Node) release() (err error) {
+	if n.generator != nil {
+		err = n.generator.Close()
+	}
+	if n.db != nil {
+		err = errors.Join(err, n.db.Close())
+	}
+	return errors.Join(err, n.dir.lock.Close())
+}

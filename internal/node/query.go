@@ -1,0 +1,93 @@
+package node
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/weir/weir/checkpoint"
+	"github.com/weir/weir/internal/fsm"
+)
+
+const maxListedSources = 100
+
+// Blocks implements Backend.
+func (n *Node) Blocks(_ context.Context, q fsm.BlockQuery) ([]fsm.BlockRef, error) {
+	return n.machine.Blocks(q)
+}
+
+// ViewBlock implements Backend.
+func (n *Node) ViewBlock(_ context.Context, index uint64, use func([]byte) error) error {
+	return n.machine.ViewBlock(index, use)
+}
+
+// Leaps implements Backend.
+func (n *Node) Leaps(_ context.Context, q LeapQuery) ([]fsm.Leap, error) {
+	return n.machine.Leaps(q.After, q.LongerThan)
+}
+
+// State implements Backend.
+func (n *Node) State(_ context.Context, q fsm.StateQuery) (fsm.StatePage, error) {
+	return n.machine.State(q)
+}
+
+// Job implements Backend.
+func (n *Node) Job(_ context.Context, name string) (checkpoint.Record, error) {
+	return n.machine.Job(name)
+}
+
+// Info implements Backend.
+func (n *Node) Info(context.Context) (info Info, err error) {
+	info = Info{
+		Dir: n.dir.path, Now: n.clock.Now(), DiskBytes: n.dir.size(n.dir.path),
+		BlockInterval: n.options.BlockInterval, Codec: n.options.Codec.String(),
+		Streams: n.machine.Streams(),
+	}
+	if err := n.Err(); err != nil {
+		info.Failure = err.Error()
+	}
+	if info.Sources, err = n.sources(info.Streams); err != nil {
+		return info, err
+	}
+	records, err := n.machine.Jobs()
+	for i := 0; err == nil && i < len(records); i++ {
+		var job JobInfo
+		job, err = n.describeJob(records[i])
+		info.Jobs = append(info.Jobs, job)
+	}
+	return info, err
+}
+
+func (n *Node) sources(streams []fsm.Stream) ([]SourceStatus, error) {
+	all := map[sourceKey]SourceStatus{}
+	for _, stream := range streams {
+		names, err := n.machine.Sources(stream.Name, maxListedSources)
+		if err != nil {
+			return nil, err
+		}
+		for _, name := range names {
+			all[sourceKey{stream.Name, name}] = SourceStatus{Stream: stream.Name, Name: name}
+		}
+	}
+	n.registry.update(func() { maps.Copy(all, n.registry.sources) })
+	return slices.SortedFunc(maps.Values(all), func(a, b SourceStatus) int {
+		return cmp.Or(cmp.Compare(a.Stream, b.Stream), cmp.Compare(a.Name, b.Name))
+	}), nil
+}
+
+func (n *Node) describeJob(record checkpoint.Record) (JobInfo, error) {
+	job := JobInfo{Record: record, Running: n.registry.isRunning(record.Name)}
+	for _, stream := range record.Definition.Streams {
+		next, err := n.machine.Blocks(fsm.BlockQuery{Stream: stream, After: record.Committed, Limit: 1})
+		if err != nil {
+			return job, err
+		}
+		if len(next) > 0 {
+			view, _ := n.view([]string{stream})
+			job.Behind += view.Streams[stream].Next - next[0].Offset
+			job.Lag = max(job.Lag, view.Now-next[0].Time)
+		}
+	}
+	return job, nil
+}

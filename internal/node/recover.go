@@ -1,0 +1,124 @@
+package node
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strconv"
+
+	"github.com/weir/weir/internal/disk"
+	"github.com/weir/weir/internal/fsm"
+	"github.com/weir/weir/wal"
+)
+
+// Each Open writes a log of its own, in wal/<generation>, so no file is ever
+// appended to after a crash and no position is used twice.
+
+func (n *Node) logPath(generation uint64) string {
+	return n.dir.join(walDir, fmt.Sprintf("%010d", generation))
+}
+
+// createLog starts the next generation. The marker comes first: a generation
+// that was used twice would have its appends skipped as already applied.
+func (n *Node) createLog() (err error) {
+	n.dir.marker.Generation++
+	n.dir.marker.Applied = n.machine.Header().Applied
+	if err := n.dir.writeMarker(); err != nil {
+		return err
+	}
+	n.writer = fsm.Writer{Node: n.dir.marker.Node, Generation: n.dir.marker.Generation}
+	n.wal, err = wal.Create(n.logPath(n.writer.Generation), wal.Options{SegmentBytes: n.options.SegmentBytes})
+	return err
+}
+
+func (n *Node) listLogs() (generations []uint64, err error) {
+	names, err := n.dir.files.List(n.dir.join(walDir))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	for _, name := range names {
+		if generation, err := strconv.ParseUint(name, 10, 64); err == nil {
+			generations = append(generations, generation)
+		}
+	}
+	slices.Sort(generations)
+	return generations, err
+}
+
+// recoverLogs stores what earlier runs logged but did not store.
+func (n *Node) recoverLogs() error {
+	for _, stream := range n.machine.Streams() {
+		// A marker copied at another moment than the database may be behind it.
+		generation, _, err := n.machine.Applied(stream.Name, n.dir.marker.Node)
+		if err != nil {
+			return err
+		}
+		n.dir.marker.Generation = max(n.dir.marker.Generation, generation)
+	}
+	generations, err := n.listLogs()
+	if err != nil || len(generations) == 0 {
+		return err
+	}
+	for _, generation := range generations {
+		n.dir.marker.Generation = max(n.dir.marker.Generation, generation)
+		if err := n.recoverLog(generation); err != nil {
+			return err
+		}
+	}
+	return n.retireLogs()
+}
+
+func (n *Node) recoverLog(generation uint64) error {
+	n.writer = fsm.Writer{Node: n.dir.marker.Node, Generation: generation}
+	applied, recovered := map[string]uint64{}, 0
+	for logged, err := range wal.Read(n.logPath(generation)) {
+		if err != nil {
+			return err
+		}
+		e, position, err := decodeEntry(logged.Data)
+		if err != nil {
+			return fmt.Errorf("%s, entry %d: %w", n.logPath(generation), logged.Index, err)
+		}
+		if _, known := applied[e.Stream]; !known {
+			if reached, appends, err := n.machine.Applied(e.Stream, n.writer.Node); err != nil {
+				return err
+			} else if applied[e.Stream] = 0; reached == generation {
+				applied[e.Stream] = appends
+			}
+		}
+		if position <= applied[e.Stream] {
+			continue
+		}
+		if err := n.generator.WaitForRoom(n.stopped); err != nil {
+			return err
+		}
+		n.buffer(e, position, wal.Ticket{})
+		recovered += len(e.Records)
+	}
+	n.Logger().Info("write-ahead log recovered", "generation", generation, "records", recovered)
+	return n.generator.Flush(n.stopped)
+}
+
+// retireLogs removes all logs, once everything in them is in durable blocks.
+func (n *Node) retireLogs() error {
+	if applied := n.machine.Header().Applied; applied != n.dir.marker.Applied {
+		n.dir.marker.Applied = applied
+		if err := n.dir.writeMarker(); err != nil {
+			return err
+		}
+	}
+	generations, err := n.listLogs()
+	if err != nil || len(generations) == 0 {
+		return err
+	}
+	for _, generation := range generations {
+		if err := wal.Remove(n.logPath(generation)); err != nil {
+			return err
+		}
+		if err := n.dir.files.RemoveAll(n.logPath(generation)); err != nil {
+			return err
+		}
+	}
+	return disk.SyncDir(n.dir.files, n.dir.join(walDir))
+}

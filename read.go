@@ -1,0 +1,110 @@
+package weir
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"time"
+
+	"github.com/weir/weir/internal/clock"
+	"github.com/weir/weir/internal/fsm"
+	"github.com/weir/weir/internal/node"
+)
+
+// A Record is a stored record.
+type Record struct {
+	// Offset counts the stream's records from 0.
+	Offset uint64
+	// Time is that of the record's block: the end of the block interval in
+	// which the store took it.
+	Time time.Time
+	// Data shares memory with the rest of its block. Clone it to keep it long.
+	Data []byte
+}
+
+// ReadOptions select records. The zero value selects all that are stored.
+type ReadOptions struct {
+	// Offset is that of the first record to return.
+	Offset uint64
+	// From and To, unless zero, select the records with From < Time <= To.
+	From, To time.Time
+	// Follow waits for new records, and for the stream if it does not exist,
+	// until To has passed or the context ends.
+	Follow bool
+}
+
+// Read yields the records of a stream in order, among them all that were
+// acknowledged before the call. An error is the last thing that it yields.
+func (s *Store) Read(ctx context.Context, stream string, options ReadOptions) iter.Seq2[Record, error] {
+	return func(yield func(Record, error) bool) {
+		r := reader{backend: s.backend(), yield: yield, to: clock.Never, query: fsm.BlockQuery{Stream: stream, Offset: options.Offset}}
+		if !options.From.IsZero() {
+			r.query.After = options.From.UnixMilli()
+		}
+		if !options.To.IsZero() {
+			r.to = max(options.To.UnixMilli(), 1)
+		}
+		if err := r.run(ctx, options.Follow); err != nil && !errors.Is(err, errReadDone) {
+			yield(Record{}, err)
+		}
+	}
+}
+
+var errReadDone = errors.New("read is done")
+
+type reader struct {
+	backend node.Backend
+	query   fsm.BlockQuery
+	to      int64
+	yield   func(Record, error) bool
+}
+
+func (r *reader) run(ctx context.Context, follow bool) error {
+	stream := r.query.Stream
+	if err := node.CheckName("stream", stream); err != nil {
+		return err
+	}
+	watch := node.Watch{Streams: []string{stream}}
+	// A store that has failed cannot settle, but what it has stays readable.
+	if err := r.backend.Settle(ctx, node.Settling{Streams: watch.Streams}); err != nil && !errors.Is(err, ErrFailed) {
+		return err
+	}
+	for {
+		view, err := r.backend.Watch(ctx, watch)
+		if err != nil {
+			return err
+		}
+		head, exists := view.Streams[stream]
+		if !exists && !follow {
+			return node.NoSuchStream(stream)
+		}
+		if err := r.readUpTo(ctx, head.Next); err != nil || !follow || view.Header.Sealed >= r.to {
+			return err
+		}
+		watch.Past, watch.Until, watch.Seal = map[string]uint64{stream: head.Next}, r.to, true
+	}
+}
+
+func (r *reader) readUpTo(ctx context.Context, end uint64) error {
+	for ref, err := range node.AllBlocks(ctx, r.backend, r.query) {
+		if err = errors.Join(err, ctx.Err()); err != nil || ref.Offset >= end {
+			return err
+		}
+		if ref.Time > r.to {
+			return errReadDone
+		}
+		records, err := node.ReadBlock(ctx, r.backend, r.query.Stream, ref)
+		if err != nil {
+			return err
+		}
+		record := Record{Offset: ref.Offset, Time: clock.Time(ref.Time)}
+		for record.Data = range records {
+			if record.Offset >= r.query.Offset && !r.yield(record, nil) {
+				return errReadDone
+			}
+			record.Offset++
+		}
+		r.query.Offset = ref.End()
+	}
+	return nil
+}

@@ -1,0 +1,57 @@
+package weir
+
+import (
+	"log/slog"
+	"time"
+
+	"github.com/weir/weir/blocks"
+	"github.com/weir/weir/internal/control"
+	"github.com/weir/weir/internal/node"
+)
+
+// Options configure a store. The zero value is the safe choice. None of them
+// is stored, so each Open may choose anew.
+type Options struct {
+	// BlockInterval is how often records are cut into a block, which becomes one
+	// partition of a batch: whole milliseconds up to an hour, 200 ms by default.
+	BlockInterval time.Duration
+	// Codec compresses new blocks; blocks.Auto by default.
+	Codec blocks.Codec
+	// Logger gets the logs of the store, its receivers and its jobs. By default
+	// there are none.
+	Logger *slog.Logger
+	// MustExist refuses to create a store.
+	MustExist bool
+	// NoSocket leaves out the owner-only control socket, through which
+	// streamctl works on the store while it is open.
+	NoSocket bool
+}
+
+// A Store is an open store.
+type Store node.Handle
+
+// Open opens the store in dir, or creates one if dir is missing or empty.
+// After a crash it first recovers every acknowledged record. Only one Store
+// at a time can have a directory open.
+func Open(dir string, options Options) (*Store, error) {
+	n, err := node.Open(dir, node.Options{
+		BlockInterval: options.BlockInterval, Codec: options.Codec, Logger: options.Logger, MustExist: options.MustExist,
+	})
+	if err != nil {
+		return nil, err
+	}
+	var backend node.Backend = n
+	if !options.NoSocket {
+		if backend, err = control.Serve(n); err != nil {
+			return nil, err
+		}
+	}
+	return (*Store)(node.NewHandle(backend)), nil
+}
+
+// Close stores what is buffered and releases the directory. Jobs, receivers
+// and reads that still use the store end with ErrClosed. Closing again returns
+// the same result.
+func (s *Store) Close() error { return s.backend().Close() }
+
+func (s *Store) backend() node.Backend { return (*node.Handle)(s).Backend() }
