@@ -1,0 +1,116 @@
+package receiver
+
+import (
+	"bytes"
+	"errors"
+	"io"
+
+	"github.com/weir/weir"
+	"github.com/weir/weir/internal/fault"
+)
+
+const (
+	// appendBytes is large enough to amortise an append, and small enough for
+	// blocks to close near their size limit.
+	appendBytes = 256 << 10
+	utf8Mark    = "\xef\xbb\xbf"
+	// maxLineBytes is the most that the text of a storable line can take.
+	maxLineBytes = len(utf8Mark) + weir.MaxAppendBytes + len("\r\n")
+)
+
+// A lineScanner cuts text into records, many at a time and without copying.
+type lineScanner struct {
+	name   string // for errors
+	source io.Reader
+	err    error // of the last read
+
+	// buffer[start:end] is unscanned; its first searched bytes hold no line end.
+	buffer               []byte
+	start, end, searched int
+	records              [][]byte
+
+	offset int64 // of buffer[start] in the text
+	ended  int64 // lines before offset that have their line end
+}
+
+func newLineScanner(name string, source io.Reader) *lineScanner {
+	return &lineScanner{name: name, source: source, buffer: make([]byte, appendBytes)}
+}
+
+// next returns 1 to limit records and the text that they were cut from, both
+// valid until the next call, or io.EOF. It reads only if it has no whole line.
+func (s *lineScanner) next(limit int) (records [][]byte, text []byte, err error) {
+	for {
+		if size := s.cut(limit); len(s.records) > 0 {
+			text = s.buffer[s.start : s.start+size]
+			s.start, s.offset, s.searched = s.start+size, s.offset+int64(size), 0
+			return s.records, text, nil
+		} else if size < 0 {
+			return nil, nil, fault.New(weir.ErrTooLarge,
+				"%s: line %d is longer than 4 MiB, the limit of a record; the lines before it are stored. Split or remove it",
+				s.name, s.ended+1)
+		}
+		if s.err != nil {
+			return nil, nil, s.err
+		}
+		s.fill()
+	}
+}
+
+// cut collects whole lines in s.records, and returns the size of their text,
+// or -1 if the first one is too long.
+func (s *lineScanner) cut(limit int) (size int) {
+	s.records = s.records[:0]
+	text := s.buffer[s.start:s.end]
+	skip := 0
+	if s.offset == 0 && bytes.HasPrefix(text, []byte(utf8Mark)) {
+		skip = len(utf8Mark)
+	}
+	first := bytes.IndexByte(text[s.searched:], '\n')
+	if first < 0 {
+		s.searched = len(text)
+		if errors.Is(s.err, io.EOF) && len(text) > skip && len(text)-skip <= weir.MaxAppendBytes {
+			s.records = append(s.records, text[skip:])
+			return len(text)
+		}
+		if len(text) >= maxLineBytes || errors.Is(s.err, io.EOF) && len(text) > skip {
+			return -1
+		}
+		return 0
+	}
+	size = s.searched + first + 1
+	record := trimCR(text[skip : size-1])
+	if len(record) > weir.MaxAppendBytes {
+		return -1
+	}
+	records := append(s.records, record)
+	for text = text[:max(size, min(len(text), appendBytes))]; len(records) < limit; {
+		length := bytes.IndexByte(text[size:], '\n')
+		if length < 0 {
+			break
+		}
+		records = append(records, trimCR(text[size:size+length]))
+		size += length + 1
+	}
+	s.records, s.ended = records, s.ended+int64(len(records))
+	return size
+}
+
+func trimCR(line []byte) []byte {
+	if n := len(line); n > 0 && line[n-1] == '\r' {
+		return line[:n-1]
+	}
+	return line
+}
+
+func (s *lineScanner) fill() {
+	if s.start > 0 {
+		s.start, s.end = 0, copy(s.buffer, s.buffer[s.start:s.end])
+	}
+	if s.end == len(s.buffer) {
+		s.buffer = append(s.buffer, make([]byte, min(s.end, maxLineBytes-s.end))...)
+	}
+	var n int
+	n, s.err = s.source.Read(s.buffer[s.end:])
+	s.end += n
+}

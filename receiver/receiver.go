@@ -1,0 +1,47 @@
+// Package receiver feeds a stream from long-running sources.
+//
+// A [Receiver] reads one source and hands its records to a [Writer]. [Start]
+// runs receivers under a [Supervisor], which restarts one that fails or panics.
+//
+// A source that can be read again from a position stores that position, its
+// cursor, atomically with its records. It then stores each record exactly
+// once, whenever the process dies. [File] is such a source; [Reader] is not.
+package receiver
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/weir/weir"
+	"github.com/weir/weir/internal/fault"
+)
+
+// A Receiver reads one source.
+type Receiver interface {
+	// Name identifies the source within a stream, and keys its cursor.
+	Name() string
+	// Receive stores the source's records, from w.Cursor() on, until ctx ends.
+	// It returns nil if the source has ended. After an error that is not
+	// [Permanent] it is called again, with a new Writer.
+	Receive(ctx context.Context, w *Writer) error
+}
+
+var errPermanent = errors.New("permanent failure")
+
+// Permanent marks an error that a restart would not cure. The message stays
+// the same, and nil stays nil.
+func Permanent(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fault.Mark(errPermanent, err)
+}
+
+var incurable = []error{
+	errPermanent, weir.ErrClosed, weir.ErrFailed, weir.ErrInvalid, weir.ErrTooLarge, weir.ErrCorrupt, weir.ErrNewerFormat,
+}
+
+func isPermanent(err error) bool {
+	return slices.ContainsFunc(incurable, func(kind error) bool { return errors.Is(err, kind) })
+}

@@ -1,0 +1,89 @@
+package receiver
+
+import (
+	"errors"
+	"io"
+	"os"
+	"sync"
+)
+
+// fileText is the text of a regular file, as UTF-8 if it was saved as UTF-16.
+type fileText struct {
+	io.Reader
+	raw       *io.SectionReader
+	converted bool
+}
+
+func openText(name string, f *os.File) (*fileText, error) {
+	const anySize = 1<<63 - 1
+	t := &fileText{raw: io.NewSectionReader(f, 0, anySize)}
+	var err error
+	if t.Reader, t.converted, err = decode(name, t.raw); err != nil {
+		return nil, err
+	}
+	if !t.converted { // leave out the decoder's buffer, so that skip can seek
+		t.raw = io.NewSectionReader(f, 0, anySize)
+		t.Reader = t.raw
+	}
+	return t, nil
+}
+
+// Read fills p, so that appends are large also when a decoder gives little.
+func (t *fileText) Read(p []byte) (int, error) {
+	n, err := io.ReadFull(t.Reader, p)
+	if errors.Is(err, io.ErrUnexpectedEOF) {
+		err = io.EOF
+	}
+	return n, err
+}
+
+func (t *fileText) skip(n int64) (err error) {
+	if t.converted {
+		_, err = io.CopyN(io.Discard, t.Reader, n)
+	} else {
+		_, err = t.raw.Seek(n, io.SeekCurrent)
+	}
+	return err
+}
+
+// fileOffset returns where an offset of the text lies in the file. If the text
+// is converted, it settles for how far the file has been read.
+func (t *fileText) fileOffset(offset int64) int64 {
+	if t.converted {
+		offset, _ = t.raw.Seek(0, io.SeekCurrent)
+	}
+	return offset
+}
+
+// A lazyFile is opened by its first Read. Opening a named pipe blocks until it
+// has a writer, and a stop must be able to abandon that like any other Read.
+type lazyFile struct {
+	path string
+
+	mu     sync.Mutex
+	file   *os.File
+	closed bool
+}
+
+func (l *lazyFile) Read(p []byte) (int, error) {
+	if l.file == nil { // only Read sets it, and Reads do not overlap
+		f, err := os.Open(l.path)
+		if err != nil {
+			return 0, err
+		}
+		l.mu.Lock()
+		if l.file = f; l.closed {
+			f.Close()
+		}
+		l.mu.Unlock()
+	}
+	return l.file.Read(p)
+}
+
+func (l *lazyFile) close() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.closed = true; l.file != nil {
+		l.file.Close()
+	}
+}

@@ -1,0 +1,134 @@
+package receiver
+
+import (
+	"bytes"
+	"context"
+	"log/slog"
+	"sync"
+
+	"github.com/weir/weir"
+	"github.com/weir/weir/internal/fault"
+)
+
+// maxInFlight bounds the appends of one receiver that await their
+// acknowledgement. The store bounds their bytes.
+const maxInFlight = 256
+
+// A Writer stores the records of one call of Receive. It is safe for
+// concurrent use, and refuses records once that call has returned.
+type Writer struct {
+	store          *weir.Store
+	stream, source string
+	pacer          pacer
+	logger         *slog.Logger
+
+	mu       sync.Mutex // orders appends
+	cursor   []byte
+	closed   bool
+	inFlight chan pending
+
+	// failed is cancelled, with the cause, by the first append that is lost.
+	failed context.Context
+	fail   context.CancelCauseFunc
+}
+
+// pending is an append in flight, or the mark that a Flush waits for.
+type pending struct {
+	ack     weir.Ack
+	records int
+	reached chan struct{}
+}
+
+// Cursor returns the last cursor that the source gave to Store, in this run or
+// an earlier one, or nil.
+func (w *Writer) Cursor() []byte {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return bytes.Clone(w.cursor)
+}
+
+// Quota returns the most records to put in one Store. More are accepted, up to
+// weir.MaxAppendRecords, but make a rate limit uneven.
+func (w *Writer) Quota() int { return w.pacer.quota }
+
+// Store appends records, all or none, together with the cursor at which to go
+// on reading after them. A nil cursor leaves the stored one as it is.
+//
+// It waits for the rate limit and for room in the store, but not for the disk:
+// see Flush. The arguments may be reused as soon as it returns. A receiver that
+// holds records which it cannot read again may store them after its context has
+// ended, with [context.WithoutCancel]; the rate limit no longer applies then.
+func (w *Writer) Store(ctx context.Context, records [][]byte, cursor []byte) error {
+	if len(records) == 0 && cursor == nil {
+		return nil
+	}
+	if err := w.pacer.wait(ctx, len(records)); err != nil {
+		return err
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if err := w.refusal(); err != nil {
+		return err
+	}
+	entry := weir.Entry{Stream: w.stream, Records: records}
+	if cursor != nil {
+		entry.Source, entry.PreviousCursor, entry.Cursor = w.source, w.cursor, cursor
+	}
+	ack, err := w.store.AppendAsync(ctx, entry)
+	if err != nil {
+		return err
+	}
+	if cursor != nil {
+		w.cursor = append(w.cursor[:0], cursor...)
+	}
+	w.inFlight <- pending{ack: ack, records: len(records)}
+	return nil
+}
+
+// Flush returns nil once everything stored so far is durable. A source calls it
+// before it confirms records to their sender.
+func (w *Writer) Flush(ctx context.Context) error {
+	reached := make(chan struct{})
+	w.mu.Lock()
+	err := w.refusal()
+	if err == nil {
+		w.inFlight <- pending{reached: reached}
+	}
+	w.mu.Unlock()
+	if err != nil {
+		return err
+	}
+	select {
+	case <-reached:
+		return context.Cause(w.failed)
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (w *Writer) refusal() error {
+	if w.closed {
+		return fault.New(weir.ErrClosed, "source %q used its Writer after Receive had returned", w.source)
+	}
+	return context.Cause(w.failed)
+}
+
+// collectAcks runs until the writer is closed and every append has its outcome.
+func (w *Writer) collectAcks(ctx context.Context, acknowledged func(records int)) {
+	for p := range w.inFlight {
+		if p.reached != nil {
+			close(p.reached)
+		} else if _, err := p.ack.Wait(ctx); err != nil {
+			w.fail(err)
+		} else if p.records > 0 {
+			acknowledged(p.records)
+		}
+	}
+}
+
+func (w *Writer) close() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.closed = true
+	close(w.inFlight)
+}
