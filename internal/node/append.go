@@ -45,6 +45,18 @@ type blockNote struct {
 	put    fsm.Put
 	log    *wal.Log   // nil during recovery
 	ticket wal.Ticket // of its last append
+	size   int
+}
+
+// Size is what the block's appends take apart from their records. Counting it
+// keeps cursors and empty appends from growing a block or the queue without end.
+func (b *blockNote) Size() int { return b.size }
+
+// overhead is about what an append takes in the log and in its Put command.
+func (e Entry) overhead() int {
+	const fixed = 24
+	c := e.Claim
+	return fixed + len(e.Stream) + len(c.Producer) + len(c.Source) + len(c.From) + len(c.To)
 }
 
 func newIntake() intake {
@@ -142,6 +154,7 @@ func (n *Node) buffer(e Entry, position uint64, ticket wal.Ticket) {
 			n.unstored[e.Stream] = append(n.unstored[e.Stream], ticket.Index)
 		}
 		note.put.AddAppend(len(e.Records), e.Claim)
+		note.size += e.overhead()
 		note.ticket, n.lastIndex = ticket, ticket.Index
 		if claim := note.put.Runs[len(note.put.Runs)-1].Claim; claim != nil {
 			for _, key := range claimKeys(e.Stream, claim.Producer, claim.Source) {
