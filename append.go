@@ -55,17 +55,20 @@ func (s *Store) AppendAsync(ctx context.Context, e Entry) (Ack, error) {
 	pending, err := s.backend().Append(ctx, node.Entry{Stream: e.Stream, Records: e.Records, Claim: fsm.Claim{
 		Producer: e.Producer, Sequence: e.Sequence, Source: e.Source, From: e.PreviousCursor, To: e.Cursor,
 	}})
-	return Ack{pending}, err
+	return Ack{pending: pending, err: err}, err
 }
 
 // An Ack is the outcome of an append in flight.
-type Ack struct{ pending node.Ack }
+type Ack struct {
+	pending node.Ack
+	err     error // from AppendAsync
+}
 
 // Wait returns a nil error once the append is durable. Duplicate reports that
 // its sequence number had been stored before. The zero Ack returns at once.
 func (a Ack) Wait(ctx context.Context) (duplicate bool, err error) {
-	if a.pending == nil {
-		return false, nil
+	if a.err != nil || a.pending == nil {
+		return false, a.err
 	}
 	return a.pending.Wait(ctx)
 }

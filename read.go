@@ -1,6 +1,7 @@
 package weir
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"iter"
@@ -35,6 +36,8 @@ type ReadOptions struct {
 
 // Read yields the records of a stream in order, among them all that were
 // acknowledged before the call. An error is the last thing that it yields.
+// If the store has failed and cannot show them all until it is reopened, Read
+// yields those that it can, and then ErrFailed.
 func (s *Store) Read(ctx context.Context, stream string, options ReadOptions) iter.Seq2[Record, error] {
 	return func(yield func(Record, error) bool) {
 		r := reader{backend: s.backend(), yield: yield, to: clock.Never, query: fsm.BlockQuery{Stream: stream, Offset: options.Offset}}
@@ -66,8 +69,9 @@ func (r *reader) run(ctx context.Context, follow bool) error {
 	}
 	watch := node.Watch{Streams: []string{stream}}
 	// A store that has failed cannot settle, but what it has stays readable.
-	if err := r.backend.Settle(ctx, node.Settling{Streams: watch.Streams}); err != nil && !errors.Is(err, ErrFailed) {
-		return err
+	unsettled := r.backend.Settle(ctx, node.Settling{Streams: watch.Streams})
+	if unsettled != nil && !errors.Is(unsettled, ErrFailed) {
+		return unsettled
 	}
 	for {
 		view, err := r.backend.Watch(ctx, watch)
@@ -76,9 +80,9 @@ func (r *reader) run(ctx context.Context, follow bool) error {
 		}
 		head, exists := view.Streams[stream]
 		if !exists && !follow {
-			return node.NoSuchStream(stream)
+			return cmp.Or(unsettled, node.NoSuchStream(stream))
 		}
-		if err := r.readUpTo(ctx, head.Next); err != nil || !follow || view.Header.Sealed >= r.to {
+		if err := cmp.Or(r.readUpTo(ctx, head.Next), unsettled); err != nil || !follow || view.Header.Sealed >= r.to {
 			return err
 		}
 		watch.Past, watch.Until, watch.Seal = map[string]uint64{stream: head.Next}, r.to, true
@@ -87,7 +91,7 @@ func (r *reader) run(ctx context.Context, follow bool) error {
 
 func (r *reader) readUpTo(ctx context.Context, end uint64) error {
 	for ref, err := range node.AllBlocks(ctx, r.backend, r.query) {
-		if err = errors.Join(err, ctx.Err()); err != nil || ref.Offset >= end {
+		if err = cmp.Or(err, ctx.Err()); err != nil || ref.Offset >= end {
 			return err
 		}
 		if ref.Time > r.to {
