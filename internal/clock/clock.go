@@ -69,7 +69,12 @@ func (s *Store) Alarm(t int64) (rung <-chan struct{}, cancel func()) {
 	const longest = 24 * time.Hour // keeps the arithmetic in range for Never
 	now, monotonic := s.read(0)
 	t = min(t, (now + longest).Milliseconds())
-	return s.source.Alarm(monotonic + time.Duration(t)*time.Millisecond - now)
+	rung, cancel = s.source.Alarm(monotonic + time.Duration(t)*time.Millisecond - now)
+	if s.Now() >= t { // the wall clock may have been stepped before the alarm was set
+		cancel()
+		return s.source.Alarm(monotonic)
+	}
+	return rung, cancel
 }
 
 func (s *Store) read(floor time.Duration) (now, monotonic time.Duration) {

@@ -117,7 +117,7 @@ type Commit struct {
 }
 
 // Reset drops a job's progress and state, or only the state of one Operator.
-// With Remove it drops the job's record too.
+// With Remove it drops all of the job, its record too.
 type Reset struct {
 	Job      string `cbor:"1,keyasint"`
 	Operator string `cbor:"2,keyasint,omitempty"`

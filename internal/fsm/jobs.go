@@ -10,6 +10,9 @@ import (
 )
 
 func (t *transaction) register(r *Register) error {
+	if r.Run == "" || r.Definition.Interval <= 0 {
+		return refuse(fault.ErrInvalid, "job %q needs a run and a batch interval", r.Job)
+	}
 	job, _, err := load[checkpoint.Record](t.db, keyIn(tableJob, r.Job))
 	if err != nil || job.Run == r.Run {
 		return err
@@ -44,7 +47,8 @@ func (t *transaction) register(r *Register) error {
 }
 
 func (t *transaction) stage(s *Stage) error {
-	if _, err := t.loadRun(s.Job, s.Run); err != nil {
+	// Blocks are keyed by their end, so an empty one would replace the one before.
+	if _, err := t.loadRun(s.Job, s.Run); err != nil || s.Records <= 0 {
 		return err
 	}
 	k := keyIn(tableStaged, s.Job).number(s.Ordinal)
@@ -59,7 +63,7 @@ func (t *transaction) stage(s *Stage) error {
 
 func (t *transaction) commitJob(c *Commit) error {
 	job, err := t.loadRun(c.Job, c.Run)
-	if err != nil || c.Commit.Number == job.Commits {
+	if err != nil || c.Commit.Number == job.Commits && job.Commits > 0 {
 		return err // nil for a retry of the last commit
 	}
 	if c.Commit.Number != job.Commits+1 || c.Commit.Batch < job.Committed {
@@ -102,7 +106,7 @@ func (t *transaction) reset(r *Reset) error {
 		return refuse(fault.ErrNotFound, "the store has no job %q; `streamctl job list` shows those that it has", r.Job)
 	}
 	job.Run = ""
-	if r.Operator != "" {
+	if r.Operator != "" && !r.Remove {
 		if _, found := job.Definition.Operators[r.Operator]; !found {
 			return refuse(fault.ErrNotFound, "job %q has no state for an operator %q", r.Job, r.Operator)
 		}

@@ -38,6 +38,8 @@ type marker struct {
 	Applied uint64 `json:"applied"`
 	// Generation is that of the latest write-ahead log.
 	Generation uint64 `json:"generation"`
+	// Logging means that this log may hold records that are not in blocks yet.
+	Logging bool `json:"logging,omitempty"`
 }
 
 // A directory is a store's directory, locked.
@@ -72,13 +74,22 @@ func openDirectory(path string, mustExist bool) (_ *directory, err error) {
 		return nil, fault.New(fault.ErrLocked, "the store in %s is already open, in this process or another; close it there first (%v)", path, err)
 	}
 	if err = d.readMarker(); errors.Is(err, fs.ErrNotExist) {
-		d.marker = marker{Version: storeVersion, Node: rand.Text()}
-		err = d.writeMarker()
+		err = d.found()
 	}
 	if err != nil {
 		return nil, errors.Join(err, d.lock.Close())
 	}
 	return d, nil
+}
+
+// found makes the directory a store. Whoever created it may not have synced its
+// parent, and a power cut would then take the whole store.
+func (d *directory) found() error {
+	if err := disk.SyncDir(d.files, d.files.PathDir(d.path)); err != nil && !errors.Is(err, fs.ErrPermission) {
+		return err
+	}
+	d.marker = marker{Version: storeVersion, Node: rand.Text()}
+	return d.writeMarker()
 }
 
 // admit checks, before anything is written, that the directory is a store or
@@ -92,7 +103,7 @@ func (d *directory) admit(mustExist bool) error {
 		return err
 	}
 	if slices.Contains(names, markerFile) {
-		return nil
+		return d.readMarker()
 	}
 	names = slices.DeleteFunc(names, func(name string) bool {
 		return slices.Contains([]string{lockFile, markerFile + disk.TempSuffix, "lost+found", ".DS_Store", ".gitkeep"}, name)
@@ -111,12 +122,18 @@ func (d *directory) join(names ...string) string {
 	return d.files.PathJoin(append([]string{d.path}, names...)...)
 }
 
+func (d *directory) lacks(path string) bool {
+	_, err := d.files.Stat(path)
+	return errors.Is(err, fs.ErrNotExist)
+}
+
 func (d *directory) readMarker() error {
 	path := d.join(markerFile)
 	data, err := disk.ReadFile(d.files, path)
 	if err != nil {
 		return err
 	}
+	d.marker = marker{}
 	line, _, _ := bytes.Cut(data, []byte("\n"))
 	if !bytes.Equal(data, withChecksum(line)) || json.Unmarshal(line, &d.marker) != nil {
 		return fault.New(fault.ErrCorrupt, "%s is damaged; restore the store from a backup", path)

@@ -91,6 +91,9 @@ func Open(dir string, options Options) (_ *Node, err error) {
 }
 
 func (n *Node) start() (err error) {
+	if n.dir.marker.Applied > 0 && n.dir.lacks(n.dir.join(dbDir)) {
+		return fault.New(fault.ErrCorrupt, "%s is missing; restore the store from a backup", n.dir.join(dbDir))
+	}
 	if n.db, err = kv.Open(n.dir.join(dbDir), kv.Options{Logger: n.options.Logger}); err != nil {
 		return err
 	}
@@ -142,6 +145,12 @@ func (n *Node) Submit(ctx context.Context, c fsm.Command) error {
 	if err := n.checkCommand(c); err != nil {
 		return err
 	}
+	if c.Register != nil && n.machine.Header().Sealed == 0 {
+		// A new job starts after the seal, which must not be in 1970.
+		if _, err := n.Watch(ctx, Watch{Seal: true}); err != nil {
+			return err
+		}
+	}
 	interval := n.options.BlockInterval.Milliseconds()
 	c.Stamp = fsm.Stamp{Time: clock.Ceil(n.clock.Now()+1, interval), Interval: interval}
 	return n.submit(ctx, c)
@@ -155,8 +164,8 @@ func (n *Node) checkCommand(c fsm.Command) error {
 		return CheckName("stream", c.Configure.Stream)
 	case c.Stage != nil:
 		return CheckName("stream", c.Stage.Stream)
-	case c.Register != nil && c.Register.Definition.Interval <= 0:
-		return fault.New(fault.ErrInvalid, "a job needs a batch interval")
+	case c.Commit != nil:
+		return checkCommit(c.Commit)
 	case c.Register != nil:
 		return CheckName("job", c.Register.Job)
 	case c.Reset != nil && n.registry.isRunning(c.Reset.Job):

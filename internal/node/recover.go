@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"github.com/weir/weir/internal/disk"
+	"github.com/weir/weir/internal/fault"
 	"github.com/weir/weir/internal/fsm"
 	"github.com/weir/weir/wal"
 )
@@ -19,17 +20,18 @@ func (n *Node) logPath(generation uint64) string {
 	return n.dir.join(walDir, fmt.Sprintf("%010d", generation))
 }
 
-// createLog starts the next generation. The marker comes first: a generation
-// that was used twice would have its appends skipped as already applied.
+// createLog starts the next generation. The marker names it before any append
+// enters it: a generation that was used twice would have its appends skipped as
+// already applied.
 func (n *Node) createLog() (err error) {
-	n.dir.marker.Generation++
-	n.dir.marker.Applied = n.machine.Header().Applied
-	if err := n.dir.writeMarker(); err != nil {
+	m := &n.dir.marker
+	m.Generation++
+	n.writer = fsm.Writer{Node: m.Node, Generation: m.Generation}
+	if n.wal, err = wal.Create(n.logPath(m.Generation), wal.Options{SegmentBytes: n.options.SegmentBytes}); err != nil {
 		return err
 	}
-	n.writer = fsm.Writer{Node: n.dir.marker.Node, Generation: n.dir.marker.Generation}
-	n.wal, err = wal.Create(n.logPath(n.writer.Generation), wal.Options{SegmentBytes: n.options.SegmentBytes})
-	return err
+	m.Applied, m.Logging = n.machine.Header().Applied, true
+	return n.dir.writeMarker()
 }
 
 func (n *Node) listLogs() (generations []uint64, err error) {
@@ -48,6 +50,10 @@ func (n *Node) listLogs() (generations []uint64, err error) {
 
 // recoverLogs stores what earlier runs logged but did not store.
 func (n *Node) recoverLogs() error {
+	if path := n.logPath(n.dir.marker.Generation); n.dir.marker.Logging && n.dir.lacks(path) {
+		return fault.New(fault.ErrCorrupt, "the write-ahead log %s is missing, and may have held acknowledged records; "+
+			"put it back, or create it as an empty directory to go on without them", path)
+	}
 	for _, stream := range n.machine.Streams() {
 		// A marker copied at another moment than the database may be behind it.
 		generation, _, err := n.machine.Applied(stream.Name, n.dir.marker.Node)
@@ -102,14 +108,13 @@ func (n *Node) recoverLog(generation uint64) error {
 
 // retireLogs removes all logs, once everything in them is in durable blocks.
 func (n *Node) retireLogs() error {
-	if applied := n.machine.Header().Applied; applied != n.dir.marker.Applied {
-		n.dir.marker.Applied = applied
-		if err := n.dir.writeMarker(); err != nil {
-			return err
-		}
-	}
 	generations, err := n.listLogs()
-	if err != nil || len(generations) == 0 {
+	applied := n.machine.Header().Applied
+	if err != nil || len(generations) == 0 && applied == n.dir.marker.Applied {
+		return err
+	}
+	n.dir.marker.Applied, n.dir.marker.Logging = applied, false
+	if err := n.dir.writeMarker(); err != nil || len(generations) == 0 {
 		return err
 	}
 	for _, generation := range generations {
