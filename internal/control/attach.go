@@ -1,0 +1,85 @@
+package control
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"path/filepath"
+	"time"
+
+	"github.com/weir/weir/internal/fault"
+	"github.com/weir/weir/internal/node"
+)
+
+const (
+	// holderPatience covers a holder that is recovering, or closing.
+	holderPatience = 10 * time.Second
+	maxPause       = 100 * time.Millisecond
+)
+
+// Attach opens and serves the store in dir if it is free, and otherwise returns
+// a client of the process that holds it, which remote reports. Ctx bounds only
+// the call.
+//
+// A client outlives that process: it finds the next holder, or opens the store
+// itself with o, and repeats the calls that were cut off. It differs from a node
+// in two ways. An append that the store refuses fails in Ack.Wait, not in
+// Append; and other processes can replay its jobs only while it is the holder.
+func Attach(ctx context.Context, dir string, o node.Options) (b node.Backend, remote bool, err error) {
+	t := target{dir: dir, options: o, patience: holderPatience}
+	if dir != "" && canHaveSocket(dir) {
+		if t.dir, err = filepath.Abs(dir); err != nil {
+			return nil, false, err
+		}
+	}
+	l, err := t.reach(ctx)
+	if err != nil {
+		return nil, false, err
+	}
+	if l.held != nil {
+		return l.held.server, false, nil
+	}
+	t.options.MustExist = true // a store that vanishes must not start afresh
+	return newClient(t, l), true, nil
+}
+
+// A target is a store to attach to.
+type target struct {
+	dir      string
+	options  node.Options
+	patience time.Duration
+}
+
+// reach tries the lock and the socket in turn, since a holder that is starting
+// or stopping has the first without the second.
+func (t target) reach(ctx context.Context) (*link, error) {
+	limited, cancel := context.WithTimeout(ctx, t.patience)
+	defer cancel()
+	for pause := time.Millisecond; ctx.Err() == nil; pause = min(2*pause, maxPause) {
+		n, err := node.Open(t.dir, t.options)
+		if err == nil {
+			s, err := serve(n)
+			if err != nil { // some file systems have no sockets, and a command must work there too
+				n.Logger().Warn("other processes cannot use the store until this one ends", "error", err)
+			}
+			return &link{held: newSession(s)}, nil
+		}
+		if !errors.Is(err, fault.ErrLocked) || !canHaveSocket(t.dir) {
+			return nil, err
+		}
+		l, err := connect(limited, t.dir)
+		if !holderIsGone(err) {
+			return l, err
+		}
+		select {
+		case <-time.After(pause/2 + rand.N(pause/2)):
+		case <-limited.Done():
+			if ctx.Err() == nil {
+				return nil, fault.New(fault.ErrLocked, "the store in %s is open in a process that has not answered on %s for %v; "+
+					"try again if it is still recovering, or else close it there or open it without Options.NoSocket",
+					t.dir, socketName, t.patience)
+			}
+		}
+	}
+	return nil, ctx.Err()
+}

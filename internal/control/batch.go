@@ -1,0 +1,88 @@
+package control
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+
+	"github.com/weir/weir/internal/fault"
+	"github.com/weir/weir/internal/fsm"
+	"github.com/weir/weir/internal/node"
+)
+
+// A packedEntry has all its records in one slice, each after its length as a
+// uvarint, so that neither end allocates for each record.
+type packedEntry struct {
+	Stream  string
+	Claim   fsm.Claim
+	Records []byte
+}
+
+// pack returns a copy that shares no memory with e.
+func pack(e node.Entry) packedEntry {
+	size := 0
+	for _, record := range e.Records {
+		size += 1 + len(record) + len(record)>>7
+	}
+	records := make([]byte, 0, size)
+	for _, record := range e.Records {
+		records = append(binary.AppendUvarint(records, uint64(len(record))), record...)
+	}
+	return packedEntry{Stream: e.Stream, Claim: e.Claim.Clone(), Records: records}
+}
+
+// unpack reuses the list of records that it is given.
+func (p packedEntry) unpack(records [][]byte) (node.Entry, error) {
+	e := node.Entry{Stream: p.Stream, Claim: p.Claim, Records: records[:0]}
+	for rest := p.Records; len(rest) > 0; {
+		size, n := binary.Uvarint(rest)
+		if n <= 0 || size > uint64(len(rest)-n) || len(e.Records) == node.MaxAppendRecords {
+			return e, fault.New(fault.ErrInvalid, "bad append request: its records are cut short, or too many")
+		}
+		e.Records, rest = append(e.Records, rest[n:][:size]), rest[n:][size:]
+	}
+	return e, nil
+}
+
+// weight is a bound on the bytes that the entry takes in a queue or a request.
+func (p packedEntry) weight() int64 {
+	const namesAndOverhead = 512
+	return int64(namesAndOverhead + len(p.Records) + len(p.Claim.Source) + len(p.Claim.From) + len(p.Claim.To))
+}
+
+// appended answers a batch of appends. The first len(Duplicates) are durable,
+// Refusal is for the next, and the rest were not tried.
+type appended struct {
+	Duplicates []bool
+	Refusal    *failure
+}
+
+// appendAll stops at a refusal, because the sequence numbers after it are wrong.
+// After an error it is unknown how many entries were stored.
+func (s *session) appendAll(ctx context.Context, entries []packedEntry) (a appended, err error) {
+	var e node.Entry
+	var acks []node.Ack
+	for _, packed := range entries {
+		var ack node.Ack
+		if e, err = packed.unpack(e.Records); err == nil {
+			ack, err = s.Append(ctx, e)
+		}
+		if err != nil {
+			break
+		}
+		acks = append(acks, ack)
+	}
+	if errors.Is(err, fault.ErrSequence) || errors.Is(err, fault.ErrCursor) {
+		a.Refusal = newFailure(err)
+	} else if len(acks) == 0 {
+		return a, err
+	} // else the next batch meets err again, if it lasts
+	for _, ack := range acks {
+		duplicate, err := ack.Wait(context.WithoutCancel(ctx))
+		if err != nil {
+			return appended{}, err
+		}
+		a.Duplicates = append(a.Duplicates, duplicate)
+	}
+	return a, nil
+}

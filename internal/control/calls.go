@@ -1,0 +1,97 @@
+package control
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/weir/weir/checkpoint"
+	"github.com/weir/weir/internal/fsm"
+	"github.com/weir/weir/internal/node"
+	"github.com/weir/weir/internal/wire"
+)
+
+// ask makes a call that is safe to repeat.
+func (m method[Q, A]) ask(ctx context.Context, c *client, q Q) (a A, err error) {
+	err = c.repeat(ctx, func(ctx context.Context, l *link) (err error) {
+		a, err = m.call(ctx, l, q)
+		return err
+	})
+	return a, err
+}
+
+func (c *client) Append(ctx context.Context, e node.Entry) (node.Ack, error) {
+	return c.appends.add(ctx, e)
+}
+
+func (c *client) sendAppends(entries []packedEntry) (appended, error) {
+	return appendMethod.ask(context.Background(), c, entries)
+}
+
+func (c *client) Position(ctx context.Context, q node.PositionQuery) (fsm.Position, error) {
+	if err := c.appends.drain(ctx); err != nil {
+		return fsm.Position{}, err
+	}
+	return positionMethod.ask(ctx, c, q)
+}
+
+func (c *client) Settle(ctx context.Context, s node.Settling) error {
+	err := c.appends.drain(ctx)
+	if err == nil {
+		_, err = settleMethod.ask(ctx, c, s)
+	}
+	return err
+}
+
+func (c *client) Watch(ctx context.Context, w node.Watch) (node.View, error) {
+	return watchMethod.ask(ctx, c, w)
+}
+
+func (c *client) Blocks(ctx context.Context, q fsm.BlockQuery) ([]fsm.BlockRef, error) {
+	return blocksMethod.ask(ctx, c, q)
+}
+
+func (c *client) ViewBlock(ctx context.Context, index uint64, use func(encoded []byte) error) error {
+	var outcome error // apart, so that use runs once whatever it returns
+	keep := func(encoded []byte) error {
+		outcome = use(encoded)
+		return nil
+	}
+	err := c.repeat(ctx, func(ctx context.Context, l *link) error {
+		if l.held != nil {
+			return l.held.ViewBlock(ctx, index, keep)
+		}
+		return l.exchange(ctx, blockCall, wire.Encode(index), keep)
+	})
+	if err != nil {
+		return err
+	}
+	return outcome
+}
+
+func (c *client) Leaps(ctx context.Context, q node.LeapQuery) ([]fsm.Leap, error) {
+	return leapsMethod.ask(ctx, c, q)
+}
+
+func (c *client) State(ctx context.Context, q fsm.StateQuery) (fsm.StatePage, error) {
+	return stateMethod.ask(ctx, c, q)
+}
+
+func (c *client) Job(ctx context.Context, name string) (checkpoint.Record, error) {
+	return jobMethod.ask(ctx, c, name)
+}
+
+func (c *client) Info(ctx context.Context) (node.Info, error) {
+	return infoMethod.ask(ctx, c, nothing{})
+}
+
+// Submit repeats a Reset only if it is known not to have been applied.
+func (c *client) Submit(ctx context.Context, command fsm.Command) error {
+	return c.repeat(ctx, func(ctx context.Context, l *link) error {
+		_, err := submitMethod.call(ctx, l, command)
+		if command.Reset != nil && errors.Is(err, errLost) {
+			return final{fmt.Errorf("job %q may or may not have been reset; `streamctl job list` shows which: %w", command.Reset.Job, err)}
+		}
+		return err
+	})
+}

@@ -1,0 +1,145 @@
+package control
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net/http"
+	"runtime/debug"
+	"strconv"
+	"strings"
+
+	"github.com/weir/weir/internal/fault"
+	"github.com/weir/weir/internal/wire"
+)
+
+// A handler either answers or returns an error.
+type handler func(*session, http.ResponseWriter, *http.Request) error
+
+var handlers = map[string]handler{
+	positionMethod.name: positionMethod.serve,
+	watchMethod.name:    watchMethod.serve,
+	blocksMethod.name:   blocksMethod.serve,
+	leapsMethod.name:    leapsMethod.serve,
+	stateMethod.name:    stateMethod.serve,
+	jobMethod.name:      jobMethod.serve,
+	infoMethod.name:     infoMethod.serve,
+	appendMethod.name:   appendMethod.serve,
+	settleMethod.name:   settleMethod.serve,
+	submitMethod.name:   submitMethod.serve,
+	attachMethod.name:   attachMethod.serve,
+	detachMethod.name:   detachMethod.serve,
+	reportMethod.name:   reportMethod.serve,
+	leaveMethod.name:    leaveMethod.serve,
+	blockCall:           (*session).serveBlock,
+	replayCall:          (*session).serveReplay,
+}
+
+func (s *server) handle(w http.ResponseWriter, r *http.Request) {
+	name, sameVersion := strings.CutPrefix(r.URL.Path, pathPrefix)
+	serve := handlers[name]
+	if !sameVersion || r.Method != http.MethodPost || serve == nil && name != sessionCall {
+		http.Error(w, fmt.Sprintf("it speaks control protocol %s, which has no %s %.100q",
+			strings.Trim(pathPrefix, "/"), r.Method, r.URL.Path), http.StatusNotFound)
+		return
+	}
+	caller, admitted := s.enter(r.Header.Get(sessionHeader))
+	err := fault.ErrClosed // also for a session with an earlier holder
+	if admitted {
+		defer s.handlers.Done()
+		if name == sessionCall {
+			s.holdSession(w, r)
+			return
+		}
+	}
+	if caller != nil {
+		err = s.guard(r.Context(), func() error { return serve(caller, w, r) })
+	}
+	if err != nil {
+		answer(w, http.StatusUnprocessableEntity, wire.Encode(newFailure(err)))
+	}
+}
+
+// guard turns a panic into an error, which unlike a broken connection does not
+// make the client try again. Work that Close has cancelled ends in ErrClosed.
+func (s *server) guard(ctx context.Context, work func() error) (err error) {
+	defer func() {
+		if p := recover(); p != nil {
+			s.Logger().Error("control request panicked", "panic", p, "stack", string(debug.Stack()))
+			err = fmt.Errorf("the request panicked in the process that holds the store, whose log has more: %v", p)
+		}
+	}()
+	if err = work(); ctx.Err() != nil && errors.Is(err, context.Canceled) {
+		return context.Cause(ctx)
+	}
+	return err
+}
+
+// holdSession answers with the name of a new session, which lasts as long as
+// the request.
+func (s *server) holdSession(w http.ResponseWriter, r *http.Request) {
+	id, caller := rand.Text(), newSession(s)
+	s.mu.Lock()
+	s.sessions[id] = caller
+	s.mu.Unlock()
+
+	w.Header().Set(sessionHeader, id)
+	if http.NewResponseController(w).Flush() == nil {
+		<-r.Context().Done()
+	}
+
+	s.mu.Lock()
+	delete(s.sessions, id)
+	s.mu.Unlock()
+	_ = caller.leave(context.WithoutCancel(r.Context()), nothing{}) // never fails
+}
+
+func (m method[Q, A]) serve(s *session, w http.ResponseWriter, r *http.Request) error {
+	q, err := readRequest(r, m.limit, m.decode)
+	if err != nil {
+		return err
+	}
+	a, err := m.run(s, r.Context(), q)
+	if err == nil {
+		answer(w, http.StatusOK, wire.Encode(a))
+	}
+	return err
+}
+
+// serveBlock answers with the bare block, straight from the database's memory.
+func (s *session) serveBlock(w http.ResponseWriter, r *http.Request) error {
+	index, err := readRequest(r, maxRequestBytes, wire.Decode[uint64])
+	if err != nil {
+		return err
+	}
+	return s.ViewBlock(r.Context(), index, func(encoded []byte) error {
+		answer(w, http.StatusOK, encoded)
+		return nil
+	})
+}
+
+func readRequest[Q any](r *http.Request, limit int64, decode func([]byte) (Q, error)) (q Q, err error) {
+	name := strings.TrimPrefix(r.URL.Path, pathPrefix)
+	if err := checkSize(name, r.ContentLength, limit); err != nil {
+		return q, err
+	}
+	body, err := readBody(r.Body, r.ContentLength, nil)
+	if err == nil {
+		q, err = decode(body)
+	}
+	if err != nil { // not wrapped: ErrCorrupt would blame the store
+		return q, fault.New(fault.ErrInvalid, "bad %s request: %v", name, err)
+	}
+	return q, nil
+}
+
+// answer flushes, because Close cuts connections once the handlers return. A
+// failed write means that nobody listens.
+func answer(w http.ResponseWriter, status int, body []byte) {
+	w.Header().Set("Content-Type", "application/octet-stream")
+	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
+	w.WriteHeader(status)
+	_, _ = w.Write(body)
+	_ = http.NewResponseController(w).Flush()
+}

@@ -1,0 +1,190 @@
+package control
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"maps"
+	"sync"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/weir/weir/internal/fault"
+	"github.com/weir/weir/internal/node"
+)
+
+const (
+	maxQueuedBytes = 16 << 20
+	// A batch ends with the entry that takes it past batchBytes.
+	batchBytes = 4 << 20
+)
+
+// An appendQueue sends a client's appends in order, one batch at a time. Those
+// without a producer get the queue's own, so that any batch is safe to repeat.
+type appendQueue struct {
+	send   func([]packedEntry) (appended, error)
+	room   *semaphore.Weighted
+	sender sync.WaitGroup
+	// producers holds the queue's own last stored append to each stream. Only
+	// the sender uses it.
+	producers map[string]producer
+
+	mu      sync.Mutex
+	changed sync.Cond
+	pending []*queuedAppend // the batch in flight comes first
+	closing bool
+	// err fails all later appends: once the fate of one is unknown, the next
+	// could leave a gap in the stream, or be taken for a repeat.
+	err error
+}
+
+type producer struct {
+	name     string
+	sequence uint64
+}
+
+type queuedAppend struct {
+	entry     packedEntry
+	done      chan struct{}
+	duplicate bool
+	err       error
+}
+
+func (a *queuedAppend) Wait(ctx context.Context) (bool, error) {
+	select {
+	case <-a.done:
+	case <-ctx.Done():
+	}
+	select {
+	case <-a.done:
+		return a.duplicate, a.err
+	default:
+		return false, ctx.Err()
+	}
+}
+
+func newAppendQueue(send func([]packedEntry) (appended, error)) *appendQueue {
+	q := &appendQueue{send: send, room: semaphore.NewWeighted(maxQueuedBytes), producers: map[string]producer{}}
+	q.changed.L = &q.mu
+	q.sender.Go(q.sendLoop)
+	return q
+}
+
+func (q *appendQueue) add(ctx context.Context, e node.Entry) (node.Ack, error) {
+	if err := e.Check(); err != nil {
+		return nil, err
+	}
+	a := &queuedAppend{entry: pack(e), done: make(chan struct{})}
+	if err := q.room.Acquire(ctx, a.entry.weight()); err != nil {
+		return nil, err
+	}
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	err := q.err
+	if q.closing {
+		err = fault.ErrClosed
+	}
+	if err != nil {
+		q.room.Release(a.entry.weight())
+		return nil, err
+	}
+	q.pending = append(q.pending, a)
+	q.changed.Signal()
+	return a, nil
+}
+
+// drain waits for the appends made so far. A refusal is their callers' concern.
+func (q *appendQueue) drain(ctx context.Context) error {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if len(q.pending) == 0 {
+		return q.err
+	}
+	last := q.pending[len(q.pending)-1]
+	q.mu.Unlock()
+	_, _ = last.Wait(ctx)
+	q.mu.Lock()
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	return q.err
+}
+
+func (q *appendQueue) close() error {
+	q.mu.Lock()
+	q.closing = true
+	q.changed.Signal()
+	q.mu.Unlock()
+	q.sender.Wait()
+	return q.err
+}
+
+func (q *appendQueue) sendLoop() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for len(q.pending) > 0 || !q.closing {
+		if len(q.pending) == 0 {
+			q.changed.Wait()
+			continue
+		}
+		waiting := q.pending
+		q.mu.Unlock()
+		batch := q.number(waiting)
+		outcome, err := q.send(batch)
+		q.mu.Lock()
+		if q.err = err; err == nil {
+			q.record(batch, outcome)
+		}
+		for err != nil && len(q.pending) > 0 {
+			q.finishFirst(false, err)
+		}
+	}
+}
+
+// number returns the next batch. Only a stored append uses up its number, so
+// one that is sent again gets the same as before.
+func (q *appendQueue) number(waiting []*queuedAppend) (batch []packedEntry) {
+	for size := int64(0); len(batch) < len(waiting) && size < batchBytes; {
+		e := waiting[len(batch)].entry
+		if _, named := q.producers[e.Stream]; !named {
+			q.producers[e.Stream] = producer{name: rand.Text()}
+		}
+		batch, size = append(batch, e), size+e.weight()
+	}
+	next := maps.Clone(q.producers)
+	for i := range batch {
+		if e := &batch[i]; e.Claim.Producer == "" {
+			p := next[e.Stream]
+			p.sequence++
+			next[e.Stream], e.Claim.Producer, e.Claim.Sequence = p, p.name, p.sequence
+		}
+	}
+	return batch
+}
+
+func (q *appendQueue) record(batch []packedEntry, outcome appended) {
+	for i, duplicate := range outcome.Duplicates {
+		own := q.pending[0].entry.Claim.Producer == ""
+		if e := batch[i]; own {
+			q.producers[e.Stream] = producer{e.Claim.Producer, e.Claim.Sequence}
+		}
+		q.finishFirst(duplicate && !own, nil)
+	}
+	refusal := outcome.Refusal.err()
+	if refusal == nil {
+		return
+	}
+	if e := q.pending[0].entry; e.Claim.Producer == "" && errors.Is(refusal, fault.ErrSequence) {
+		delete(q.producers, e.Stream) // the store has forgotten it after an idle week
+	} else {
+		q.finishFirst(false, refusal)
+	}
+}
+
+func (q *appendQueue) finishFirst(duplicate bool, err error) {
+	a := q.pending[0]
+	q.pending[0], q.pending = nil, q.pending[1:]
+	q.room.Release(a.entry.weight())
+	a.entry, a.duplicate, a.err = packedEntry{}, duplicate, err
+	close(a.done)
+}

@@ -1,0 +1,108 @@
+package control
+
+import (
+	"context"
+	"encoding/binary"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+
+	"github.com/weir/weir/internal/node"
+	"github.com/weir/weir/internal/wire"
+)
+
+// The answer to a replay is a series of pieces of output, then an empty piece,
+// then the CBOR of a *failure.
+//
+//	piece: | size 4B, big-endian | bytes |
+const maxPieceBytes = 1 << 20
+
+type pieceWriter struct{ w http.ResponseWriter }
+
+func (p pieceWriter) Write(output []byte) (written int, err error) {
+	for piece := range slices.Chunk(output, maxPieceBytes) {
+		if err := p.send(len(piece), piece); err != nil {
+			return written, err
+		}
+		written += len(piece)
+	}
+	return written, nil
+}
+
+func (p pieceWriter) send(size int, data []byte) error {
+	if err := binary.Write(p.w, binary.BigEndian, uint32(size)); err != nil {
+		return err
+	}
+	if _, err := p.w.Write(data); err != nil {
+		return err
+	}
+	return http.NewResponseController(p.w).Flush()
+}
+
+func (s *session) serveReplay(w http.ResponseWriter, r *http.Request) error {
+	request, err := readRequest(r, maxRequestBytes, wire.Decode[node.ReplayRequest])
+	if err != nil {
+		return err
+	}
+	err = s.guard(r.Context(), func() error { return s.ReplayJob(r.Context(), request, pieceWriter{w}) })
+	_ = pieceWriter{w}.send(0, wire.Encode(newFailure(err))) // fails only if nobody listens
+	return nil
+}
+
+// ReplayJob implements node.Backend. A replay that has begun to write is not
+// repeated.
+func (c *client) ReplayJob(ctx context.Context, r node.ReplayRequest, w io.Writer) error {
+	if err := c.lock(ctx); err != nil {
+		return err
+	}
+	own := c.jobs[r.Job].replay
+	c.unlock()
+	if own != nil {
+		return own(ctx, r, w)
+	}
+	return c.repeat(ctx, func(ctx context.Context, l *link) error {
+		if l.held != nil {
+			return l.held.ReplayJob(ctx, r, w)
+		}
+		response, err := l.post(ctx, replayCall, wire.Encode(r))
+		if err != nil {
+			return err
+		}
+		defer response.Body.Close()
+		begun, err := copyPieces(w, response.Body)
+		if begun && holderIsGone(err) {
+			return final{fmt.Errorf("the replay of job %q broke off: %w", r.Job, err)}
+		}
+		return err
+	})
+}
+
+func copyPieces(w io.Writer, body io.Reader) (begun bool, err error) {
+	var piece []byte
+	for ; ; begun = true {
+		var size uint32
+		if err = binary.Read(body, binary.BigEndian, &size); err == nil {
+			piece, err = readBody(body, int64(size), piece)
+		}
+		if err != nil {
+			return begun, lost(err)
+		}
+		if size == 0 {
+			break
+		}
+		if _, err := w.Write(piece); err != nil {
+			return true, err
+		}
+	}
+	// What has arrived decides: a closing holder may not end the body properly.
+	rest, readErr := io.ReadAll(body)
+	f, err := wire.Decode[*failure](rest)
+	switch {
+	case err == nil:
+		return begun, f.err()
+	case readErr != nil:
+		return begun, lost(readErr)
+	}
+	return begun, err
+}

@@ -1,0 +1,112 @@
+package control
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/weir/weir/internal/fault"
+	"github.com/weir/weir/internal/node"
+)
+
+// closingGrace is how long a client that does not read can hold up Close.
+const closingGrace = time.Second
+
+// A server is a node that answers on its socket, if it can have one.
+type server struct {
+	*node.Node
+	http    *http.Server
+	stop    context.CancelCauseFunc
+	close   func() error
+	serving sync.WaitGroup
+
+	mu        sync.Mutex
+	closing   bool
+	handlers  sync.WaitGroup // grows only under mu, and until closing
+	sessions  map[string]*session
+	reporters map[sourceKey]*session
+}
+
+// Serve returns n as a backend that also serves the control socket, and whose
+// Close closes both. If it fails, it closes n.
+func Serve(n *node.Node) (node.Backend, error) {
+	s, err := serve(n)
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("%w; set Options.NoSocket to do without it", err), n.Close())
+	}
+	return s, nil
+}
+
+// serve returns a usable backend even with an error, but one without a socket.
+func serve(n *node.Node) (*server, error) {
+	s := &server{Node: n, close: n.Close, sessions: map[string]*session{}, reporters: map[sourceKey]*session{}}
+	if !canHaveSocket(n.Dir()) {
+		return s, nil
+	}
+	listener, err := listen(n.Dir())
+	if err != nil {
+		return s, fmt.Errorf("create the control socket in %s: %w", n.Dir(), err)
+	}
+	ctx, stop := context.WithCancelCause(context.Background())
+	s.stop, s.close = stop, sync.OnceValue(s.shutDown)
+	s.http = &http.Server{
+		Handler:     http.HandlerFunc(s.handle),
+		BaseContext: func(net.Listener) context.Context { return ctx },
+		ErrorLog:    slog.NewLogLogger(n.Logger().Handler(), slog.LevelError),
+	}
+	s.serving.Go(func() {
+		if err := s.http.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			n.Logger().Error("control socket failed", "dir", n.Dir(), "error", err)
+		}
+	})
+	return s, nil
+}
+
+// Close implements node.Backend.
+func (s *server) Close() error { return s.close() }
+
+// shutDown lets the calls in flight answer, so that their clients know what
+// was done.
+func (s *server) shutDown() error {
+	// The name must go while the lock is held: later it may be a successor's.
+	removal := os.Remove(filepath.Join(s.Dir(), socketName))
+	if errors.Is(removal, fs.ErrNotExist) {
+		removal = nil
+	}
+	s.mu.Lock()
+	s.closing = true
+	s.mu.Unlock()
+	s.stop(fault.ErrClosed)
+
+	grace, answered := context.WithTimeout(context.Background(), closingGrace)
+	s.serving.Go(func() {
+		<-grace.Done()
+		_ = s.http.Close() // fails only on a listener that has failed, which is logged
+	})
+	err := s.Node.Close()
+	s.handlers.Wait()
+	answered()
+	s.serving.Wait()
+	return cmp.Or(err, removal)
+}
+
+// enter admits a request unless the server is closing. The session is nil if
+// there is none by that name.
+func (s *server) enter(id string) (_ *session, admitted bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closing {
+		return nil, false
+	}
+	s.handlers.Add(1)
+	return s.sessions[id], true
+}
