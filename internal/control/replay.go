@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"slices"
+	"time"
 
 	"github.com/weir/weir/internal/node"
 	"github.com/weir/weir/internal/wire"
@@ -17,6 +18,19 @@ import (
 //
 //	piece: | size 4B, big-endian | bytes |
 const maxPieceBytes = 1 << 20
+
+// A replayQuestion is a node.ReplayRequest whose times are plain numbers.
+type replayQuestion struct {
+	Job, Output string
+	From, To    instant
+	Cold        bool
+}
+
+type instant struct{ Seconds, Nanoseconds int64 }
+
+func instantOf(t time.Time) instant { return instant{t.Unix(), int64(t.Nanosecond())} }
+
+func (i instant) time() time.Time { return time.Unix(i.Seconds, i.Nanoseconds).UTC() }
 
 type pieceWriter struct{ w http.ResponseWriter }
 
@@ -41,10 +55,11 @@ func (p pieceWriter) send(size int, data []byte) error {
 }
 
 func (s *session) serveReplay(w http.ResponseWriter, r *http.Request) error {
-	request, err := readRequest(r, maxRequestBytes, wire.Decode[node.ReplayRequest])
+	q, err := readRequest(r, maxRequestBytes, wire.Decode[replayQuestion])
 	if err != nil {
 		return err
 	}
+	request := node.ReplayRequest{Job: q.Job, Output: q.Output, From: q.From.time(), To: q.To.time(), Cold: q.Cold}
 	err = s.guard(r.Context(), func() error { return s.ReplayJob(r.Context(), request, pieceWriter{w}) })
 	_ = pieceWriter{w}.send(0, wire.Encode(newFailure(err))) // fails only if nobody listens
 	return nil
@@ -65,7 +80,8 @@ func (c *client) ReplayJob(ctx context.Context, r node.ReplayRequest, w io.Write
 		if l.held != nil {
 			return l.held.ReplayJob(ctx, r, w)
 		}
-		response, err := l.post(ctx, replayCall, wire.Encode(r))
+		q := replayQuestion{Job: r.Job, Output: r.Output, From: instantOf(r.From), To: instantOf(r.To), Cold: r.Cold}
+		response, err := l.post(ctx, replayCall, wire.Encode(q))
 		if err != nil {
 			return err
 		}

@@ -1,0 +1,195 @@
+package control
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/weir/weir/checkpoint"
+	"github.com/weir/weir/internal/fault"
+	"github.com/weir/weir/internal/fsm"
+	"github.com/weir/weir/internal/node"
+)
+
+// Each behaviour gets the backend under test, and the node behind it.
+var behaviours = map[string]func(t *testing.T, b node.Backend, host *node.Node){
+	"appends keep their order and their bytes": func(t *testing.T, b node.Backend, _ *node.Node) {
+		want := []string{"", "\xff\x00", "last", strings.Repeat("x", node.MaxAppendBytes)}
+		for _, record := range want {
+			e := entry(record)
+			must(b.Append(t.Context(), e))
+			clear(e.Records[0])
+		}
+		wantEqual(t, readAll(t, b), want)
+	},
+	"a bad entry is refused at once": func(t *testing.T, b node.Backend, _ *node.Node) {
+		_, err := b.Append(t.Context(), node.Entry{Stream: "../s"})
+		wantErr(t, err, fault.ErrInvalid)
+		_, err = b.Append(t.Context(), entry(strings.Repeat("x", node.MaxAppendBytes+1)))
+		wantErr(t, err, fault.ErrTooLarge)
+	},
+	"a producer's repeat is dropped and its gap refused": func(t *testing.T, b node.Backend, _ *node.Node) {
+		first := claimed(fsm.Claim{Producer: "p", Sequence: 1}, "a")
+		wantEqual(t, must(store(t, b, first)), false)
+		wantEqual(t, must(store(t, b, first)), true)
+		_, err := store(t, b, claimed(fsm.Claim{Producer: "p", Sequence: 3}, "c"))
+		wantErr(t, err, fault.ErrSequence)
+		wantEqual(t, readAll(t, b), []string{"a"})
+	},
+	"a refusal spares the appends after it": func(t *testing.T, b node.Backend, _ *node.Node) {
+		var want []string
+		for range 20 {
+			must(b.Append(t.Context(), entry("kept")))
+			_, _ = b.Append(t.Context(), claimed(fsm.Claim{Source: "f", From: []byte("wrong")}, "refused"))
+			want = append(want, "kept")
+		}
+		_, err := store(t, b, claimed(fsm.Claim{Source: "f", From: []byte("wrong")}, "refused"))
+		wantErr(t, err, fault.ErrCursor)
+		wantEqual(t, readAll(t, b), want)
+	},
+	"Position counts appends in flight": func(t *testing.T, b node.Backend, _ *node.Node) {
+		var cursor []byte
+		for i := range byte(50) {
+			must(b.Append(t.Context(), claimed(fsm.Claim{Producer: "p", Sequence: uint64(i + 1), Source: "f", From: cursor, To: []byte{i}})))
+			cursor = []byte{i}
+		}
+		at := must(b.Position(t.Context(), node.PositionQuery{Stream: "s", Producer: "p", Source: "f"}))
+		wantEqual(t, at, fsm.Position{Sequence: 50, Cursor: cursor})
+	},
+	"Watch waits on an empty Past but not on none": func(t *testing.T, b node.Backend, _ *node.Node) {
+		must(b.Watch(t.Context(), node.Watch{}))
+		ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
+		defer cancel()
+		_, err := b.Watch(ctx, node.Watch{Past: map[string]uint64{}})
+		wantErr(t, err, context.DeadlineExceeded)
+		must(b.Append(t.Context(), entry("a")))
+		view := must(b.Watch(t.Context(), node.Watch{Streams: []string{"s"}, Past: map[string]uint64{"s": 0}}))
+		wantEqual(t, view.Streams["s"].Next, 1)
+	},
+	"state tells empty from missing": func(t *testing.T, b node.Backend, _ *node.Node) {
+		register(t, b)
+		keys := [][]byte{[]byte("deleted"), []byte("empty"), []byte("full")}
+		commit(t, b, 1, checkpoint.Changes{Operator: "o", Keys: keys, Values: [][]byte{{1}, {2}, {3}}})
+		values := [][]byte{nil, {}, {4}}
+		commit(t, b, 2, checkpoint.Changes{Operator: "o", Keys: keys, Values: values})
+		wantEqual(t, must(b.State(t.Context(), fsm.StateQuery{Job: "j", Operator: "o", Keys: keys})), fsm.StatePage{Values: values})
+		wantEqual(t, must(b.State(t.Context(), fsm.StateQuery{Job: "j", Operator: "o"})), fsm.StatePage{Keys: keys[1:], Values: values[1:]})
+	},
+	"a staged block arrives": func(t *testing.T, b node.Backend, _ *node.Node) {
+		wantEqual(t, must(store(t, b, entry("a", "b"))), false)
+		readAll(t, b)
+		register(t, b)
+		stage := fsm.Command{Stage: &fsm.Stage{Job: "j", Run: "r", Stream: "s", Records: 2, Bytes: 2}}
+		ref := must(b.Blocks(t.Context(), fsm.BlockQuery{Stream: "s"}))[0]
+		err := b.ViewBlock(t.Context(), ref.Index, func(encoded []byte) error {
+			stage.Block = append(stage.Block, encoded...)
+			return fault.ErrClosed // must not make a client call again
+		})
+		wantErr(t, err, fault.ErrClosed)
+		wantErr(t, b.Submit(t.Context(), stage), nil)
+		commit(t, b, 1)
+		wantEqual(t, readAll(t, b), []string{"a", "b", "a", "b"})
+	},
+	"queries and errors are the node's": func(t *testing.T, b node.Backend, host *node.Node) {
+		register(t, b)
+		wantEqual(t, must(b.Job(t.Context(), "j")), must(host.Job(t.Context(), "j")))
+		wantEqual(t, must(b.Job(t.Context(), "none")), checkpoint.Record{})
+		wantEqual(t, must(b.Leaps(t.Context(), node.LeapQuery{})), must(host.Leaps(t.Context(), node.LeapQuery{})))
+		reset := fsm.Command{Reset: &fsm.Reset{Job: "none"}}
+		err := b.Submit(t.Context(), reset)
+		wantErr(t, err, fault.ErrNotFound)
+		wantEqual(t, err.Error(), host.Submit(t.Context(), reset).Error())
+		wantErr(t, b.ViewBlock(t.Context(), 999, nil), fault.ErrCorrupt)
+	},
+	"a job runs once at a time": func(t *testing.T, b node.Backend, host *node.Node) {
+		detach := must(b.AttachJob(t.Context(), "j", nil))
+		for _, rival := range []node.Backend{b, host} {
+			_, err := rival.AttachJob(t.Context(), "j", nil)
+			wantErr(t, err, fault.ErrJobRunning)
+		}
+		detach()
+		must(host.AttachJob(t.Context(), "j", nil))()
+	},
+	"a source's status comes and goes": func(t *testing.T, b node.Backend, _ *node.Node) {
+		wantErr(t, b.ReportSource(t.Context(), running), nil)
+		wantEqual(t, must(b.Info(t.Context())).Sources, []node.SourceStatus{running})
+		wantErr(t, b.ReportSource(t.Context(), node.SourceStatus{Stream: running.Stream, Name: running.Name}), nil)
+		wantEqual(t, len(must(b.Info(t.Context())).Sources), 0)
+	},
+	"a replay gives its output, then its error": func(t *testing.T, b node.Backend, host *node.Node) {
+		request := node.ReplayRequest{Job: "j", Output: "o", To: time.UnixMilli(1234567).UTC(), Cold: true}
+		wantErr(t, b.ReplayJob(t.Context(), request, io.Discard), fault.ErrNotFound)
+		output := strings.Repeat("line\n", maxPieceBytes/2)
+		for _, outcome := range []error{nil, errors.Join(fault.ErrCorrupt, fault.ErrFailed)} {
+			for _, owner := range []node.Backend{host, b} {
+				detach := must(owner.AttachJob(t.Context(), "j", func(_ context.Context, r node.ReplayRequest, w io.Writer) error {
+					if r != request {
+						t.Errorf("got request %v, want %v", r, request)
+					}
+					must(w.Write(nil))
+					must(io.WriteString(w, output))
+					return outcome
+				}))
+				var got bytes.Buffer
+				err := b.ReplayJob(t.Context(), request, &got)
+				wantEqual(t, got.String() == output, true)
+				wantEqual(t, newFailure(err), newFailure(outcome))
+				detach()
+			}
+		}
+	},
+	"Close ends calls, and can be repeated": func(t *testing.T, b node.Backend, _ *node.Node) {
+		watched := make(chan error)
+		go func() {
+			_, err := b.Watch(t.Context(), node.Watch{Past: map[string]uint64{}})
+			watched <- err
+		}()
+		ack := must(b.Append(t.Context(), entry("a")))
+		wantErr(t, b.Close(), nil)
+		wantErr(t, b.Close(), nil)
+		wantEqual(t, must(ack.Wait(t.Context())), false)
+		wantErr(t, <-watched, fault.ErrClosed)
+		_, err := b.Append(t.Context(), entry("b"))
+		wantErr(t, err, fault.ErrClosed)
+		_, err = b.Job(t.Context(), "j")
+		wantErr(t, err, fault.ErrClosed)
+	},
+}
+
+var running = node.SourceStatus{Stream: "s", Name: "f", State: "running", Restarts: 1, LastError: "\xff"}
+
+func register(t *testing.T, b node.Backend) {
+	t.Helper()
+	definition := checkpoint.Definition{Interval: 1000, Streams: []string{"s"}, Operators: map[string]checkpoint.Operator{"o": {Kind: "k"}}}
+	wantErr(t, b.Submit(t.Context(), fsm.Command{Register: &fsm.Register{Job: "j", Run: "r", Definition: definition}}), nil)
+}
+
+func commit(t *testing.T, b node.Backend, number uint64, state ...checkpoint.Changes) {
+	t.Helper()
+	c := checkpoint.Commit{Number: number, Batch: must(b.Job(t.Context(), "j")).Committed, State: state}
+	wantErr(t, b.Submit(t.Context(), fsm.Command{Commit: &fsm.Commit{Job: "j", Run: "r", Commit: c}}), nil)
+}
+
+func TestBackend(t *testing.T) {
+	for name, behaviour := range behaviours {
+		t.Run("node/"+name, func(t *testing.T) {
+			s := hold(t, t.TempDir())
+			behaviour(t, s, s.Node)
+		})
+		t.Run("client/"+name, func(t *testing.T) {
+			s := hold(t, t.TempDir())
+			behaviour(t, join(t, s.Dir()), s.Node)
+		})
+		t.Run("heir/"+name, func(t *testing.T) {
+			s := hold(t, t.TempDir())
+			c := join(t, s.Dir())
+			wantErr(t, s.Close(), nil)
+			must(c.Info(t.Context()))
+			behaviour(t, c, c.link.held.Node)
+		})
+	}
+}
