@@ -52,21 +52,18 @@ func (c *client) Blocks(ctx context.Context, q fsm.BlockQuery) ([]fsm.BlockRef, 
 }
 
 func (c *client) ViewBlock(ctx context.Context, index uint64, use func(encoded []byte) error) error {
-	var outcome error // apart, so that use runs once whatever it returns
-	keep := func(encoded []byte) error {
-		outcome = use(encoded)
+	useOnce := func(encoded []byte) error {
+		if err := use(encoded); err != nil {
+			return final{err}
+		}
 		return nil
 	}
-	err := c.repeat(ctx, func(ctx context.Context, l *link) error {
+	return c.repeat(ctx, func(ctx context.Context, l *link) error {
 		if l.held != nil {
-			return l.held.ViewBlock(ctx, index, keep)
+			return l.held.ViewBlock(ctx, index, useOnce)
 		}
-		return l.exchange(ctx, blockCall, wire.Encode(index), keep)
+		return l.exchange(ctx, blockCall, wire.Encode(index), useOnce)
 	})
-	if err != nil {
-		return err
-	}
-	return outcome
 }
 
 func (c *client) Leaps(ctx context.Context, q node.LeapQuery) ([]fsm.Leap, error) {

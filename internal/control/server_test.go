@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -164,11 +165,12 @@ func (w closingWriter) Write(p []byte) (int, error) { return len(p), w.Close() }
 
 // mockHolder takes over the socket's name.
 func mockHolder(dir string, handle http.HandlerFunc) (stop func()) {
-	listener, mock, done := must(listen(dir)), &http.Server{Handler: handle}, make(chan error)
-	go func() { done <- mock.Serve(listener) }()
+	listener, mock := must(listen(dir)), &http.Server{Handler: handle}
+	var serving sync.WaitGroup
+	serving.Go(func() { _ = mock.Serve(listener) })
 	return func() {
 		mock.Close()
-		<-done
+		serving.Wait()
 	}
 }
 
