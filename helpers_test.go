@@ -1,0 +1,87 @@
+package weir_test
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+	"go.uber.org/goleak"
+
+	"github.com/weir/weir"
+	"github.com/weir/weir/internal/disk"
+)
+
+// With this variable set to a directory, the test binary only tries to open it.
+const openVariable = "WEIR_TEST_OPEN"
+
+func TestMain(m *testing.M) {
+	if dir := os.Getenv(openVariable); dir != "" {
+		_, err := weir.Open(dir, weir.Options{})
+		fmt.Print("locked: ", errors.Is(err, weir.ErrLocked))
+		return
+	}
+	goleak.VerifyTestMain(m)
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func wantErr(t *testing.T, err, kind error, mentions ...string) {
+	t.Helper()
+	if !errors.Is(err, kind) {
+		t.Fatalf("got %v, want %v", err, kind)
+	}
+	for _, text := range mentions {
+		if !strings.Contains(err.Error(), text) {
+			t.Fatalf("%q does not mention %q", err, text)
+		}
+	}
+}
+
+func open(t *testing.T, dir string, options weir.Options) *weir.Store {
+	t.Helper()
+	store, err := weir.Open(dir, options)
+	check(t, err)
+	t.Cleanup(func() { _ = store.Close() })
+	return store
+}
+
+// openOn opens a store on a simulated disk.
+func openOn(t *testing.T, files vfs.FS) *weir.Store {
+	t.Helper()
+	mount := disk.NewMount(files)
+	t.Cleanup(mount.Unmount)
+	return open(t, mount.Root, weir.Options{NoSocket: true})
+}
+
+func records(words string) (all [][]byte) {
+	for word := range strings.FieldsSeq(words) {
+		all = append(all, []byte(word))
+	}
+	return all
+}
+
+func read(t *testing.T, store *weir.Store, stream string, options weir.ReadOptions) (all []string, err error) {
+	for record, err := range store.Read(t.Context(), stream, options) {
+		if err != nil {
+			return all, err
+		}
+		all = append(all, string(record.Data))
+	}
+	return all, nil
+}
+
+func wantWords(t *testing.T, store *weir.Store, stream string, options weir.ReadOptions, want string) {
+	t.Helper()
+	all, err := read(t, store, stream, options)
+	if got := strings.Join(all, " "); err != nil || got != want {
+		t.Fatalf("with %+v, read %q (%v), want %q", options, got, err, want)
+	}
+}
