@@ -27,7 +27,7 @@ func (r reader) Name() string { return r.name }
 func (r reader) Receive(ctx context.Context, w *Writer) error {
 	err := r.copyLines(ctx, w)
 	if errors.Is(err, io.EOF) || errors.Is(err, errStopped) {
-		return nil
+		err = w.Flush(context.WithoutCancel(ctx)) // a restart would hide a lost append
 	}
 	return Permanent(err)
 }
