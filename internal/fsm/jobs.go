@@ -73,15 +73,7 @@ func (t *transaction) commitJob(c *Commit) error {
 		if len(changes.Keys) != len(changes.Values) {
 			return refuse(fault.ErrInvalid, "job %q: the state of %q has keys without values", c.Job, changes.Operator)
 		}
-		k := keyIn(tableState, c.Job, changes.Operator)
-		prefix := len(k)
-		for i, value := range changes.Values {
-			if k = append(k[:prefix], changes.Keys[i]...); value == nil {
-				t.batch.Delete(k)
-			} else {
-				t.batch.Set(k, value)
-			}
-		}
+		WriteState(t.batch, c.Job, changes)
 	}
 	job.Commits, job.Committed = c.Commit.Number, c.Commit.Batch
 	if job.Outputs == nil {

@@ -1,7 +1,6 @@
 package fsm
 
 import (
-	"bytes"
 	"encoding/binary"
 	"iter"
 	"maps"
@@ -165,44 +164,4 @@ func (m *Machine) Job(name string) (checkpoint.Record, error) {
 // Jobs returns all jobs, by name.
 func (m *Machine) Jobs() ([]checkpoint.Record, error) {
 	return loadAll[checkpoint.Record](m.db, keyIn(tableJob))
-}
-
-// A StateQuery selects from the state of one operator: Keys if there are any,
-// else the range [Lower, Upper), where an empty Upper means no end.
-type StateQuery struct {
-	Job, Operator string
-	Keys          [][]byte
-	Lower, Upper  []byte
-}
-
-// A StatePage answers a StateQuery. For a query by Keys it has only Values,
-// nil where a key is missing. More means that the range goes on after it.
-type StatePage struct {
-	Keys, Values [][]byte
-	More         bool
-}
-
-// State reads committed state.
-func (m *Machine) State(q StateQuery) (page StatePage, err error) {
-	prefix := keyIn(tableState, q.Job, q.Operator)
-	if len(q.Keys) > 0 {
-		keys := make([][]byte, len(q.Keys))
-		for i, k := range q.Keys {
-			keys[i] = slices.Concat(prefix, k)
-		}
-		page.Values, err = m.db.GetMany(keys)
-		return page, err
-	}
-	upper, size := prefix.end(), 0
-	if len(q.Upper) > 0 {
-		upper = slices.Concat(prefix, q.Upper)
-	}
-	err = m.db.Scan(slices.Concat(prefix, q.Lower), upper, func(k, value []byte) (bool, error) {
-		page.Keys = append(page.Keys, bytes.Clone(k[len(prefix):]))
-		page.Values = append(page.Values, append([]byte{}, value...))
-		size += len(k) + len(value)
-		page.More = size >= pageBytes
-		return !page.More, nil
-	})
-	return page, err
 }

@@ -1,0 +1,65 @@
+package fsm
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/weir/weir/checkpoint"
+	"github.com/weir/weir/internal/kv"
+)
+
+// A StateQuery selects from the state of one operator: Keys if there are any,
+// else the range [Lower, Upper), where an empty Upper means no end.
+type StateQuery struct {
+	Job, Operator string
+	Keys          [][]byte
+	Lower, Upper  []byte
+}
+
+// A StatePage answers a StateQuery. For a query by Keys it has only Values,
+// nil where a key is missing. More means that the range goes on after it.
+type StatePage struct {
+	Keys, Values [][]byte
+	More         bool
+}
+
+// State reads committed state.
+func (m *Machine) State(q StateQuery) (StatePage, error) { return ReadState(m.db, q) }
+
+// ReadState answers q from a database that WriteState has filled.
+func ReadState(db kv.Reader, q StateQuery) (page StatePage, err error) {
+	prefix := keyIn(tableState, q.Job, q.Operator)
+	if len(q.Keys) > 0 {
+		keys := make([][]byte, len(q.Keys))
+		for i, k := range q.Keys {
+			keys[i] = slices.Concat(prefix, k)
+		}
+		page.Values, err = db.GetMany(keys)
+		return page, err
+	}
+	upper, size := prefix.end(), 0
+	if len(q.Upper) > 0 {
+		upper = slices.Concat(prefix, q.Upper)
+	}
+	err = db.Scan(slices.Concat(prefix, q.Lower), upper, func(k, value []byte) (bool, error) {
+		page.Keys = append(page.Keys, bytes.Clone(k[len(prefix):]))
+		page.Values = append(page.Values, append([]byte{}, value...))
+		size += len(k) + len(value)
+		page.More = size >= pageBytes
+		return !page.More, nil
+	})
+	return page, err
+}
+
+// WriteState adds changes to a job's state to a batch.
+func WriteState(batch *kv.Batch, job string, changes checkpoint.Changes) {
+	k := keyIn(tableState, job, changes.Operator)
+	prefix := len(k)
+	for i, value := range changes.Values {
+		if k = append(k[:prefix], changes.Keys[i]...); value == nil {
+			batch.Delete(k)
+		} else {
+			batch.Set(k, value)
+		}
+	}
+}
