@@ -38,7 +38,7 @@ func TestAnyBytesComeBackAcrossCodecs(t *testing.T) {
 func TestMostRecordsThatOneAppendTakes(t *testing.T) {
 	store := openOn(t, vfs.NewMem())
 	check(t, store.Append(t.Context(), "s", slices.Repeat(records("four"), weir.MaxAppendRecords)...))
-	wantWords(t, store, "s", weir.ReadOptions{Offset: weir.MaxAppendRecords - 1}, "four")
+	wantWords(t, store, weir.ReadOptions{Offset: weir.MaxAppendRecords - 1}, "four")
 }
 
 func TestBadAppendStoresNothing(t *testing.T) {
@@ -81,7 +81,7 @@ func TestAsyncAppendsKeepOrderAndCopyTheirInput(t *testing.T) {
 		e.PreviousCursor = []byte{letter}
 	}
 	e.Records[0][0], e.Cursor[0] = '!', '!'
-	wantWords(t, store, "s", weir.ReadOptions{}, "a b c d e")
+	wantWords(t, store, weir.ReadOptions{}, "a b c d e")
 	if cursor, err := store.Cursor(t.Context(), "s", "f"); string(cursor) != "e" {
 		t.Fatalf("the cursor is %q (%v)", cursor, err)
 	}
@@ -127,7 +127,7 @@ func TestSequences(t *testing.T) {
 				t.Fatalf("%s stands at %d (%v), want %d", producer, got, err, want)
 			}
 		}
-		wantWords(t, store, "s", weir.ReadOptions{}, "a b d")
+		wantWords(t, store, weir.ReadOptions{}, "a b d")
 	})
 }
 
@@ -147,6 +147,6 @@ func TestCursors(t *testing.T) {
 		if cursor, err := store.Cursor(t.Context(), "s", "new"); cursor != nil || err != nil {
 			t.Fatalf("a new source has cursor %q (%v)", cursor, err)
 		}
-		wantWords(t, store, "s", weir.ReadOptions{}, "a")
+		wantWords(t, store, weir.ReadOptions{}, "a")
 	})
 }

@@ -78,9 +78,10 @@ func read(t *testing.T, store *weir.Store, stream string, options weir.ReadOptio
 	return all, nil
 }
 
-func wantWords(t *testing.T, store *weir.Store, stream string, options weir.ReadOptions, want string) {
+// wantWords reads stream "s".
+func wantWords(t *testing.T, store *weir.Store, options weir.ReadOptions, want string) {
 	t.Helper()
-	all, err := read(t, store, stream, options)
+	all, err := read(t, store, "s", options)
 	if got := strings.Join(all, " "); err != nil || got != want {
 		t.Fatalf("with %+v, read %q (%v), want %q", options, got, err, want)
 	}

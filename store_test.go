@@ -74,7 +74,7 @@ func TestSecondWriterIsRefused(t *testing.T) {
 
 	check(t, store.Append(t.Context(), "s", records("a")...))
 	check(t, store.Close())
-	wantWords(t, open(t, "link", weir.Options{}), "s", weir.ReadOptions{}, "a")
+	wantWords(t, open(t, "link", weir.Options{}), weir.ReadOptions{}, "a")
 }
 
 func TestUseAfterClose(t *testing.T) {

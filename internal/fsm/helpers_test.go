@@ -140,8 +140,8 @@ func (r *rig) wantWords(stream, want string) {
 	equal(r.t, streams[stream].Bytes, uint64(len(strings.Join(got, ""))))
 }
 
-func (r *rig) position(producer, source string) Position {
-	at, err := r.Position("s", producer, source)
+func (r *rig) position(source string) Position {
+	at, err := r.Position("s", "p", source)
 	check(r.t, err)
 	return at
 }

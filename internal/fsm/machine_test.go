@@ -87,7 +87,7 @@ func TestEpochIsSetOnce(t *testing.T) {
 
 func TestNewerFormatsAndCutCommandsAreRefused(t *testing.T) {
 	data := Command{Seal: 1}.Encode()
-	for size := range len(data) {
+	for size := range data {
 		if _, err := DecodeCommand(data[:size]); !errors.Is(err, fault.ErrCorrupt) {
 			t.Errorf("a command cut at %d: %v", size, err)
 		}

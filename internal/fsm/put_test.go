@@ -60,7 +60,7 @@ func TestVerdictsAtApply(t *testing.T) {
 		}
 	}
 	r.wantWords("s", "a b c d e")
-	equal(t, r.position("p", "f"), Position{Sequence: 2, Cursor: []byte("2")})
+	equal(t, r.position("f"), Position{Sequence: 2, Cursor: []byte("2")})
 }
 
 func TestIdleProducersExpireButDecidedAppendsStand(t *testing.T) {
@@ -74,16 +74,16 @@ func TestIdleProducersExpireButDecidedAppendsStand(t *testing.T) {
 	equal(t, r.Header().ExpiryIsDue(), true)
 	r.do(Command{Expire: &Expire{}})
 	equal(t, r.Header().ExpiryIsDue(), false)
-	equal(t, r.position("p", "").Sequence, 1)
+	equal(t, r.position("").Sequence, 1)
 
 	r.do(Command{Seal: now + 1}, Command{Expire: &Expire{}})
-	equal(t, r.position("p", "f"), Position{Cursor: []byte("1")})
+	equal(t, r.position("f"), Position{Cursor: []byte("1")})
 
 	acknowledged := put(now+200, 1, 3, numbered("c", 2))
 	acknowledged.Put.Decided = true
 	r.do(acknowledged)
 	r.wantWords("s", "a b c")
-	equal(t, r.position("p", "").Sequence, 2)
+	equal(t, r.position("").Sequence, 2)
 }
 
 func TestBlocksComeInPages(t *testing.T) {

@@ -70,7 +70,7 @@ func TestLoggedEntryMustBeWhole(t *testing.T) {
 			!slices.EqualFunc(got.Records, e.Records, bytes.Equal) {
 			t.Fatalf("%s came back as %v at %d (%v)", stream, got, position, err)
 		}
-		for size := range len(data) {
+		for size := range data {
 			_, _, err := decodeEntry(data[:size])
 			wantErr(t, err, fault.ErrCorrupt)
 		}

@@ -23,7 +23,7 @@ func TestRoundTripIsExactAndDeterministic(t *testing.T) {
 			t.Fatal("two encodings differ")
 		}
 	}
-	for size := range len(data) {
+	for size := range data {
 		if _, err := Decode[sample](data[:size]); !errors.Is(err, fault.ErrCorrupt) {
 			t.Fatalf("cut at %d: %v", size, err)
 		}
