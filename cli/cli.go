@@ -1,0 +1,69 @@
+// Package cli holds the commands of streamctl. A program that passes its own
+// jobs to [Main] or [Command] can also run, replay and backtest those, whether
+// or not its application is running.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weir/weir"
+	"github.com/weir/weir/dstream"
+)
+
+// Main runs the command that os.Args names, and exits with its [ExitCode].
+// The first interrupt or SIGTERM stops the command in good order; a second one
+// ends the process at once, which loses nothing that was acknowledged.
+func Main(jobs ...*dstream.Job) {
+	a := &app{jobs: jobs}
+	root := a.rootCommand(strings.TrimSuffix(filepath.Base(os.Args[0]), ".exe"))
+	root.SilenceErrors = true
+
+	// A closed pipe then fails the write, and the store still gets closed.
+	signal.Ignore(syscall.SIGPIPE)
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	ctx, stop := context.WithCancel(context.Background())
+	go func() {
+		<-signals
+		stop()
+		<-signals
+		a.removeScratch()
+		os.Exit(1)
+	}()
+
+	err := root.ExecuteContext(ctx)
+	if err != nil {
+		fmt.Fprintf(os.Stderr, "%s: %s\n", root.Name(), escapeBetween(err.Error(), "\n"))
+	}
+	os.Exit(ExitCode(err))
+}
+
+// Command returns streamctl as a command to add to another, under any name
+// that the caller puts in its Use field. It handles no signals: its
+// subcommands stop in good order when their context ends.
+func Command(jobs ...*dstream.Job) *cobra.Command {
+	return (&app{jobs: jobs}).rootCommand("streamctl")
+}
+
+// ExitCode returns the status for an error from [Command]: 0 for nil, 2 for
+// wrong usage, 3 for damaged data, and otherwise 1.
+func ExitCode(err error) int {
+	switch {
+	case err == nil:
+		return 0
+	case errors.Is(err, weir.ErrCorrupt):
+		return 3
+	case errors.Is(err, weir.ErrInvalid):
+		return 2
+	}
+	return 1
+}

@@ -1,0 +1,165 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"runtime"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/schollz/progressbar/v3"
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/weir/weir/dstream"
+	"github.com/weir/weir/internal/fault"
+	"github.com/weir/weir/internal/query"
+)
+
+// progressDelay keeps the bar away from work that is soon done.
+const progressDelay = 500 * time.Millisecond
+
+var errPipeClosed = errors.New("standard output is closed")
+
+// A console is a command's standard streams. Writing to it writes to stdout.
+// It is safe for concurrent use, and keeps the progress bar clear of other text.
+type console struct {
+	in       io.Reader
+	out, err io.Writer
+	terminal bool // whether out is one
+	started  time.Time
+
+	mu         sync.Mutex
+	bar        *progressbar.ProgressBar
+	noProgress bool
+}
+
+func newConsole(cmd *cobra.Command) *console {
+	return &console{
+		in: cmd.InOrStdin(), out: cmd.OutOrStdout(), err: cmd.ErrOrStderr(), started: time.Now(),
+		terminal: isTerminal(cmd.OutOrStdout()), noProgress: !isTerminal(cmd.ErrOrStderr()),
+	}
+}
+
+func isTerminal[Stream any](stream Stream) bool {
+	file, ok := any(stream).(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}
+
+// Write fails for good: after a write in part, a retry would garble a row.
+func (c *console) Write(data []byte) (int, error) {
+	if len(data) == 0 {
+		return 0, nil
+	}
+	if c.terminal {
+		c.endProgress()
+	}
+	n, err := c.out.Write(data)
+	if isClosedPipe(err) {
+		err = errPipeClosed
+	}
+	if err != nil {
+		return n, fault.Mark(dstream.ErrPermanent, err)
+	}
+	return n, nil
+}
+
+func isClosedPipe(err error) bool {
+	const windowsBrokenPipe, windowsNoData = syscall.Errno(109), syscall.Errno(232)
+	return errors.Is(err, syscall.EPIPE) ||
+		runtime.GOOS == "windows" && (errors.Is(err, windowsBrokenPipe) || errors.Is(err, windowsNoData))
+}
+
+// tell writes a line for the user, as opposed to data, on stderr.
+func (c *console) tell(format string, args ...any) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.bar != nil {
+		_ = c.bar.Clear() // stderr has nowhere to report its own failure
+	}
+	fmt.Fprintln(c.err, escapeBetween(fmt.Sprintf(format, args...), "\n"))
+}
+
+func (c *console) warn(format string, args ...any) { c.tell("warning: "+format, args...) }
+
+// logger shows the warnings of the store, its receivers and its jobs.
+func (c *console) logger() *slog.Logger {
+	return slog.New(slog.NewTextHandler(logWriter{c}, &slog.HandlerOptions{
+		Level: slog.LevelWarn,
+		ReplaceAttr: func(_ []string, a slog.Attr) slog.Attr {
+			if a.Key == slog.TimeKey || a.Key == slog.LevelKey {
+				return slog.Attr{}
+			}
+			return a
+		},
+	}))
+}
+
+type logWriter struct{ console *console }
+
+func (w logWriter) Write(line []byte) (int, error) {
+	w.console.warn("%s", strings.TrimSpace(strings.TrimPrefix(string(line), slog.MessageKey+"=")))
+	return len(line), nil
+}
+
+// progress returns a function that shows how far one piece of work has come.
+func (c *console) progress(title string, inBytes bool) func(done, total int64) {
+	return func(done, total int64) {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if c.noProgress || time.Since(c.started) < progressDelay {
+			return
+		}
+		if done >= total {
+			c.dropBar()
+			return
+		}
+		if c.bar == nil {
+			c.bar = progressbar.NewOptions64(total,
+				progressbar.OptionSetWriter(c.err), progressbar.OptionSetDescription(escape(title)),
+				progressbar.OptionShowBytes(inBytes), progressbar.OptionShowCount(), progressbar.OptionSetWidth(20),
+				progressbar.OptionThrottle(100*time.Millisecond))
+		}
+		if c.bar.GetMax64() != total {
+			c.bar.ChangeMax64(total)
+		}
+		_ = c.bar.Set64(done) // as in tell
+	}
+}
+
+func (c *console) replayProgress() func(done, total uint64) {
+	show := c.progress("records", false)
+	return func(done, total uint64) { show(int64(done), int64(total)) }
+}
+
+// endProgress removes the bar for good.
+func (c *console) endProgress() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.noProgress = true
+	c.dropBar()
+}
+
+func (c *console) dropBar() {
+	if c.bar != nil {
+		_ = c.bar.Clear() // as in tell
+		c.bar = nil
+	}
+}
+
+// escape makes text from records, file names and queries safe in a terminal.
+func escape(text string) string { return string(query.AppendText(nil, text)) }
+
+// escapeBetween escapes all but a separator.
+func escapeBetween(text, separator string) string {
+	parts := strings.Split(text, separator)
+	for i, part := range parts {
+		parts[i] = escape(part)
+	}
+	return strings.Join(parts, separator)
+}

@@ -1,0 +1,85 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/dustin/go-humanize/english"
+	"github.com/spf13/cobra"
+
+	"github.com/weir/weir"
+	"github.com/weir/weir/internal/node"
+)
+
+func (a *app) ingestCommand() *cobra.Command {
+	var (
+		stream string
+		flags  sourceFlags
+	)
+	cmd := &cobra.Command{
+		Use:   "ingest --dir D --stream S [SOURCE...]",
+		Short: "Store the lines of files or of standard input",
+		Long: `Store each line of each SOURCE as a record, and create the store and the stream
+if need be. A SOURCE is a file, or - for standard input, which is the default.
+
+A file resumes where it stopped, so running the command again, after a crash or
+after the file has grown, neither loses nor repeats a record.`,
+		Example: `  streamctl ingest --dir data --stream logs app.log.1 app.log
+  journalctl -f | streamctl ingest --dir data --stream journal
+  streamctl ingest --dir data --stream logs --again --rate 1000 --acks app.log`,
+		RunE: action(func(ctx context.Context, c *console, sources []string) error {
+			if len(sources) == 0 {
+				sources = []string{stdinSource}
+			}
+			if err := errors.Join(checkOptionalName("stream", stream), flags.check(sources)); err != nil {
+				return err
+			}
+			err := a.withStore(ctx, c, flags.storeOptions(stream == ""), func(s store) error {
+				return ingest(ctx, c, s, stream, &flags, sources)
+			})
+			return explainMissingStream(err, stream)
+		}),
+	}
+	a.addDirFlag(cmd)
+	a.addStreamFlag(cmd, &stream)
+	flags.addTo(cmd)
+	return cmd
+}
+
+func ingest(ctx context.Context, c *console, s store, stream string, flags *sourceFlags, sources []string) (err error) {
+	if stream, err = s.chooseStream(ctx, stream); err != nil {
+		return err
+	}
+	if err := flags.warnIfOverruled(ctx, c, s); err != nil {
+		return err
+	}
+	if err := configureStream(ctx, s, stream); err != nil {
+		return err
+	}
+	stored, err := flags.store(ctx, c, s, stream, sources)
+	if err != nil || !isTerminal(c.err) {
+		return err
+	}
+	if stored == 0 && ctx.Err() == nil && !flags.again && !slices.Contains(sources, stdinSource) {
+		c.tell("nothing new for stream %s; --again stores a file anew", stream)
+	} else {
+		c.tell("stored %s in stream %s", english.Plural(int(stored), "record", ""), stream)
+	}
+	return nil
+}
+
+func checkOptionalName(kind, name string) error {
+	if name == "" {
+		return nil
+	}
+	return node.CheckName(kind, name)
+}
+
+// explainMissingStream is for commands that create a store only for a named stream.
+func explainMissingStream(err error, stream string) error {
+	if stream == "" && errors.Is(err, weir.ErrNotStore) {
+		return usageError("name a stream with --stream (%v)", err)
+	}
+	return err
+}

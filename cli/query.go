@@ -1,0 +1,89 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weir/weir/blocks"
+	"github.com/weir/weir/dstream"
+	"github.com/weir/weir/internal/clock"
+	"github.com/weir/weir/internal/node"
+)
+
+func (a *app) queryCommand() *cobra.Command {
+	var (
+		flags  queryFlags
+		source sourceFlags
+	)
+	cmd := &cobra.Command{
+		Use:   "query [QUERY] FILE...",
+		Short: "Compute a query over files, through a temporary store",
+		Long: `Store the files (- is standard input) in a temporary store under $TMPDIR,
+compute a query over them, and remove the store. Without --window there is one
+result for the whole input.
+
+` + queryHelp,
+		Example: `  streamctl query --words --top 10 book.txt
+  gunzip -c app.log.gz | streamctl query --grep 'status=5\d\d' --json -`,
+		RunE: action(func(ctx context.Context, c *console, files []string) error {
+			if len(files) == 0 {
+				return usageError("name the files to read, or - for standard input")
+			}
+			if err := cmp.Or(flags.query.Check(), source.check(files)); err != nil {
+				return err
+			}
+			return a.queryFiles(ctx, c, &flags, &source, files)
+		}),
+	}
+	flags.addTo(cmd)
+	source.addFormatTo(cmd)
+	return cmd
+}
+
+func (a *app) queryFiles(ctx context.Context, c *console, flags *queryFlags, source *sourceFlags, files []string) error {
+	q := flags.query
+	q.Stream = "input"
+	options := node.Options{Codec: blocks.S2, Logger: c.logger()}
+	var stopped *clock.Manual
+	if q.Window == 0 { // while time stands still, every record lands in one batch
+		stopped = clock.NewManual(time.Now())
+		options.Clock = stopped
+	}
+
+	dir, err := os.MkdirTemp("", "streamctl-query-")
+	if err != nil {
+		return fmt.Errorf("make a temporary store: %w; set TMPDIR to a writable directory", err)
+	}
+	a.scratch.Store(&dir)
+	defer a.removeScratch()
+	backend, err := node.Open(dir, options)
+	if err != nil {
+		return err
+	}
+	return store{Backend: backend}.closeAfter(func(s store) error {
+		if err := configureStream(ctx, s, q.Stream); err != nil {
+			return err
+		}
+		if _, err := source.store(ctx, c, s, q.Stream, files); err != nil || ctx.Err() != nil {
+			return cmp.Or(err, ctx.Err())
+		}
+		if err := s.settle(ctx, q.Stream); err != nil {
+			return err
+		}
+		if stopped != nil {
+			stopped.Advance(q.Canonical().Batch + node.DefaultBlockInterval)
+		}
+		return flags.replay(ctx, c, s, adHocJob, q, dstream.ReplayOptions{Progress: c.replayProgress()})
+	})
+}
+
+func (a *app) removeScratch() {
+	if dir := a.scratch.Load(); dir != nil {
+		_ = os.RemoveAll(*dir) // the system clears its temporary files in the end
+	}
+}

@@ -1,0 +1,155 @@
+package cli
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+
+	"github.com/weir/weir"
+	"github.com/weir/weir/internal/clock"
+	"github.com/weir/weir/internal/fsm"
+	"github.com/weir/weir/internal/node"
+	"github.com/weir/weir/internal/query"
+)
+
+const outputBuffer = 64 << 10
+
+// blockRange returns the times (after, through] of the blocks that --from and
+// --to select, when blocks fall into batches of an interval.
+func (r *replayer) blockRange(interval int64) (after, through int64) {
+	after, through = 0, clock.Never
+	if !r.from.IsZero() {
+		after = clock.Floor(r.from.UnixMilli(), interval)
+	}
+	if !r.to.IsZero() {
+		through = clock.Floor(r.to.UnixMilli(), interval)
+	}
+	return after, through
+}
+
+// eachBlock visits the blocks of q that start before an offset and are no later than a time.
+func eachBlock(ctx context.Context, s store, q fsm.BlockQuery, end uint64, through int64, visit func(fsm.BlockRef) error) error {
+	for ref, err := range node.AllBlocks(ctx, s, q) {
+		if err = cmp.Or(err, ctx.Err()); err != nil || ref.Offset >= end || ref.Time > through {
+			return err
+		}
+		if err := visit(ref); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// printRecords reads blocks itself, because Store.Read would cut the open one
+// short and so change the partitions that jobs see.
+func (r *replayer) printRecords(ctx context.Context, c *console, s store) error {
+	name := r.query.Stream
+	if _, err := s.settledStream(ctx, name); errors.Is(err, weir.ErrNotFound) && r.follow {
+		c.warn("the store has no stream %q yet; waiting for records", name)
+	} else if err != nil {
+		return err
+	}
+	after, through := r.blockRange(1)
+	blocks, watch := fsm.BlockQuery{Stream: name, After: after}, node.Watch{Streams: []string{name}}
+	out, progress := bufio.NewWriterSize(c, outputBuffer), c.replayProgress()
+	for {
+		view, err := s.Watch(ctx, watch)
+		end := view.Streams[name].Next
+		if err == nil {
+			err = eachBlock(ctx, s, blocks, end, through, func(ref fsm.BlockRef) error {
+				progress(ref.End(), end)
+				return r.printBlock(ctx, s, ref, out, c.terminal)
+			})
+		}
+		if r.follow && ctx.Err() != nil {
+			return out.Flush()
+		}
+		if err = cmp.Or(out.Flush(), err); err != nil || !r.follow || view.Header.Sealed >= through {
+			return err
+		}
+		c.endProgress()
+		blocks.Offset = end
+		watch.Past, watch.Until, watch.Seal = map[string]uint64{name: end}, max(through, 1), true
+	}
+}
+
+func (r *replayer) printBlock(ctx context.Context, s store, ref fsm.BlockRef, out *bufio.Writer, terminal bool) error {
+	records, err := node.ReadBlock(ctx, s, r.query.Stream, ref)
+	if err != nil {
+		return err
+	}
+	offset, afterOffset := ref.Offset, `,"time":"`+formatTime(ref.Time)+`","record":`
+	for record := range records {
+		line := out.AvailableBuffer()
+		switch {
+		case r.json:
+			line = strconv.AppendUint(append(line, `{"offset":`...), offset, 10)
+			line = append(query.AppendJSON(append(line, afterOffset...), string(record)), '}')
+		case terminal:
+			line = append(line, escapeBetween(string(record), "\t")...)
+		default:
+			line = append(line, record...)
+		}
+		if _, err := out.Write(append(line, '\n')); err != nil {
+			return err
+		}
+		offset++
+	}
+	return nil
+}
+
+type batchSummary struct {
+	Time       string `json:"time"`
+	Partitions int    `json:"partitions"`
+	Records    int64  `json:"records"`
+	Bytes      int64  `json:"bytes"`
+}
+
+func (r *replayer) listBatches(ctx context.Context, c *console, s store) error {
+	stream, err := s.settledStream(ctx, r.query.Stream)
+	if err != nil {
+		return err
+	}
+	var destination io.Writer = c
+	if !r.json {
+		destination = c.columns("TIME", "PARTITIONS", "RECORDS", "BYTES")
+	}
+	out := bufio.NewWriterSize(destination, outputBuffer)
+	var batch batchSummary
+	writeBatch := func() (err error) {
+		if batch.Partitions > 0 && r.json {
+			err = writeJSONLines(out, batch)
+		} else if batch.Partitions > 0 {
+			_, err = fmt.Fprintf(out, "%s\t%d\t%d\t%d\n", batch.Time, batch.Partitions, batch.Records, batch.Bytes)
+		}
+		return err
+	}
+	interval := r.query.Canonical().Batch.Milliseconds()
+	after, through := r.blockRange(interval)
+	err = eachBlock(ctx, s, fsm.BlockQuery{Stream: stream.Name, After: after}, stream.Next, through, func(ref fsm.BlockRef) (err error) {
+		if at := formatTime(clock.Ceil(ref.Time, interval)); at != batch.Time {
+			err = writeBatch()
+			batch = batchSummary{Time: at}
+		}
+		batch.Partitions++
+		batch.Records += int64(ref.Records)
+		batch.Bytes += int64(ref.Bytes)
+		return err
+	})
+	if err == nil {
+		err = writeBatch()
+	}
+	return cmp.Or(out.Flush(), err)
+}
+
+// formatTime renders a store time, or "" for 0, which stands for none.
+func formatTime(t int64) string {
+	if t == 0 {
+		return ""
+	}
+	return query.FormatTime(clock.Time(t))
+}

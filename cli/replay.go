@@ -1,0 +1,146 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weir/weir/dstream"
+	"github.com/weir/weir/internal/node"
+	"github.com/weir/weir/internal/query"
+	"github.com/weir/weir/sink"
+)
+
+// adHocJob names a query that no store remembers.
+const adHocJob = "streamctl.query"
+
+// A replayer is the replay command.
+type replayer struct {
+	*app
+	cmd *cobra.Command
+	queryFlags
+	from, to                        timeValue
+	job, output                     string
+	follow, batches, cold, backtest bool
+}
+
+func (a *app) replayCommand() *cobra.Command {
+	r := &replayer{app: a}
+	r.cmd = &cobra.Command{
+		Use:   "replay --dir D (--stream S [QUERY] | --job J)",
+		Short: "Print stored records, or recompute a query or a job over them",
+		Long: `Print a stream's records, list its batches, compute a query over it, or
+recompute what a job has written. Nothing in the store changes.
+
+` + queryHelp + `
+
+A time is RFC 3339, a date (midnight UTC) or a duration ago (-1h).`,
+		Example: `  streamctl replay --dir data --stream logs --from -10m --follow
+  streamctl replay --dir data --stream logs --batches --batch 2s
+  streamctl replay --dir data --stream logs --grep ERROR --window 1h --from 2026-01-05
+  streamctl replay --dir data --job totals --json`,
+		Args: atMostArgs(0),
+		RunE: action(r.run),
+	}
+	a.addDirFlag(r.cmd)
+	a.addStreamFlag(r.cmd, &r.query.Stream)
+	a.addJobFlag(r.cmd, &r.job)
+	r.queryFlags.addTo(r.cmd)
+	flags := r.cmd.Flags()
+	flags.Var(&r.from, "from", "only batches after this time")
+	flags.Var(&r.to, "to", "only batches up to and including this time")
+	flags.BoolVar(&r.follow, "follow", false, "go on printing records as they arrive")
+	flags.BoolVar(&r.batches, "batches", false, "list the batches of --batch that have records")
+	flags.BoolVar(&r.cold, "cold", false, "start at --from with empty windows and state")
+	flags.StringVar(&r.output, "output", "", "with --job, only the output of this `name`")
+	flags.BoolVar(&r.backtest, "backtest", false, "with --job, cover every stored record, not just the batches that it has committed")
+	return r.cmd
+}
+
+func (r *replayer) run(ctx context.Context, c *console, _ []string) error {
+	replay, err := r.chooseMode()
+	if err = cmp.Or(err, r.query.Check(), checkOptionalName("stream", r.query.Stream), checkOptionalName("job", r.job)); err != nil {
+		return err
+	}
+	if !r.to.IsZero() && r.from.After(r.to.Time) {
+		return usageError("--from %s is after --to %s; swap them", &r.from, &r.to)
+	}
+	return r.withStore(ctx, c, existing, func(s store) (err error) {
+		if r.job == "" {
+			if r.query.Stream, err = s.chooseStream(ctx, r.query.Stream); err != nil {
+				return err
+			}
+		}
+		return replay(ctx, c, s)
+	})
+}
+
+func (r *replayer) chooseMode() (func(context.Context, *console, store) error, error) {
+	if r.job != "" {
+		return r.replayJob, refuseFlags(r.cmd, "to a job, which has its own query", append([]string{"follow", "batches"}, queryFlagNames...)...)
+	}
+	if err := refuseFlags(r.cmd, "without --job", "output", "backtest"); err != nil {
+		return nil, err
+	}
+	switch {
+	case r.batches:
+		return r.listBatches, refuseFlags(r.cmd, "to --batches", "follow", "cold", "grep", "words", "window", "slide", "total", "top")
+	case firstGiven(r.cmd, queryFlagNames...) != "":
+		return r.replayQuery, refuseFlags(r.cmd, "to a query (`streamctl run` computes one live)", "follow")
+	}
+	return r.printRecords, refuseFlags(r.cmd, "without a query or --job", "cold")
+}
+
+func (r *replayer) options(c *console) dstream.ReplayOptions {
+	return dstream.ReplayOptions{
+		From: r.from.Time, To: r.to.Time, Cold: r.cold, Output: r.output,
+		Committed: r.job != "" && !r.backtest, Progress: c.replayProgress(),
+	}
+}
+
+func (r *replayer) replayQuery(ctx context.Context, c *console, s store) error {
+	if _, err := s.settledStream(ctx, r.query.Stream); err != nil {
+		return err
+	}
+	return r.replay(ctx, c, s, adHocJob, r.query, r.options(c))
+}
+
+// replay computes q over what is stored, as the job of that name.
+func (f *queryFlags) replay(ctx context.Context, c *console, s store, name string, q query.Query, options dstream.ReplayOptions) error {
+	format, stdout := c.results(f.json)
+	job, err := q.Job(name, f.workers, query.Output{Sink: sink.Writer(io.Discard), Whole: format, Partial: format})
+	if err != nil {
+		return err
+	}
+	return job.Replay(ctx, s.public(), stdout, options)
+}
+
+// replayJob finds the job's code: in its stored query, in this program, or in
+// the application that holds the store.
+func (r *replayer) replayJob(ctx context.Context, c *console, s store) error {
+	record, err := s.Job(ctx, r.job)
+	if err != nil {
+		return err
+	}
+	if stream := r.query.Stream; stream != "" && record.Name != "" && !slices.Contains(record.Definition.Streams, stream) {
+		return usageError("job %q does not read stream %q; leave out --stream", r.job, stream)
+	}
+	switch goJob := r.goJob(r.job); {
+	case record.Definition.Query != "" && goJob == nil:
+		q, err := query.Parse(record.Definition.Query)
+		if err != nil {
+			return err
+		}
+		return r.replay(ctx, c, s, r.job, q, r.options(c))
+	case goJob != nil && (record.Name != "" || r.backtest):
+		return goJob.Replay(ctx, s.public(), c, r.options(c))
+	case record.Name == "":
+		return noSuchJob(r.job)
+	case r.backtest:
+		return usageError("--backtest needs the code of job %q; use a program that mounts weir's cli package with the job", r.job)
+	}
+	return s.ReplayJob(ctx, node.ReplayRequest{Job: r.job, Output: r.output, From: r.from.Time, To: r.to.Time, Cold: r.cold}, c)
+}

@@ -1,0 +1,190 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"os"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/weir/weir"
+	"github.com/weir/weir/dstream"
+	"github.com/weir/weir/internal/node"
+	"github.com/weir/weir/internal/query"
+	"github.com/weir/weir/sink"
+)
+
+// A runner is the run command.
+type runner struct {
+	*app
+	cmd *cobra.Command
+	queryFlags
+	sources  sourceFlags
+	job, out string
+	drain    bool
+}
+
+func (a *app) runCommand() *cobra.Command {
+	r := &runner{app: a}
+	r.cmd = &cobra.Command{
+		Use:   "run --dir D --stream S --job J [QUERY] [SOURCE...]",
+		Short: "Run a checkpointed job, and store its input meanwhile",
+		Long: `Run a job from where it stopped, or a new job from the stream's first record,
+until interrupted. Each SOURCE, a file or - for standard input, is stored
+meanwhile as by ingest. With none, the job reads what others store.
+
+` + queryHelp + `
+
+A job remembers its stream and query: leave them out to resume it.`,
+		Example: `  tail -F app.log | streamctl run --dir data --stream logs --job top --words --window 30s --slide 5s --top 10 -
+  streamctl run --dir data --stream books --job totals --words --total --out totals --drain book.txt
+  streamctl run --dir data --job top`,
+		RunE: action(r.run),
+	}
+	a.addDirFlag(r.cmd)
+	a.addStreamFlag(r.cmd, &r.query.Stream)
+	a.addJobFlag(r.cmd, &r.job)
+	r.queryFlags.addTo(r.cmd)
+	r.sources.addTo(r.cmd)
+	r.cmd.Flags().StringVar(&r.out, "out", "", "write each row exactly once, to JSON Lines files in this `directory`")
+	r.cmd.Flags().BoolVar(&r.drain, "drain", false, "stop when the sources have ended and every record is counted")
+	return r.cmd
+}
+
+func (r *runner) run(ctx context.Context, c *console, sources []string) error {
+	if err := r.check(sources); err != nil {
+		return err
+	}
+	goJob := r.goJob(r.job)
+	// Only a run that brings records, or waits for them, has a use for a new store.
+	mustExist := goJob == nil && r.query.Stream == "" || r.drain && len(sources) == 0
+	err := r.withStore(ctx, c, r.sources.storeOptions(mustExist), func(s store) (err error) {
+		if err := r.sources.warnIfOverruled(ctx, c, s); err != nil {
+			return err
+		}
+		job, stream, partial := goJob, r.query.Stream, io.Writer(c)
+		if goJob == nil {
+			q, err := r.chooseQuery(ctx, s)
+			if err != nil {
+				return err
+			}
+			stream = q.Stream
+			if job, partial, err = r.compile(c, q); err != nil {
+				return err
+			}
+		}
+		if len(sources) > 0 {
+			err = configureStream(ctx, s, stream)
+		} else if goJob == nil {
+			err = r.expectStream(ctx, c, s, stream)
+		}
+		if err != nil {
+			return err
+		}
+		return r.storeAndCompute(ctx, c, s, stream, sources, job, partial)
+	})
+	return explainMissingStream(err, r.query.Stream)
+}
+
+func (r *runner) check(sources []string) error {
+	if r.job == "" {
+		return usageError("name the job with --job; its progress and state are saved under that name")
+	}
+	if err := cmp.Or(node.CheckName("job", r.job), checkOptionalName("stream", r.query.Stream), r.sources.check(sources)); err != nil {
+		return err
+	}
+	if len(sources) == 0 {
+		if err := refuseFlags(r.cmd, "without a SOURCE (- is standard input)", "again", "acks", "rate", "format"); err != nil {
+			return err
+		}
+	}
+	job := r.goJob(r.job)
+	if job == nil {
+		return cmp.Or(r.query.Check(), checkOutDir(r.out))
+	}
+	if len(sources) > 0 && r.query.Stream == "" {
+		return usageError("name the stream for the sources with --stream")
+	}
+	return cmp.Or(refuseFlags(r.cmd, "to a job that is Go code", append([]string{"out", "json", "workers"}, queryFlagNames...)...), job.Check())
+}
+
+// chooseQuery reconciles the flags with the query that the job has stored.
+func (r *runner) chooseQuery(ctx context.Context, s store) (q query.Query, err error) {
+	record, err := s.Job(ctx, r.job)
+	if err != nil {
+		return q, err
+	}
+	if q = r.query; record.Name == "" {
+		q.Stream, err = s.chooseStream(ctx, q.Stream)
+		return q, err
+	}
+	if record.Definition.Query == "" {
+		return q, usageError("job %q is Go code that this program does not have; start its application, or use another name", r.job)
+	}
+	stored, err := query.Parse(record.Definition.Query)
+	if err != nil {
+		return q, err
+	}
+	if firstGiven(r.cmd, queryFlagNames...) == "" {
+		q = stored
+	}
+	q.Stream = cmp.Or(r.query.Stream, stored.Stream)
+	if wasReset := record.First == 0; !wasReset && q.Stored() != stored.Stored() {
+		return q, usageError("job %q has another query: %v\nleave out the query to resume it, use another name, or start over with `streamctl job reset %[1]s`",
+			r.job, stored)
+	}
+	return q, nil
+}
+
+// compile returns the job, and where to show the rows of open windows.
+func (r *runner) compile(c *console, q query.Query) (*dstream.Job, io.Writer, error) {
+	format, stdout := c.results(r.json)
+	output := query.Output{Sink: sink.Writer(stdout), Whole: format, Partial: format}
+	if r.out != "" {
+		output.Sink, output.Whole = sink.Files(r.out), query.JSON
+	}
+	job, err := q.Job(r.job, r.workers, output)
+	return job, stdout, err
+}
+
+// expectStream catches a mistyped stream, which would leave the job silent.
+func (r *runner) expectStream(ctx context.Context, c *console, s store, name string) error {
+	_, err := s.settledStream(ctx, name)
+	if errors.Is(err, weir.ErrNotFound) && !r.drain {
+		c.warn("the store has no stream %q yet; waiting for records (to read standard input, add -)", name)
+		return nil
+	}
+	return err
+}
+
+// storeAndCompute stops the sources if the job fails, and the job if they do.
+func (r *runner) storeAndCompute(ctx context.Context, c *console, s store, stream string, sources []string, job *dstream.Job, partial io.Writer) error {
+	tasks, ctx := errgroup.WithContext(ctx)
+	ended := make(chan struct{})
+	tasks.Go(func() error {
+		_, err := r.sources.store(ctx, c, s, stream, sources)
+		if err == nil && ctx.Err() == nil {
+			close(ended)
+		}
+		return err
+	})
+	tasks.Go(func() error {
+		if r.drain {
+			return job.Drain(ctx, s.public(), dstream.DrainOptions{After: ended, Partial: partial})
+		}
+		return job.Run(ctx, s.public())
+	})
+	return tasks.Wait()
+}
+
+// checkOutDir refuses what the sink would otherwise retry for ever.
+func checkOutDir(path string) error {
+	if info, err := os.Stat(path); err == nil && !info.IsDir() || errors.Is(err, syscall.ENOTDIR) {
+		return usageError("--out %s is not a directory; name one, or a new one", path)
+	}
+	return nil
+}

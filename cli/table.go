@@ -1,0 +1,103 @@
+package cli
+
+import (
+	"bytes"
+	"encoding/json"
+	"io"
+	"strings"
+
+	"github.com/rivo/uniseg"
+
+	"github.com/weir/weir/internal/query"
+)
+
+// maxColumnWidth keeps one long cell from pushing all other rows apart.
+const maxColumnWidth = 48
+
+// A table aligns lines of tab-separated cells under a header. Unlike
+// text/tabwriter it holds back no whole line, so it suits output that never
+// ends: columns only widen, and the header is repeated when they do.
+type table struct {
+	out        io.Writer
+	header     []string
+	widths     []int
+	unfinished []byte
+}
+
+func newTable(out io.Writer, header ...string) *table { return &table{out: out, header: header} }
+
+// columns returns a table on a terminal, and elsewhere leaves lines as they are.
+func (c *console) columns(header ...string) io.Writer {
+	if c.terminal {
+		return newTable(c, header...)
+	}
+	return c
+}
+
+// results returns the format and the destination of a query's rows.
+func (c *console) results(asJSON bool) (query.Format, io.Writer) {
+	if asJSON {
+		return query.JSON, c
+	}
+	return query.Columns, c.columns("START", "END", "KEY", "VALUE")
+}
+
+func (t *table) Write(data []byte) (int, error) {
+	t.unfinished = append(t.unfinished, data...)
+	end := bytes.LastIndexByte(t.unfinished, '\n') + 1
+	var rows [][]string
+	for line := range strings.Lines(string(t.unfinished[:end])) {
+		rows = append(rows, strings.Split(line[:len(line)-1], "\t"))
+	}
+	t.unfinished = append(t.unfinished[:0], t.unfinished[end:]...)
+	if _, err := t.out.Write(t.align(rows)); err != nil {
+		return 0, err
+	}
+	return len(data), nil
+}
+
+func (t *table) align(rows [][]string) (text []byte) {
+	if len(rows) == 0 {
+		return nil
+	}
+	if withHeader := append([][]string{t.header}, rows...); t.widen(withHeader) {
+		rows = withHeader
+	}
+	for _, row := range rows {
+		for i, cell := range row {
+			text = append(text, cell...)
+			if i < len(row)-1 {
+				text = append(text, strings.Repeat(" ", 2+max(t.widths[i]-uniseg.StringWidth(cell), 0))...)
+			}
+		}
+		text = append(bytes.TrimRight(text, " "), '\n')
+	}
+	return text
+}
+
+// widen makes room for rows, and reports whether a heading has moved.
+func (t *table) widen(rows [][]string) (moved bool) {
+	for _, row := range rows {
+		for i, cell := range row {
+			if i == len(t.widths) {
+				t.widths = append(t.widths, 0)
+			}
+			if width := min(uniseg.StringWidth(cell), maxColumnWidth); width > t.widths[i] {
+				t.widths[i], moved = width, moved || i < len(t.header)-1
+			}
+		}
+	}
+	return moved
+}
+
+// writeJSONLines writes each value on a line of its own.
+func writeJSONLines[T any](out io.Writer, values ...T) error {
+	encoder := json.NewEncoder(out)
+	encoder.SetEscapeHTML(false)
+	for _, value := range values {
+		if err := encoder.Encode(value); err != nil {
+			return err
+		}
+	}
+	return nil
+}
