@@ -31,7 +31,7 @@ func (r Record) Admit(next Definition) error {
 				"(to drop only that state, add `--operator %s` to the command below)", name, name)
 		}
 		if kept {
-			if err := operator.reads(old); err != nil {
+			if err := operator.Reads(old); err != nil {
 				return r.refuse("operator %q: %v", name, err)
 			}
 		}
@@ -39,7 +39,8 @@ func (r Record) Admit(next Definition) error {
 	return nil
 }
 
-func (o Operator) reads(old Operator) error {
+// Reads returns nil if o can take over the state that old saved.
+func (o Operator) Reads(old Operator) error {
 	if o.Kind != old.Kind {
 		return fmt.Errorf("it was %s and is now %s", old.Kind, o.Kind)
 	}

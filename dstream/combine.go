@@ -1,0 +1,177 @@
+package dstream
+
+import (
+	"strings"
+	"sync"
+	"unsafe"
+
+	"github.com/weir/weir/internal/codec"
+	"github.com/weir/weir/internal/keyset"
+)
+
+// A table holds a value for each key. It copies keys, so it pins no block.
+type table[K comparable, V any] struct {
+	keys     *codec.Key[K]
+	isString bool
+	set      keyset.Set
+	values   []V // by id in set
+
+	// Encoding a key that lives here, and not on the stack, allocates nothing.
+	key     K
+	encoded []byte
+}
+
+// slot returns the place of a key's value, valid until the next call.
+func (t *table[K, V]) slot(key K) (value *V, added bool) {
+	var encoded string
+	if t.isString {
+		encoded = *(*string)(unsafe.Pointer(&key))
+	} else {
+		t.key = key
+		t.encoded = t.keys.Append(t.encoded[:0], &t.key)
+		encoded = unsafe.String(unsafe.SliceData(t.encoded), len(t.encoded))
+	}
+	id, added := t.set.Add(encoded)
+	if added {
+		t.values = append(t.values, *new(V))
+	}
+	return &t.values[id], added
+}
+
+func (t *table[K, V]) absorb(later *table[K, V], merge func(V, V) V) {
+	for i, value := range later.values {
+		if id, added := t.set.Add(later.set.Key(i)); added {
+			t.values = append(t.values, value)
+		} else {
+			t.values[id] = merge(t.values[id], value)
+		}
+	}
+}
+
+func (t *table[K, V]) reset() {
+	t.set.Reset()
+	clear(t.values)
+	t.values, t.key = t.values[:0], *new(K)
+}
+
+// rows returns the table's content in the order of keys.
+func (t *table[K, V]) rows() (rows []Pair[K, V], err error) {
+	rows = make([]Pair[K, V], len(t.values))
+	for i, id := range t.set.Sorted() {
+		rows[i].Value = t.values[id]
+		if rows[i].Key, err = t.keys.Decode(strings.Clone(t.set.Key(int(id)))); err != nil {
+			return nil, err
+		}
+	}
+	return rows, nil
+}
+
+// An aggregation folds the rows of a partition into a table, and merges the
+// values of an earlier and a later table.
+type aggregation[T any, K comparable, V any] struct {
+	fold  func(t *task, label string, into *table[K, V]) func(T)
+	merge func(earlier, later V) V
+}
+
+// A combiner gives each partition a table of its own (Spark's map-side
+// combine), and merges those in partition order.
+type combiner[K comparable, V any] struct {
+	label string
+	keys  *codec.Key[K]
+	merge func(V, V) V
+	total *table[K, V]
+	spare sync.Pool
+}
+
+func newCombiner[K comparable, V any](label string, keys *codec.Key[K], merge func(V, V) V) *combiner[K, V] {
+	c := &combiner[K, V]{label: label, keys: keys, merge: merge}
+	c.spare.New = func() any { return &table[K, V]{keys: keys, isString: keys != nil && keys.IsString()} }
+	c.total = c.spare.Get().(*table[K, V])
+	return c
+}
+
+// combining returns the opener of a tap that folds rows into c.
+func combining[T any, K comparable, V any](c *combiner[K, V], fold func(*task, string, *table[K, V]) func(T)) func(*task) func(T) {
+	return func(t *task) func(T) {
+		own := c.spare.Get().(*table[K, V])
+		t.inOrder(c.label, func() error {
+			if len(c.total.values) == 0 {
+				c.total, own = own, c.total
+			}
+			c.total.absorb(own, c.merge)
+			own.reset()
+			c.spare.Put(own)
+			return nil
+		})
+		return fold(t, c.label, own)
+	}
+}
+
+// combine feeds the rows of in to a new combiner on op's behalf. Op's step
+// finds the batch's result in its total, and must reset that.
+func combine[T any, K comparable, V any](op *operator, in DStream[T], a aggregation[T, K, V]) *combiner[K, V] {
+	c := newCombiner(op.label, keyCodec[K](op), a.merge)
+	in.s.feed(op, combining(c, a.fold))
+	return c
+}
+
+// take hands over the result in the order of keys.
+func (c *combiner[K, V]) take(b *batch) (RDD[Pair[K, V]], error) {
+	defer c.total.reset()
+	rows, err := c.total.rows()
+	return fromRows(b, rows), err
+}
+
+func aggregate[T any, K comparable, V any](kind string, in DStream[T], a aggregation[T, K, V]) DStream[Pair[K, V]] {
+	op := newOperator(kind, in.s.operator)
+	return source(op, combine(op, in, a).take)
+}
+
+func aggregateRDD[T any, K comparable, V any](kind string, r RDD[T], a aggregation[T, K, V]) RDD[Pair[K, V]] {
+	keys, err := codec.NewKey[K]()
+	if err != nil {
+		return computed[T, Pair[K, V]](r, nil, err)
+	}
+	c := newCombiner(labelAtCaller(kind), keys, a.merge)
+	if err := r.push(combining(c, a.fold)); err != nil {
+		return computed[T, Pair[K, V]](r, nil, err)
+	}
+	rows, err := c.total.rows()
+	return computed(r, rows, err)
+}
+
+func sum(a, b int64) int64 { return a + b }
+
+func countingValues[K comparable]() aggregation[K, K, int64] {
+	return aggregation[K, K, int64]{merge: sum, fold: func(_ *task, _ string, into *table[K, int64]) func(K) {
+		return func(key K) {
+			count, _ := into.slot(key)
+			*count++
+		}
+	}}
+}
+
+func reducing[K comparable, V any](f func(V, V) V) aggregation[Pair[K, V], K, V] {
+	return aggregation[Pair[K, V], K, V]{merge: f, fold: func(t *task, label string, into *table[K, V]) func(Pair[K, V]) {
+		return guard(t, label, func(row Pair[K, V]) error {
+			if value, added := into.slot(row.Key); added {
+				*value = row.Value
+			} else {
+				*value = f(*value, row.Value)
+			}
+			return nil
+		})
+	}}
+}
+
+func grouping[K comparable, V any]() aggregation[Pair[K, V], K, []V] {
+	return aggregation[Pair[K, V], K, []V]{
+		merge: func(earlier, later []V) []V { return append(earlier, later...) },
+		fold: func(_ *task, _ string, into *table[K, []V]) func(Pair[K, V]) {
+			return func(row Pair[K, V]) {
+				group, _ := into.slot(row.Key)
+				*group = append(*group, row.Value)
+			}
+		},
+	}
+}

@@ -1,0 +1,228 @@
+package dstream
+
+import (
+	"cmp"
+	"context"
+	"encoding/binary"
+	"fmt"
+	"time"
+
+	"github.com/weir/weir/internal/clock"
+)
+
+// An Event is a keyed value with the time at which it happened.
+type Event[K, V any] struct {
+	Time  time.Time
+	Key   K
+	Value V
+}
+
+// A WindowResult is a key's value over the event times [Start, End).
+type WindowResult[K, V any] struct {
+	Start time.Time `json:"start"`
+	End   time.Time `json:"end"`
+	Key   K         `json:"key"`
+	Value V         `json:"value"`
+}
+
+// An EventWindow groups events by their own time, to the millisecond. Set
+// Length for tumbling windows, Length and Slide for sliding ones, or Gap for
+// sessions.
+type EventWindow struct {
+	// Name is what the open windows are saved under.
+	Name string
+	// Windows start at the multiples of Slide since the Unix epoch. It is Length
+	// by default.
+	Length, Slide time.Duration
+	// Gap ends a key's session this long after its last event.
+	Gap time.Duration
+
+	// Lateness is how far the watermark trails the greatest event time so far. A
+	// window closes when the watermark reaches its end.
+	Lateness time.Duration
+	// Idle, unless 0, closes the open windows after this much batch time without
+	// any event.
+	Idle time.Duration
+	// MaxAhead guards against a wrong date: an event that is further ahead of its
+	// batch waits in its window, but does not move the watermark. It is an hour
+	// by default.
+	MaxAhead time.Duration
+}
+
+// ReduceByEventWindow reduces each key's values over windows of event time.
+// Results gives each window once, in the batch that closes it, ordered by end
+// and then by key. Open windows are in memory, and saved as they change.
+//
+// An event is judged by the watermark that earlier batches left, so a replay
+// decides as the live run did. It is late if a window that would hold it has
+// closed or, for sessions, if it is before the watermark. A late event counts in
+// no window, and goes to the late stream.
+func ReduceByEventWindow[K comparable, V any](in DStream[Event[K, V]], w EventWindow, f func(V, V) V) (results DStream[WindowResult[K, V]], late DStream[Event[K, V]]) {
+	op := newOperator("ReduceByEventWindow", in.s.operator)
+	e := &eventOperator[K, V]{op: op, reduce: f, progress: eventProgress{Watermark: beforeTime, Greatest: beforeTime}}
+	e.configure(w)
+	e.combiner = newCombiner(op.label, keyCodec[timedKey[K]](op), f)
+	in.s.feed(op, combining(e.combiner, e.fold))
+	op.onLoad(e.load)
+	op.remembers, op.windowed, op.due, op.holdsEvents = true, true, e.idleAt, e.windows.holdsAny
+	results = source(op, e.step)
+	late = source(newOperator("late events", op), func(b *batch) (RDD[Event[K, V]], error) { return fromRows(b, e.lastLate), nil })
+	return results, late
+}
+
+// Event times lie strictly between these, which leaves room for arithmetic.
+const (
+	beforeTime = -1 << 60
+	afterTime  = 1 << 60
+)
+
+// A timedKey sorts by its time first.
+type timedKey[K comparable] struct {
+	Time int64
+	Key  K
+}
+
+// eventWindows holds the open windows of one shape.
+type eventWindows[K comparable, V any] interface {
+	// place returns the time under which an event at t is combined, and false if
+	// no window holds it. It and firstEnd are safe for concurrent use.
+	place(t int64) (int64, bool)
+	// firstEnd returns the watermark from which an event at t is late.
+	firstEnd(t int64) int64
+	// lastEnd returns the watermark that closes every window with an event at t.
+	lastEnd(t int64) int64
+	// add takes the events of a key that have the same place.
+	add(key K, place int64, value V) error
+	// close returns the windows that end in (from, to].
+	close(from, to int64) ([]WindowResult[K, V], error)
+	holdsAny() bool
+	load(ctx context.Context) error
+}
+
+type eventProgress struct {
+	Watermark int64
+	Greatest  int64 // of the event times that count for the watermark
+	LastEvent int64 // the last batch with any event; 0 once Idle has acted
+}
+
+type eventOperator[K comparable, V any] struct {
+	op                       *operator
+	reduce                   func(V, V) V
+	lateness, idle, maxAhead int64
+	saved                    *savedState
+	windows                  eventWindows[K, V]
+	combiner                 *combiner[timedKey[K], V]
+	progress                 eventProgress
+
+	// What the batch in hand has brought.
+	greatest       Optional[int64]
+	late, lastLate []Event[K, V]
+}
+
+func (e *eventOperator[K, V]) configure(w EventWindow) {
+	op := e.op
+	if w.Lateness < 0 {
+		op.fail("its lateness is negative")
+	}
+	e.lateness, e.maxAhead = w.Lateness.Milliseconds(), op.milliseconds("MaxAhead", cmp.Or(w.MaxAhead, time.Hour))
+	if w.Idle != 0 {
+		e.idle = op.milliseconds("idle time", w.Idle)
+	}
+	keys, values := keyCodec[K](op), valueCodec[V](op)
+	if w.Gap != 0 {
+		if w.Length != 0 || w.Slide != 0 {
+			op.fail("a session window has a Gap, and no Length or Slide")
+		}
+		e.saved = op.save(w.Name, describe(fmt.Sprintf("sessions with a gap of %v", w.Gap), keys, values))
+		e.windows = newSessions(newEventCells(op, e.saved, values), keys, op.milliseconds("gap", w.Gap), e.reduce)
+		return
+	}
+	w.Slide = cmp.Or(w.Slide, w.Length)
+	e.saved = op.save(w.Name, describe(fmt.Sprintf("event windows of %v sliding by %v", w.Length, w.Slide), keys, values))
+	e.windows = newFixedWindows(newEventCells(op, e.saved, values), keys, op.milliseconds("length", w.Length), op.milliseconds("slide", w.Slide), e.reduce)
+}
+
+func (e *eventOperator[K, V]) load(ctx context.Context) error {
+	err := e.saved.scan(ctx, prefixWatermark, func(_ string, value []byte) error {
+		_, err := binary.Decode(value, binary.BigEndian, &e.progress)
+		return err
+	})
+	return cmp.Or(err, e.windows.load(ctx))
+}
+
+func (e *eventOperator[K, V]) fold(t *task, label string, into *table[timedKey[K], V]) func(Event[K, V]) {
+	var (
+		greatest Optional[int64]
+		late     []Event[K, V]
+	)
+	t.inOrder(label, func() error {
+		e.greatest = mergeOptional(e.greatest, greatest, func(a, b int64) int64 { return max(a, b) })
+		e.late = append(e.late, late...)
+		return nil
+	})
+	watermark, horizon := e.progress.Watermark, t.batch.time+e.maxAhead
+	return guard(t, label, func(event Event[K, V]) error {
+		if seconds := event.Time.Unix(); seconds <= beforeTime/2000 || seconds >= afterTime/2000 {
+			return fmt.Errorf("its time, %v, is out of range", event.Time)
+		}
+		at := event.Time.UnixMilli()
+		if !greatest.Present {
+			greatest = some[int64](beforeTime)
+		}
+		if e.windows.firstEnd(at) <= watermark {
+			late = append(late, event)
+			return nil
+		}
+		if place, held := e.windows.place(at); held {
+			if value, added := into.slot(timedKey[K]{place, event.Key}); added {
+				*value = event.Value
+			} else {
+				*value = e.reduce(*value, event.Value)
+			}
+		}
+		if at <= horizon {
+			greatest.Value = max(greatest.Value, at)
+		}
+		return nil
+	})
+}
+
+// idleAt returns the batch time from which the stream counts as idle.
+func (e *eventOperator[K, V]) idleAt() int64 {
+	if e.idle == 0 || e.progress.LastEvent == 0 {
+		return clock.Never
+	}
+	return e.progress.LastEvent + e.idle
+}
+
+func (e *eventOperator[K, V]) step(b *batch) (none RDD[WindowResult[K, V]], _ error) {
+	batch := e.combiner.total
+	defer batch.reset()
+	for _, id := range batch.set.Sorted() {
+		key, err := batch.keys.Decode(batch.set.Key(int(id)))
+		if err != nil {
+			return none, err
+		}
+		if err := e.windows.add(key.Key, key.Time, batch.values[id]); err != nil {
+			return none, err
+		}
+	}
+
+	before, p := e.progress, &e.progress
+	switch {
+	case b.closing:
+		p.Watermark, b.Partial = afterTime, true
+	case e.greatest.Present:
+		p.Greatest, p.LastEvent = max(p.Greatest, e.greatest.Value), b.time
+		p.Watermark = max(p.Watermark, p.Greatest-e.lateness)
+	case b.time >= e.idleAt():
+		p.Watermark, p.LastEvent = max(p.Watermark, e.windows.lastEnd(p.Greatest)), 0
+	}
+	e.greatest, e.late, e.lastLate = Optional[int64]{}, nil, e.late
+	if *p != before {
+		encoded, _ := binary.Append(nil, binary.BigEndian, p) // cannot fail on integers
+		e.saved.table.Set(string(prefixWatermark), encoded)
+	}
+	rows, err := e.windows.close(before.Watermark, p.Watermark)
+	return fromRows(b, rows), err
+}

@@ -1,0 +1,181 @@
+package dstream
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/weir/weir"
+	"github.com/weir/weir/internal/clock"
+	"github.com/weir/weir/internal/fault"
+	"github.com/weir/weir/internal/node"
+	"github.com/weir/weir/internal/state"
+)
+
+// ReplayOptions select what a replay writes. The zero value covers every stored
+// record, with batches and windows that are still open marked as partial.
+type ReplayOptions struct {
+	// From and To, unless zero, select the batches with From < time <= To.
+	From, To time.Time
+	// Cold starts at From with empty windows and state. Otherwise they are first
+	// warmed from earlier batches, so that the rows are those of a live run.
+	Cold bool
+	// Committed stops at the last batch that the job of this name has committed.
+	Committed bool
+	// Output selects one output by name; by default all are written.
+	Output string
+	// Progress, unless nil, is told how many input records are done, of how many.
+	Progress func(done, total uint64)
+}
+
+// Replay recomputes the job over stored history, at full speed, and writes the
+// rows of its named outputs to w, one a line. It calls no sink or ForeachRDD,
+// and neither reads nor changes the job's state, so changed code can be tried
+// on history while the job runs.
+func (j *Job) Replay(ctx context.Context, store *weir.Store, w io.Writer, options ReplayOptions) (err error) {
+	r := &replay{scheduler: scheduler{ctx: ctx, job: j, backend: backendOf(store)}, options: options, to: clock.Never}
+	if r.graph, err = j.newGraph(); err != nil {
+		return err
+	}
+	r.graph.replaying = true
+	if !options.From.IsZero() {
+		r.from = max(options.From.UnixMilli(), 0)
+	}
+	if !options.To.IsZero() {
+		r.to = options.To.UnixMilli()
+	}
+	defer func() { err = errors.Join(err, r.scratch.Close()) }()
+	return r.print(w, options.Output, r.execute)
+}
+
+type replay struct {
+	scheduler
+	options  ReplayOptions
+	from, to int64
+	scratch  state.Scratch
+}
+
+func (r *replay) execute(out *printer) error {
+	first, end, err := r.bounds()
+	if err != nil || first == clock.Never {
+		return err
+	}
+	start := r.from + 1
+	if !r.options.Cold {
+		start = r.graph.inputNeededFrom(start, false)
+	}
+	if err := r.begin(&r.scratch, clock.Ceil(max(start, first), r.graph.interval)-r.graph.interval); err != nil {
+		return err
+	}
+	do := func(b *batch) error {
+		b.Partial, out.muted = b.time > r.view.Header.Sealed, b.time <= r.from
+		if err := r.evaluate(b); err != nil {
+			return err
+		}
+		r.reportProgress()
+		if r.graph.stateIsLarge() {
+			return r.scratch.Save(r.job.name, r.graph.takeChanges())
+		}
+		return nil
+	}
+	if err := r.runThrough(end, false, do); err != nil || r.options.Committed || r.to <= r.view.Header.Sealed {
+		return err
+	}
+	return r.preview(r.to, do)
+}
+
+// bounds returns the job's first batch, and the last one that is not a preview.
+func (r *replay) bounds() (first, end int64, err error) {
+	g := r.graph
+	record, err := r.backend.Job(r.ctx, r.job.name)
+	if err != nil {
+		return 0, 0, err
+	}
+	resumable := record.First != 0 && record.Definition.Interval == g.interval
+	if r.options.Committed {
+		switch {
+		case record.Name == "":
+			return 0, 0, noSuchJob(r.job.name)
+		case record.First == 0:
+			return clock.Never, 0, nil
+		case !resumable:
+			return 0, 0, record.Admit(g.definition(r.job.options.Query))
+		}
+		return record.First, min(r.to, record.Committed), r.watch(r.ctx, node.Watch{})
+	}
+
+	// Sealing the present tells closed windows from open ones. A store that has
+	// failed can do neither that nor settle, but is still worth reading.
+	err = r.backend.Settle(r.ctx, node.Settling{Streams: g.streams(), Patient: true})
+	if err = cmp.Or(err, r.watch(r.ctx, node.Watch{Seal: true})); errors.Is(err, weir.ErrFailed) {
+		err = r.watch(r.ctx, node.Watch{})
+	}
+	if err != nil {
+		return 0, 0, err
+	}
+	first = clock.Never
+	for _, in := range g.inputs {
+		if in.head.Name == "" && !slices.Contains(record.Definition.Streams, in.stream) {
+			return 0, 0, node.NoSuchStream(in.stream)
+		} else if in.head.Blocks > 0 {
+			first = min(first, in.head.FirstTime)
+		}
+	}
+	if resumable {
+		first = min(first, record.First)
+	}
+	if end = r.lastInput(); r.to != clock.Never {
+		end = min(r.to, max(end, r.view.Header.Sealed))
+	}
+	return first, end, nil
+}
+
+func (r *replay) reportProgress() {
+	if r.options.Progress == nil {
+		return
+	}
+	var done, total uint64
+	for _, in := range r.graph.inputs {
+		total += in.head.Next
+		if len(in.queue) > 0 {
+			done += min(in.queue[0].Offset, in.head.Next)
+		} else {
+			done += in.head.Next
+		}
+	}
+	r.options.Progress(done, total)
+}
+
+// A printer writes rows as lines.
+type printer struct {
+	w     *bufio.Writer
+	muted bool
+}
+
+func (p *printer) print(rows [][]byte) (err error) {
+	for i := 0; !p.muted && err == nil && i < len(rows); i++ {
+		_, _ = p.w.Write(rows[i]) // the writer keeps its error
+		err = p.w.WriteByte('\n')
+	}
+	return err
+}
+
+// print sends the rows of one named output, or of all, to w while body runs.
+func (s *scheduler) print(w io.Writer, name string, body func(*printer) error) error {
+	g := s.graph
+	chosen := func(o *output) bool { return o.name != "" && (name == "" || o.name == name) }
+	if g.replaying && !slices.ContainsFunc(g.outputs, chosen) {
+		if name != "" {
+			return fault.New(fault.ErrNotFound, "job %q has no output %q", g.job, name)
+		}
+		return fault.New(fault.ErrInvalid, "job %q has no named output to replay; add one with Save", g.job)
+	}
+	g.activateOutputs(chosen)
+	out := &printer{w: bufio.NewWriterSize(w, 64<<10)}
+	g.printer = out.print
+	return cmp.Or(body(out), out.w.Flush())
+}

@@ -1,0 +1,279 @@
+package dstream
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"io"
+	"maps"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+
+	"github.com/weir/weir"
+	"github.com/weir/weir/checkpoint"
+	"github.com/weir/weir/internal/clock"
+	"github.com/weir/weir/internal/fault"
+	"github.com/weir/weir/internal/fsm"
+	"github.com/weir/weir/internal/node"
+)
+
+const (
+	// stopGrace is how long the batch in hand gets to finish and commit.
+	stopGrace = 5 * time.Second
+	// catchUpCommits is how often a job that is behind commits. One that is live
+	// commits every batch.
+	catchUpCommits = time.Second
+	firstRetry     = 100 * time.Millisecond
+	longestRetry   = 30 * time.Second
+)
+
+// Run runs the job from where it stopped or, if it is new, from the first block
+// of its streams. When ctx ends it gives the batch in hand a few seconds to
+// commit, and returns nil.
+func (j *Job) Run(ctx context.Context, store *weir.Store) error {
+	err := j.Drain(ctx, store, DrainOptions{After: make(chan struct{})})
+	if ctx.Err() != nil && (errors.Is(err, ctx.Err()) || errors.Is(err, context.Canceled)) {
+		return nil
+	}
+	return err
+}
+
+// DrainOptions say when [Job.Drain] ends.
+type DrainOptions struct {
+	// After, unless nil, keeps the job live until it is closed.
+	After <-chan struct{}
+	// Partial, unless nil, then gets the rows of the windows that are still open,
+	// as from a replay. They stay open for the next run.
+	Partial io.Writer
+}
+
+// Drain is [Job.Run] until the batch with the last stored record has committed,
+// which is once its interval is over. If ctx ends first, it returns that error.
+func (j *Job) Drain(ctx context.Context, store *weir.Store, options DrainOptions) error {
+	if err := j.Check(); err != nil {
+		return err
+	}
+	backend := backendOf(store)
+	detach, err := backend.AttachJob(ctx, j.name, func(ctx context.Context, r node.ReplayRequest, w io.Writer) error {
+		return j.Replay(ctx, store, w, ReplayOptions{From: r.From, To: r.To, Cold: r.Cold, Output: r.Output, Committed: true})
+	})
+	if err != nil {
+		return err
+	}
+	defer detach()
+	work, abandon := context.WithCancel(context.WithoutCancel(ctx))
+	defer abandon()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(stopGrace, abandon) })()
+
+	pauses := &backoff.ExponentialBackOff{InitialInterval: firstRetry, MaxInterval: longestRetry, Multiplier: 2}
+	for {
+		r := &run{scheduler: scheduler{job: j, backend: backend}, stop: ctx, id: rand.Text(), streamOutputs: map[string]int64{}}
+		r.ctx = context.WithValue(work, runKey{}, r)
+		err := r.execute(options)
+		if _, retry := errors.AsType[sinkError](err); !retry {
+			return err
+		}
+		if r.commits > 0 {
+			pauses.Reset()
+		}
+		pause := pauses.NextBackOff()
+		backend.Logger().Warn("sink failed; the job will retry", "job", j.name, "in", pause, "error", err)
+		view, err := backend.Watch(ctx, node.Watch{})
+		if err == nil {
+			_, err = backend.Watch(ctx, node.Watch{Until: view.Now + pause.Milliseconds(), Job: j.name})
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// A run is a job from one start to the first error.
+type run struct {
+	scheduler
+	stop context.Context // ends before the scheduler's, by stopGrace
+	id   string
+
+	sinks   []delivery
+	letters *outlet[[]byte]
+
+	committed     int64
+	committedAt   time.Time
+	commits       uint64
+	staged        uint64
+	streamOutputs map[string]int64
+}
+
+func (r *run) execute(options DrainOptions) error {
+	defer func() {
+		for _, sink := range r.sinks {
+			sink.abort()
+		}
+	}()
+	if err := r.start(); err != nil {
+		return err
+	}
+	if options.After != nil {
+		live, end := context.WithCancel(r.stop)
+		defer end()
+		go func() {
+			select {
+			case <-options.After:
+				end()
+			case <-live.Done():
+			}
+		}()
+		if err := cmp.Or(r.follow(live, clock.Never), r.stop.Err()); err != nil {
+			return err
+		}
+	}
+	if err := r.backend.Settle(r.ctx, node.Settling{Streams: r.graph.streams()}); err != nil {
+		return err
+	}
+	if err := r.watch(r.ctx, node.Watch{}); err != nil {
+		return err
+	}
+	if err := cmp.Or(r.follow(r.stop, max(r.lastInput(), r.view.Now)), r.stop.Err()); err != nil || options.Partial == nil {
+		return err
+	}
+	return r.print(options.Partial, "", func(*printer) error {
+		return r.preview(clock.Never, func(b *batch) error {
+			b.Partial = true
+			return r.evaluate(b)
+		})
+	})
+}
+
+// start registers the run, and brings the graph to where the checkpoint is.
+func (r *run) start() (err error) {
+	name := r.job.name
+	if r.graph, err = r.job.newGraph(); err != nil {
+		return err
+	}
+	g := r.graph
+	for _, out := range g.outputs {
+		if out.name != "" && out.sink == nil {
+			return fault.New(fault.ErrInvalid, "job %q: output %q has no sink, so the job can only be replayed", name, out.name)
+		}
+	}
+	// The seal fixes the first batch of a job whose streams are still empty.
+	if err := r.watch(r.ctx, node.Watch{Seal: true}); err != nil {
+		return err
+	}
+	register := &fsm.Register{Job: name, Run: r.id, Definition: g.definition(r.job.options.Query)}
+	if err := r.backend.Submit(r.ctx, fsm.Command{Register: register}); err != nil {
+		return err
+	}
+	record, err := r.backend.Job(r.ctx, name)
+	if err != nil {
+		return err
+	}
+	maps.Copy(r.streamOutputs, record.Outputs)
+	if err := r.startSinks(record); err != nil {
+		return err
+	}
+
+	everyOutput := func(*output) bool { return true }
+	g.activateOutputs(everyOutput)
+	from := max(g.inputNeededFrom(record.Committed+1, true), record.First)
+	if err := r.begin(r.backend, clock.Ceil(from, g.interval)-g.interval); err != nil {
+		return err
+	}
+	g.activate(func(op *operator) bool { return op.active && op.length > 0 && !op.saved })
+	if err := r.runThrough(record.Committed, false, func(b *batch) error { return cmp.Or(r.stop.Err(), r.evaluate(b)) }); err != nil {
+		return err
+	}
+	g.activateOutputs(everyOutput)
+	r.position, r.committed, r.committedAt = record.Committed, record.Committed, time.Now()
+	r.backend.Logger().Info("job started", "job", name, "after", clock.Time(record.Committed))
+	return nil
+}
+
+func (r *run) startSinks(record checkpoint.Record) error {
+	outputs := r.graph.outputs
+	if stream := r.job.options.DeadLetters; stream != "" {
+		r.letters = &outlet[[]byte]{sink: StreamSink(stream)}
+		outputs = append(outputs[:len(outputs):len(outputs)], &output{name: deadLetterOutput, sink: r.letters})
+	}
+	for _, out := range outputs {
+		if out.sink == nil {
+			continue
+		}
+		r.sinks = append(r.sinks, out.sink)
+		id := Output{Epoch: r.view.Header.Epoch, Job: record.Name, Name: out.name}
+		if err := out.sink.start(r.ctx, id, clock.Time(record.Committed)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// follow runs each batch once it is sealed, until none is left up to end or
+// until live ends. All that it has run is then committed.
+func (r *run) follow(live context.Context, end int64) error {
+	for live.Err() == nil {
+		t, err := r.next(false)
+		switch {
+		case err != nil:
+		case t > end:
+			return r.commit()
+		case t <= r.view.Header.Sealed:
+			err = r.process(t)
+		default:
+			if err = r.commit(); err != nil {
+				return err
+			}
+			if err = r.await(live, t); live.Err() != nil {
+				return nil
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return r.commit()
+}
+
+// await sleeps until batch t is sealed, or input arrives that may come before it.
+func (r *run) await(ctx context.Context, t int64) error {
+	w := node.Watch{Until: t, Seal: true, Job: r.job.name, Past: map[string]uint64{}}
+	for _, in := range r.graph.inputs {
+		if len(in.queue) == 0 || in.queue[0].Offset >= in.head.Next {
+			w.Past[in.stream] = in.head.Next
+		}
+	}
+	return r.watch(ctx, w)
+}
+
+func (r *run) process(t int64) error {
+	b := r.newBatch(t)
+	err := r.evaluate(b)
+	if err == nil && r.letters != nil {
+		err = sendLetters(b, r.letters)
+	}
+	if err == nil && (time.Since(r.committedAt) >= catchUpCommits || r.graph.stateIsLarge()) {
+		err = r.commit()
+	}
+	return err
+}
+
+// commit publishes the outputs and only then saves the checkpoint. A crash in
+// between repeats the batches, and each sink's position drops the repeats.
+func (r *run) commit() error {
+	if r.position == r.committed {
+		return nil
+	}
+	for _, sink := range r.sinks {
+		if err := sink.commit(r.ctx, clock.Time(r.position)); err != nil {
+			return err
+		}
+	}
+	commit := checkpoint.Commit{Number: r.commits + 1, Batch: r.position, State: r.graph.takeChanges(), Outputs: r.streamOutputs}
+	if err := r.backend.Submit(r.ctx, fsm.Command{Commit: &fsm.Commit{Job: r.job.name, Run: r.id, Commit: commit}}); err != nil {
+		return err
+	}
+	r.commits, r.committed, r.committedAt = commit.Number, r.position, time.Now()
+	return nil
+}

@@ -1,0 +1,118 @@
+package dstream
+
+import (
+	"time"
+
+	"github.com/weir/weir/internal/state"
+)
+
+// StateSpec configures [MapWithState].
+type StateSpec struct {
+	// Name is what the state is saved under.
+	Name string
+	// Timeout, unless 0, removes a key that has had no row for longer than this
+	// much batch time.
+	Timeout time.Duration
+}
+
+// State is the state of one key, during one call.
+type State[S any] struct {
+	value     Optional[S]
+	timingOut bool
+}
+
+// Get returns the state, and whether there is any.
+func (s *State[S]) Get() (S, bool) { return s.value.Value, s.value.Present }
+
+// Set replaces the state.
+func (s *State[S]) Set(value S) { s.value = some(value) }
+
+// Remove drops the state.
+func (s *State[S]) Remove() { s.value = Optional[S]{} }
+
+// TimingOut reports that this call is not for a row, but the last one for a key
+// that has been idle too long. Its state is removed whatever the call does.
+func (s *State[S]) TimingOut() bool { return s.timingOut }
+
+// Stateful is the result of an operator with a state of type S for each key.
+// Only the keys in recent use are in memory; the rest are in the store.
+type Stateful[K comparable, S, R any] struct {
+	// Rows is what the operator gives.
+	Rows DStream[R]
+
+	keyed *keyedState[K, S]
+}
+
+// Snapshots gives every key and its state at every batch.
+func (s Stateful[K, S, R]) Snapshots() DStream[Pair[K, S]] {
+	op := newOperator("Snapshots", s.keyed.op)
+	op.restless = always
+	return source(op, func(b *batch) (RDD[Pair[K, S]], error) { return s.keyed.snapshot(b), nil })
+}
+
+// SnapshotsOnChange is Snapshots for only the batches that change some state.
+func (s Stateful[K, S, R]) SnapshotsOnChange() DStream[Pair[K, S]] {
+	return source(newOperator("SnapshotsOnChange", s.keyed.op), func(b *batch) (rdd RDD[Pair[K, S]], _ error) {
+		if s.keyed.changedAt == b.time {
+			rdd = s.keyed.snapshot(b)
+		}
+		return rdd, nil
+	})
+}
+
+// MapWithState calls f for each row, in order within a key, with that key's
+// state, and gives the rows that f emits. After a batch's rows it calls f once
+// more, with a zero value, for each key that times out. Initial is the state
+// before the job's first batch.
+//
+// A call that becomes a dead letter emits nothing, and its Set or Remove is undone.
+func MapWithState[K comparable, V, S, R any](in DStream[Pair[K, V]], spec StateSpec,
+	f func(key K, value V, state *State[S], emit func(R)) error, initial ...Pair[K, S],
+) Stateful[K, S, R] {
+	return withKeyedState(state.KindMapWithState, in, grouping[K, V](), spec, initial,
+		func(t *task, label string, s *State[S], rows *[]R) func(K, []V) {
+			emit := func(row R) { *rows = append(*rows, row) }
+			succeeded := false
+			call := guard(t, label, func(row Pair[K, V]) error {
+				err := f(row.Key, row.Value, s, emit)
+				succeeded = err == nil
+				return err
+			})
+			return func(key K, values []V) {
+				if s.timingOut {
+					values = make([]V, 1)
+				}
+				for _, value := range values {
+					before, emitted := s.value, len(*rows)
+					succeeded = false
+					if call(Pair[K, V]{key, value}); !succeeded {
+						s.value, *rows = before, (*rows)[:emitted]
+					}
+				}
+			}
+		})
+}
+
+// RunningReduceByKey reduces all the values that each key has ever had. Its
+// Rows are the new results of the keys in each batch.
+func RunningReduceByKey[K comparable, V any](in DStream[Pair[K, V]], name string, f func(V, V) V) Stateful[K, V, Pair[K, V]] {
+	return running(in, name, reducing[K](f))
+}
+
+// RunningCountByValue counts how often each distinct row has ever occurred. Its
+// Rows are the new counts of those in each batch.
+func RunningCountByValue[K comparable](in DStream[K], name string) Stateful[K, int64, Pair[K, int64]] {
+	return running(in, name, countingValues[K]())
+}
+
+func running[T any, K comparable, V any](in DStream[T], name string, a aggregation[T, K, V]) Stateful[K, V, Pair[K, V]] {
+	return withKeyedState(state.KindRunningReduce, in, a, StateSpec{Name: name}, nil,
+		func(t *task, label string, s *State[V], rows *[]Pair[K, V]) func(K, V) {
+			call := guard(t, label, func(row Pair[K, V]) error {
+				s.value = mergeOptional(s.value, some(row.Value), a.merge)
+				*rows = append(*rows, Pair[K, V]{row.Key, s.value.Value})
+				return nil
+			})
+			return func(key K, value V) { call(Pair[K, V]{key, value}) }
+		})
+}

@@ -1,0 +1,73 @@
+package dstream
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/weir/weir"
+	"github.com/weir/weir/internal/codec"
+	"github.com/weir/weir/internal/fault"
+	"github.com/weir/weir/internal/fsm"
+	"github.com/weir/weir/internal/node"
+	"github.com/weir/weir/internal/state"
+)
+
+// ResetJob drops the progress and state of a job that is not running. Its next
+// run, with any code, rebuilds them from the first stored block. Sinks keep
+// their positions, so they get no batch a second time.
+func ResetJob(ctx context.Context, store *weir.Store, job string) error {
+	return backendOf(store).Submit(ctx, fsm.Command{Reset: &fsm.Reset{Job: job}})
+}
+
+// ResetOperator drops only the state saved under one name. The job resumes where
+// it stopped, with that operator empty or gone.
+func ResetOperator(ctx context.Context, store *weir.Store, job, operator string) error {
+	if err := node.CheckName("operator", operator); err != nil {
+		return err
+	}
+	return backendOf(store).Submit(ctx, fsm.Command{Reset: &fsm.Reset{Job: job, Operator: operator}})
+}
+
+// RemoveJob drops all that the store has of a job that is not running.
+func RemoveJob(ctx context.Context, store *weir.Store, job string) error {
+	return backendOf(store).Submit(ctx, fsm.Command{Reset: &fsm.Reset{Job: job, Remove: true}})
+}
+
+// ReadState returns the committed state of one key in a named [MapWithState],
+// [UpdateStateByKey] or running operator. The job may be running or not.
+func ReadState[S any, K comparable](ctx context.Context, store *weir.Store, job, operator string, key K) (value S, found bool, err error) {
+	keys, err := codec.NewKey[K]()
+	if err != nil {
+		return value, false, err
+	}
+	values, err := codec.NewValue[S]()
+	if err != nil {
+		return value, false, err
+	}
+	backend := backendOf(store)
+	record, err := backend.Job(ctx, job)
+	if err != nil {
+		return value, false, err
+	}
+	if record.Name == "" {
+		return value, false, noSuchJob(job)
+	}
+	saved := record.Definition.Operators[operator]
+	if !state.Keyed(saved.Kind) {
+		return value, false, fault.New(fault.ErrNotFound, "job %q has no keyed state named %q", job, operator)
+	}
+	if err := describe(saved.Kind, keys, values).Reads(saved); err != nil {
+		return value, false, fault.Mark(ErrIncompatible, fmt.Errorf("read state %q of job %q: %w", operator, job, err))
+	}
+	entries, err := state.NewTable(backend, job, operator).Get(ctx, state.EntryKey(string(keys.Append(nil, &key))))
+	if err != nil || entries[0] == nil {
+		return value, false, err
+	}
+	_, encoded := state.SplitEntry(entries[0])
+	value, err = values.Decode(encoded)
+	return value, err == nil, err
+}
+
+func noSuchJob(name string) error {
+	return fault.New(fault.ErrNotFound, "the store has no job %q; `streamctl job list` shows those that it has", name)
+}
