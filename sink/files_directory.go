@@ -105,10 +105,10 @@ func (d directory) recover(out dstream.Output) (ledger, error) {
 		}
 		return l, d.writeLedger(l)
 	}
-	if unfinished, err := d.exists(d.pendingPath(l.Files)); err != nil || !unfinished || l.Files == 0 {
+	if err := d.sync(); err != nil { // step 2 or 3 may have been cut short of it
 		return l, err
 	}
-	if err := d.sync(); err != nil { // step 2 may have been cut short of it
+	if unfinished, err := d.exists(d.pendingPath(l.Files)); err != nil || !unfinished || l.Files == 0 {
 		return l, err
 	}
 	return l, d.reveal(l)

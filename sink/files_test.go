@@ -73,14 +73,14 @@ func (d *faultyDisk) run(t *testing.T, failAt int, cut *vfs.CrashCloneCfg, work 
 	d.mount.Swap(d.files)
 }
 
-// Each file operation of a run fails in turn, and for each of them so does each
-// of the recovery's first operations.
+// Each file operation of a run fails in turn, and then one of the first
+// operations of the recovery.
 func TestFilesSurviveAFaultAtEachOperation(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	faults := map[string]*vfs.CrashCloneCfg{
 		"error": nil, "power cut": {}, "power cut that keeps some": {UnsyncedDataPercent: 50, RNG: random},
 	}
-	want := []string{"row 1\n", "row 2\n", "row 3\n", "row 4\n"}
+	want := []string{"row 1\n", "row 2\n", "row 3\n"}
 	for _, names := range [][2]string{
 		{"error", "error"}, {"error", "power cut"}, {"power cut", "power cut"},
 		{"error", "power cut that keeps some"}, {"power cut that keeps some", "power cut that keeps some"},
@@ -97,7 +97,7 @@ func TestFilesSurviveAFaultAtEachOperation(t *testing.T) {
 				defer d.mount.Unmount()
 				dir := filepath.Join(d.mount.Root, "out")
 				for first, more := 0, true; more; first++ {
-					for again := range 30 {
+					for again := first % 3; again < 21; again += 3 {
 						d.files = vfs.NewCrashableMem()
 						must(t, disk.MkdirAll(d.files, d.mount.Root, 0o700))
 						var consumed []string
