@@ -46,8 +46,8 @@ func newConsole(cmd *cobra.Command) *console {
 	}
 }
 
-func isTerminal[Stream any](stream Stream) bool {
-	file, ok := any(stream).(*os.File)
+func isTerminal(stream any) bool {
+	file, ok := stream.(*os.File)
 	return ok && term.IsTerminal(int(file.Fd()))
 }
 
@@ -108,7 +108,7 @@ func (w logWriter) Write(line []byte) (int, error) {
 }
 
 // progress returns a function that shows how far one piece of work has come.
-func (c *console) progress(title string, inBytes bool) func(done, total int64) {
+func (c *console) progress(title string) func(done, total int64) {
 	return func(done, total int64) {
 		c.mu.Lock()
 		defer c.mu.Unlock()
@@ -120,9 +120,10 @@ func (c *console) progress(title string, inBytes bool) func(done, total int64) {
 			return
 		}
 		if c.bar == nil {
+			// The bar starts late, or at a cursor, so its idea of the rate would be wrong.
 			c.bar = progressbar.NewOptions64(total,
 				progressbar.OptionSetWriter(c.err), progressbar.OptionSetDescription(escape(title)),
-				progressbar.OptionShowBytes(inBytes), progressbar.OptionShowCount(), progressbar.OptionSetWidth(20),
+				progressbar.OptionSetPredictTime(false), progressbar.OptionSetElapsedTime(false),
 				progressbar.OptionThrottle(100*time.Millisecond))
 		}
 		if c.bar.GetMax64() != total {
@@ -133,7 +134,7 @@ func (c *console) progress(title string, inBytes bool) func(done, total int64) {
 }
 
 func (c *console) replayProgress() func(done, total uint64) {
-	show := c.progress("records", false)
+	show := c.progress("replaying")
 	return func(done, total uint64) { show(int64(done), int64(total)) }
 }
 

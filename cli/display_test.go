@@ -25,7 +25,7 @@ func TestTableAlignsLinesAsTheyCome(t *testing.T) {
 func TestProgressStaysClearOfResults(t *testing.T) {
 	var screen strings.Builder
 	c := &console{out: &screen, err: &screen, terminal: true}
-	show := c.progress("big\x1b.log", true)
+	show := c.progress("big\x1b.log")
 	show(1, 2)
 	if drawn := screen.String(); !strings.Contains(drawn, `big\x1b.log`) || !strings.Contains(drawn, "50%") {
 		t.Errorf("the bar is %q", drawn)

@@ -34,13 +34,13 @@ result for the whole input.
 			if len(files) == 0 {
 				return usageError("name the files to read, or - for standard input")
 			}
-			if err := cmp.Or(flags.query.Check(), source.check(files)); err != nil {
+			if err := cmp.Or(flags.checkQuery(), source.check(files)); err != nil {
 				return err
 			}
 			return a.queryFiles(ctx, c, &flags, &source, files)
 		}),
 	}
-	flags.addTo(cmd)
+	flags.addQueryFlags(cmd)
 	source.addFormatTo(cmd)
 	return cmd
 }

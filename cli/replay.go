@@ -48,7 +48,7 @@ A time is RFC 3339, a date (midnight UTC) or a duration ago (-1h).`,
 	a.addDirFlag(r.cmd)
 	a.addStreamFlag(r.cmd, &r.query.Stream)
 	a.addJobFlag(r.cmd, &r.job)
-	r.queryFlags.addTo(r.cmd)
+	r.addQueryFlags(r.cmd)
 	flags := r.cmd.Flags()
 	flags.Var(&r.from, "from", "only batches after this time")
 	flags.Var(&r.to, "to", "only batches up to and including this time")
@@ -62,7 +62,7 @@ A time is RFC 3339, a date (midnight UTC) or a duration ago (-1h).`,
 
 func (r *replayer) run(ctx context.Context, c *console, _ []string) error {
 	replay, err := r.chooseMode()
-	if err = cmp.Or(err, r.query.Check(), checkOptionalName("stream", r.query.Stream), checkOptionalName("job", r.job)); err != nil {
+	if err = cmp.Or(err, checkOptionalName("stream", r.query.Stream), checkOptionalName("job", r.job), r.checkQuery()); err != nil {
 		return err
 	}
 	if !r.to.IsZero() && r.from.After(r.to.Time) {

@@ -48,7 +48,7 @@ A job remembers its stream and query: leave them out to resume it.`,
 	a.addDirFlag(r.cmd)
 	a.addStreamFlag(r.cmd, &r.query.Stream)
 	a.addJobFlag(r.cmd, &r.job)
-	r.queryFlags.addTo(r.cmd)
+	r.addQueryFlags(r.cmd)
 	r.sources.addTo(r.cmd)
 	r.cmd.Flags().StringVar(&r.out, "out", "", "write each row exactly once, to JSON Lines files in this `directory`")
 	r.cmd.Flags().BoolVar(&r.drain, "drain", false, "stop when the sources have ended and every record is counted")
@@ -104,7 +104,7 @@ func (r *runner) check(sources []string) error {
 	}
 	job := r.goJob(r.job)
 	if job == nil {
-		return cmp.Or(r.query.Check(), checkOutDir(r.out))
+		return cmp.Or(r.checkQuery(), checkOutDir(r.out))
 	}
 	if len(sources) > 0 && r.query.Stream == "" {
 		return usageError("name the stream for the sources with --stream")

@@ -76,13 +76,18 @@ func (f *sourceFlags) check(sources []string) error {
 var (
 	otherSource          = regexp.MustCompile(`^([a-z]{2,}://|tail:|dir:)`)
 	structuredExtensions = []string{".csv", ".tsv", ".jsonl", ".ndjson"}
+	compressedExtensions = []string{".gz", ".zst", ".bz2", ".xz", ".zip"}
 )
 
 func (f *sourceFlags) checkFile(path string) error {
 	if kind := otherSource.FindString(path); kind != "" {
 		return usageError("%s sources are not supported; name a file, or pipe the data to -", kind)
 	}
-	if extension := strings.ToLower(filepath.Ext(path)); f.format == "" && slices.Contains(structuredExtensions, extension) {
+	switch extension := strings.ToLower(filepath.Ext(path)); {
+	case f.format != "":
+	case slices.Contains(compressedExtensions, extension):
+		return usageError("%s looks compressed; decompress it, or pipe its text to -", path)
+	case slices.Contains(structuredExtensions, extension):
 		return usageError("%s: the fields of %s files are not read; add --format lines to take each line as plain text", path, extension)
 	}
 	info, err := os.Stat(path)
@@ -163,5 +168,5 @@ func (f *sourceFlags) receiver(c *console, source string) receiver.Receiver {
 	if source == stdinSource {
 		return receiver.Reader("stdin", c.in)
 	}
-	return receiver.File(source, receiver.FileOptions{Again: f.again, Progress: c.progress(filepath.Base(source), true)})
+	return receiver.File(source, receiver.FileOptions{Again: f.again, Progress: c.progress(filepath.Base(source))})
 }
