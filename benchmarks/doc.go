@@ -1,0 +1,8 @@
+// Package benchmarks measures weir from end to end:
+//
+//	go test -bench BlockInterval ./benchmarks
+//
+// Every store is on the real disk with fsync on. Stores go under TMPDIR, so
+// point that at the disk to be measured, not at a file system in memory.
+// The script spark/compare.sh runs one job on both streamctl and Spark Streaming.
+package benchmarks
