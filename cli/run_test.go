@@ -22,18 +22,26 @@ func TestKilledRunIsExactlyOnce(t *testing.T) {
 		"--batch", "40ms", "--block-interval", "10ms", "--drain", input}
 
 	random, acknowledged := rand.New(rand.NewPCG(7, 11)), 0
+	published := func() int {
+		files, _ := filepath.Glob(filepath.Join(out, "*.jsonl")) // the pattern is well formed
+		return len(files)
+	}
 	for i := range kills {
-		p := newProcess(t, append(run, "--rate", "2000", "--acks")...)
+		earlier := published()
+		p := newProcess(t, append(run, "--rate", "1000", "--acks")...)
 		stdout, err := p.StdoutPipe()
 		check(t, err)
 		check(t, p.Start())
 		acks := bufio.NewScanner(stdout)
-		// However slow the machine, most kills land mid-run. The rest hit start-up and recovery.
-		if i%4 == 3 {
-			time.Sleep(time.Duration(random.Int64N(int64(40 * time.Millisecond))))
-		} else if acks.Scan() {
-			time.Sleep(time.Duration(random.Int64N(int64(200 * time.Millisecond))))
+		// However slow the machine, kills land in start-up, in catching up and in live batches.
+		longest := 40 * time.Millisecond
+		if i%4 != 3 && acks.Scan() {
+			longest = 200 * time.Millisecond
 		}
+		if i%4 == 0 {
+			eventually(t, "new output", func() bool { return published() > earlier })
+		}
+		time.Sleep(time.Duration(random.Int64N(int64(longest))))
 		check(t, p.Process.Kill())
 		last := acks.Text()
 		for acks.Scan() {
