@@ -16,7 +16,6 @@ var (
 	encoder = must(cbor.EncOptions{
 		Sort:   cbor.SortCoreDeterministic,
 		String: cbor.StringToByteString,
-		Time:   cbor.TimeRFC3339Nano,
 	}.EncMode())
 	decoder = must(cbor.DecOptions{
 		MaxArrayElements:    math.MaxInt32,
