@@ -1,8 +1,10 @@
 package control
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"log/slog"
 	"math/rand/v2"
 	"path/filepath"
 	"time"
@@ -22,8 +24,9 @@ const (
 // the call.
 //
 // A client outlives that process: it finds the next holder, or opens the store
-// itself with o, and repeats the calls that were cut off. It differs from a node
-// in two ways. An append that the store refuses fails in Ack.Wait, not in
+// itself with o, and repeats the calls that were cut off. For a node of a cluster
+// it only waits. It differs from a node in two ways.
+// An append that the store refuses fails in Ack.Wait, not in
 // Append; and other processes can replay its jobs only while it is the holder.
 func Attach(ctx context.Context, dir string, o node.Options) (b node.Backend, remote bool, err error) {
 	t := target{dir: dir, options: o, patience: holderPatience}
@@ -43,11 +46,64 @@ func Attach(ctx context.Context, dir string, o node.Options) (b node.Backend, re
 	return newClient(t, l), true, nil
 }
 
+// Connect is like Attach, but never opens the store: it fails at once with
+// ErrNoHolder unless another process answers for it.
+func Connect(ctx context.Context, dir string, logger *slog.Logger) (node.Backend, error) {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return nil, err
+	}
+	limited, cancel := context.WithTimeout(ctx, holderPatience)
+	defer cancel()
+	l, err := connect(limited, dir)
+	if holderIsGone(err) {
+		return nil, cmp.Or(ctx.Err(), ErrNoHolder)
+	} else if err != nil {
+		return nil, err
+	}
+	return newClient(target{dir: dir, options: node.Options{Logger: logger}, patience: holderPatience, neverHold: true}, l), nil
+}
+
+// ErrNoHolder means that no process answers for a store.
+var ErrNoHolder = errors.New("no process answers for the store")
+
+// Hold is like Attach, but never becomes a client: it gives a passing command
+// a moment to release the store, and then fails with ErrLocked.
+func Hold(ctx context.Context, dir string, o node.Options) (node.Backend, error) {
+	for deadline := time.Now().Add(partingPatience); ; {
+		s, err := open(dir, o)
+		if err == nil {
+			return s, nil
+		}
+		if !errors.Is(err, fault.ErrLocked) || time.Now().After(deadline) {
+			return nil, err
+		}
+		select {
+		case <-time.After(maxPause):
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}
+
+func open(dir string, o node.Options) (*server, error) {
+	n, err := node.Open(dir, o)
+	if err != nil {
+		return nil, err
+	}
+	s, err := serve(n)
+	if err != nil { // some file systems have no sockets, and a command must work there too
+		n.Logger().Warn("other processes cannot use the store until this one ends", "error", err)
+	}
+	return s, nil
+}
+
 // A target is a store to attach to.
 type target struct {
-	dir      string
-	options  node.Options
-	patience time.Duration
+	dir       string
+	options   node.Options
+	patience  time.Duration
+	neverHold bool
 }
 
 // reach tries the lock and the socket in turn, since a holder that is starting
@@ -56,16 +112,14 @@ func (t target) reach(ctx context.Context) (*link, error) {
 	limited, cancel := context.WithTimeout(ctx, t.patience)
 	defer cancel()
 	for pause := time.Millisecond; ctx.Err() == nil; pause = min(2*pause, maxPause) {
-		n, err := node.Open(t.dir, t.options)
-		if err == nil {
-			s, err := serve(n)
-			if err != nil { // some file systems have no sockets, and a command must work there too
-				n.Logger().Warn("other processes cannot use the store until this one ends", "error", err)
+		if !t.neverHold {
+			s, err := open(t.dir, t.options)
+			if err == nil {
+				return &link{held: newSession(s)}, nil
 			}
-			return &link{held: newSession(s)}, nil
-		}
-		if !errors.Is(err, fault.ErrLocked) || !canHaveSocket(t.dir) {
-			return nil, err
+			if !errors.Is(err, fault.ErrLocked) || !canHaveSocket(t.dir) {
+				return nil, err
+			}
 		}
 		l, err := connect(limited, t.dir)
 		if !holderIsGone(err) {
@@ -75,11 +129,18 @@ func (t target) reach(ctx context.Context) (*link, error) {
 		case <-time.After(pause/2 + rand.N(pause/2)):
 		case <-limited.Done():
 			if ctx.Err() == nil {
-				return nil, fault.New(fault.ErrLocked, "the store in %s is open in a process that has not answered on %s for %v; "+
-					"try again if it is still recovering, or else close it there or open it without Options.NoSocket",
-					t.dir, socketName, t.patience)
+				return nil, t.silence()
 			}
 		}
 	}
 	return nil, ctx.Err()
+}
+
+func (t target) silence() error {
+	if t.neverHold {
+		return fault.New(ErrNoHolder, "the node in %s has stopped, and has not come back in %v; start it again", t.dir, t.patience)
+	}
+	return fault.New(fault.ErrLocked, "the store in %s is open in a process that has not answered on %s for %v; "+
+		"try again if it is still recovering, or else close it there or open it without Options.NoSocket",
+		t.dir, socketName, t.patience)
 }

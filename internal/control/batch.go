@@ -51,7 +51,8 @@ func (p packedEntry) weight() int64 {
 }
 
 // appended answers a batch of appends. The first len(Duplicates) are durable,
-// Refusal is for the next, and the rest were not tried.
+// Refusal is for the next, and the rest are to be sent again. In a cluster,
+// where a refusal comes late, some of those may then prove to be duplicates.
 type appended struct {
 	Duplicates []bool
 	Refusal    *failure
@@ -72,17 +73,41 @@ func (s *session) appendAll(ctx context.Context, entries []packedEntry) (a appen
 		}
 		acks = append(acks, ack)
 	}
-	if errors.Is(err, fault.ErrSequence) || errors.Is(err, fault.ErrCursor) {
+	if isRefusal(err) {
 		a.Refusal = newFailure(err)
 	} else if len(acks) == 0 {
 		return a, err
 	} // else the next batch meets err again, if it lasts
+	waiting, cancel := whileClientListens(ctx)
+	defer cancel()
 	for _, ack := range acks {
-		duplicate, err := ack.Wait(context.WithoutCancel(ctx))
-		if err != nil {
+		duplicate, err := ack.Wait(waiting)
+		if isRefusal(err) {
+			a.Refusal = newFailure(err)
+			break
+		} else if err != nil {
 			return appended{}, err
 		}
 		a.Duplicates = append(a.Duplicates, duplicate)
 	}
 	return a, nil
+}
+
+func isRefusal(err error) bool {
+	return errors.Is(err, fault.ErrSequence) || errors.Is(err, fault.ErrCursor)
+}
+
+// whileClientListens outlasts a request that the holder's Close has cancelled,
+// since closing decides every append and the client should hear how.
+func whileClientListens(request context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(request))
+	stop := context.AfterFunc(request, func() {
+		if !errors.Is(context.Cause(request), fault.ErrClosed) {
+			cancel()
+		}
+	})
+	return ctx, func() {
+		stop()
+		cancel()
+	}
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/weir/weir/checkpoint"
+	"github.com/weir/weir/internal/fault"
 	"github.com/weir/weir/internal/fsm"
 	"github.com/weir/weir/internal/node"
 	"github.com/weir/weir/internal/wire"
@@ -24,8 +25,28 @@ func (c *client) Append(ctx context.Context, e node.Entry) (node.Ack, error) {
 	return c.appends.add(ctx, e)
 }
 
-func (c *client) sendAppends(entries []packedEntry) (appended, error) {
-	return appendMethod.ask(context.Background(), c, entries)
+func (c *client) sendAppends(ctx context.Context, entries []packedEntry) (appended, error) {
+	return appendMethod.ask(ctx, c, entries)
+}
+
+// missingQuorum returns the holder's ErrNoQuorum if it has none, and else nil.
+func (c *client) missingQuorum() error {
+	ctx, cancel := context.WithTimeout(context.Background(), partingPatience)
+	defer cancel()
+	if err := c.Ready(ctx); errors.Is(err, fault.ErrNoQuorum) {
+		return err
+	}
+	return nil
+}
+
+func (c *client) Ready(ctx context.Context) error {
+	_, err := readyMethod.ask(ctx, c, nothing{})
+	return err
+}
+
+// Cluster may repeat a removal, which then finds no such member.
+func (c *client) Cluster(ctx context.Context, r node.ClusterRequest) (node.ClusterStatus, error) {
+	return clusterMethod.ask(ctx, c, r)
 }
 
 func (c *client) Position(ctx context.Context, q node.PositionQuery) (fsm.Position, error) {

@@ -42,7 +42,7 @@ func newClient(t target, l *link) *client {
 	}
 	c.life, c.end = context.WithCancel(context.Background())
 	c.close = sync.OnceValue(c.shutDown)
-	c.appends = newAppendQueue(c.sendAppends)
+	c.appends = newAppendQueue(c.sendAppends, c.missingQuorum)
 	c.adopt(l)
 	return c
 }
@@ -133,6 +133,10 @@ func (c *client) adopt(l *link) {
 	if c.link = l; l.held != nil {
 		return
 	}
+	if l.member {
+		// Opened here it would refuse writes, and keep the node from starting again.
+		c.target.neverHold = true
+	}
 	c.watchers.Go(func() {
 		if <-l.ended; c.lock(c.life) != nil {
 			return
@@ -152,7 +156,7 @@ func (c *client) adopt(l *link) {
 func (c *client) Logger() *slog.Logger { return c.log }
 
 // Close implements node.Backend. It first waits for the queued appends, and
-// fails if they did.
+// fails if they did, or if they go on waiting for a quorum.
 func (c *client) Close() error { return c.close() }
 
 func (c *client) shutDown() error {

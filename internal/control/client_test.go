@@ -173,10 +173,10 @@ func TestForgottenProducerIsReplaced(t *testing.T) {
 func TestFullQueuePushesBack(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		release := make(chan struct{})
-		q := newAppendQueue(func(batch []packedEntry) (appended, error) {
+		q := newAppendQueue(func(_ context.Context, batch []packedEntry) (appended, error) {
 			<-release
 			return appended{Duplicates: make([]bool, len(batch))}, nil
-		})
+		}, func() error { return nil })
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 		defer cancel()
 		e := entry(strings.Repeat("x", 1<<20))

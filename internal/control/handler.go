@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/weir/weir/internal/fault"
+	"github.com/weir/weir/internal/node"
 	"github.com/weir/weir/internal/wire"
 )
 
@@ -25,6 +26,8 @@ var handlers = map[string]handler{
 	stateMethod.name:    stateMethod.serve,
 	jobMethod.name:      jobMethod.serve,
 	infoMethod.name:     infoMethod.serve,
+	readyMethod.name:    readyMethod.serve,
+	clusterMethod.name:  clusterMethod.serve,
 	appendMethod.name:   appendMethod.serve,
 	settleMethod.name:   settleMethod.serve,
 	submitMethod.name:   submitMethod.serve,
@@ -85,6 +88,9 @@ func (s *server) holdSession(w http.ResponseWriter, r *http.Request) {
 	s.mu.Unlock()
 
 	w.Header().Set(sessionHeader, id)
+	if view, err := s.Watch(r.Context(), node.Watch{}); err == nil && view.Replicated {
+		w.Header().Set(memberHeader, "true")
+	}
 	if http.NewResponseController(w).Flush() == nil {
 		<-r.Context().Done()
 	}

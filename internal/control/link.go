@@ -32,6 +32,9 @@ var (
 func lost(err error) error { return fmt.Errorf("%w: %w", errLost, err) }
 
 func holderIsGone(err error) bool {
+	if errors.Is(err, fault.ErrNoQuorum) { // an answer, whatever else it matches
+		return false
+	}
 	return errors.Is(err, errLost) || errors.Is(err, errUnreachable) || errors.Is(err, fault.ErrClosed)
 }
 
@@ -42,6 +45,7 @@ type link struct {
 
 	transport *http.Transport
 	id        string
+	member    bool // whether the holder is a node of a cluster
 	hangUp    context.CancelFunc
 	ended     chan struct{} // closed with the session; nil if held
 }
@@ -67,7 +71,7 @@ func connect(ctx context.Context, dir string) (*link, error) {
 		l.transport.CloseIdleConnections()
 		return nil, err
 	}
-	l.id = response.Header.Get(sessionHeader)
+	l.id, l.member = response.Header.Get(sessionHeader), response.Header.Get(memberHeader) != ""
 	go func() {
 		defer close(l.ended)
 		defer response.Body.Close()

@@ -14,6 +14,8 @@ import (
 const (
 	pathPrefix    = "/v1/"
 	sessionHeader = "Weir-Session"
+	// memberHeader, in the answer that opens a session, marks a node of a cluster.
+	memberHeader = "Weir-Member"
 
 	// The calls whose answers are not one CBOR value.
 	sessionCall = "session"
@@ -43,6 +45,8 @@ var (
 	stateMethod    = query("state", (*session).State).bulk()
 	jobMethod      = query("job", (*session).Job)
 	infoMethod     = query("info", (*session).info)
+	readyMethod    = action("ready", (*session).ready)
+	clusterMethod  = query("cluster", (*session).Cluster)
 	appendMethod   = query("append", (*session).appendAll)
 	settleMethod   = action("settle", (*session).Settle)
 	submitMethod   = action("submit", (*session).Submit).bulk().encodedBy(fsm.Command.Encode, fsm.DecodeCommand)

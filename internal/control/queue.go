@@ -4,8 +4,10 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"maps"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/semaphore"
 
@@ -17,14 +19,20 @@ const (
 	maxQueuedBytes = 16 << 20
 	// A batch ends with the entry that takes it past batchBytes.
 	batchBytes = 4 << 20
+	// quorumPatience is how long Close lets appends wait for a quorum: long
+	// enough for an election.
+	quorumPatience = 5 * time.Second
 )
 
 // An appendQueue sends a client's appends in order, one batch at a time. Those
 // without a producer get the queue's own, so that any batch is safe to repeat.
 type appendQueue struct {
-	send   func([]packedEntry) (appended, error)
-	room   *semaphore.Weighted
-	sender sync.WaitGroup
+	send          func(context.Context, []packedEntry) (appended, error)
+	missingQuorum func() error
+	patience      time.Duration
+	room          *semaphore.Weighted
+	abandon       context.CancelCauseFunc
+	sent          chan struct{} // closed when the sender ends
 	// producers holds the queue's own last stored append to each stream. Only
 	// the sender uses it.
 	producers map[string]producer
@@ -44,6 +52,7 @@ type producer struct {
 }
 
 type queuedAppend struct {
+	queue     *appendQueue
 	entry     packedEntry
 	done      chan struct{}
 	duplicate bool
@@ -59,14 +68,32 @@ func (a *queuedAppend) Wait(ctx context.Context) (bool, error) {
 	case <-a.done:
 		return a.duplicate, a.err
 	default:
-		return false, ctx.Err()
+		return false, a.queue.explain(ctx.Err())
 	}
 }
 
-func newAppendQueue(send func([]packedEntry) (appended, error)) *appendQueue {
-	q := &appendQueue{send: send, room: semaphore.NewWeighted(maxQueuedBytes), producers: map[string]producer{}}
+// explain adds to a missed deadline that there is no quorum, if that is so.
+func (q *appendQueue) explain(ended error) error {
+	if errors.Is(ended, context.DeadlineExceeded) {
+		if err := q.missingQuorum(); err != nil {
+			return fault.Mark(ended, undecided(err))
+		}
+	}
+	return ended
+}
+
+func undecided(noQuorum error) error {
+	return fmt.Errorf("records that were not acknowledged may still be stored later: %w", noQuorum)
+}
+
+func newAppendQueue(send func(context.Context, []packedEntry) (appended, error), missingQuorum func() error) *appendQueue {
+	ctx, abandon := context.WithCancelCause(context.Background())
+	q := &appendQueue{
+		send: send, missingQuorum: missingQuorum, patience: quorumPatience, abandon: abandon, sent: make(chan struct{}),
+		room: semaphore.NewWeighted(maxQueuedBytes), producers: map[string]producer{},
+	}
 	q.changed.L = &q.mu
-	q.sender.Go(q.sendLoop)
+	go q.sendLoop(ctx)
 	return q
 }
 
@@ -74,9 +101,9 @@ func (q *appendQueue) add(ctx context.Context, e node.Entry) (node.Ack, error) {
 	if err := e.Check(); err != nil {
 		return nil, err
 	}
-	a := &queuedAppend{entry: pack(e), done: make(chan struct{})}
+	a := &queuedAppend{queue: q, entry: pack(e), done: make(chan struct{})}
 	if err := q.room.Acquire(ctx, a.entry.weight()); err != nil {
-		return nil, err
+		return nil, q.explain(err)
 	}
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -102,9 +129,9 @@ func (q *appendQueue) drain(ctx context.Context) error {
 	}
 	last := q.pending[len(q.pending)-1]
 	q.mu.Unlock()
-	_, _ = last.Wait(ctx)
+	_, err := last.Wait(ctx)
 	q.mu.Lock()
-	if err := ctx.Err(); err != nil {
+	if ctx.Err() != nil && errors.Is(err, ctx.Err()) {
 		return err
 	}
 	return q.err
@@ -115,11 +142,21 @@ func (q *appendQueue) close() error {
 	q.closing = true
 	q.changed.Signal()
 	q.mu.Unlock()
-	q.sender.Wait()
-	return q.err
+	defer q.abandon(nil)
+	for {
+		select {
+		case <-q.sent:
+			return q.err
+		case <-time.After(q.patience):
+			if err := q.missingQuorum(); err != nil {
+				q.abandon(undecided(err))
+			}
+		}
+	}
 }
 
-func (q *appendQueue) sendLoop() {
+func (q *appendQueue) sendLoop(ctx context.Context) {
+	defer close(q.sent)
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for len(q.pending) > 0 || !q.closing {
@@ -130,7 +167,10 @@ func (q *appendQueue) sendLoop() {
 		waiting := q.pending
 		q.mu.Unlock()
 		batch := q.number(waiting)
-		outcome, err := q.send(batch)
+		outcome, err := q.send(ctx, batch)
+		if err != nil && ctx.Err() != nil {
+			err = context.Cause(ctx)
+		}
 		q.mu.Lock()
 		if q.err = err; err == nil {
 			q.record(batch, outcome)

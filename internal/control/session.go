@@ -30,6 +30,8 @@ type attachment struct {
 
 func (s *session) info(ctx context.Context, _ nothing) (node.Info, error) { return s.Info(ctx) }
 
+func (s *session) ready(ctx context.Context, _ nothing) error { return s.Ready(ctx) }
+
 func (s *session) attach(ctx context.Context, a attachment) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
