@@ -23,12 +23,14 @@ var (
 	ErrCursor       = errors.New("source cursor does not match")
 	ErrJobRunning   = errors.New("job is already running")
 	ErrIncompatible = errors.New("job does not fit its checkpoint")
+	ErrNoQuorum     = errors.New("no quorum")
+	ErrNotLeader    = errors.New("this node does not lead")
 )
 
 // Sentinels lists them all.
 var Sentinels = []error{
 	ErrClosed, ErrCorrupt, ErrFailed, ErrNewerFormat, ErrLocked, ErrNotStore, ErrNotFound,
-	ErrInvalid, ErrTooLarge, ErrSequence, ErrCursor, ErrJobRunning, ErrIncompatible,
+	ErrInvalid, ErrTooLarge, ErrSequence, ErrCursor, ErrJobRunning, ErrIncompatible, ErrNoQuorum, ErrNotLeader,
 }
 
 // Mark returns err, with its message unchanged, as an error that also matches kind.

@@ -47,6 +47,11 @@ type Backend interface {
 	// ReportSource publishes the status of a receiver.
 	ReportSource(ctx context.Context, s SourceStatus) error
 
+	// Ready returns nil if the store can acknowledge appends now, or else why not.
+	Ready(ctx context.Context) error
+	// Cluster carries out a request, and describes the cluster as this node sees it.
+	Cluster(ctx context.Context, r ClusterRequest) (ClusterStatus, error)
+
 	Logger() *slog.Logger
 	Close() error
 }
@@ -94,15 +99,19 @@ type Watch struct {
 	Until int64
 	// Seal makes it also seal Until, or the present if Until is 0 and Past nil.
 	Seal bool
-	// Job names the running job that waits, if any.
+	// Job names the running job that waits, if any. As only the leader runs
+	// jobs, the watch then ends with ErrNotLeader on any other node.
 	Job string
+	// Lead first waits until this node leads.
+	Lead bool
 }
 
 // A View is the store at one moment.
 type View struct {
-	Now     int64
-	Header  fsm.Header
-	Streams map[string]fsm.Stream // those asked for that exist
+	Now        int64
+	Replicated bool
+	Header     fsm.Header
+	Streams    map[string]fsm.Stream // those asked for that exist
 }
 
 // A LeapQuery selects the leaps that end after a time and last longer than a
@@ -151,4 +160,22 @@ type JobInfo struct {
 	// the age in milliseconds of the oldest.
 	Behind uint64
 	Lag    int64
+}
+
+// A ClusterRequest may name a member to remove, by its address or its ID.
+type ClusterRequest struct{ Remove string }
+
+// ClusterStatus describes a cluster. Self and Leader are Raft addresses, and
+// Leader is "" while none is known.
+type ClusterStatus struct {
+	ID, Self, Leader string
+	Members          []Member
+}
+
+// A Member is a node of a cluster. Applied is the log index that it has
+// reached, if it is Reachable from the node that was asked.
+type Member struct {
+	ID, Addr         string
+	Voter, Reachable bool
+	Applied          uint64
 }
