@@ -169,11 +169,11 @@ func (e *eventOperator[K, V]) fold(t *task, label string, into *table[timedKey[K
 		if !greatest.Present {
 			greatest = some[int64](beforeTime)
 		}
-		if e.windows.firstEnd(at) <= watermark {
-			late = append(late, event)
-			return nil
-		}
 		if place, held := e.windows.place(at); held {
+			if e.windows.firstEnd(at) <= watermark {
+				late = append(late, event)
+				return nil
+			}
 			if value, added := into.slot(timedKey[K]{place, event.Key}); added {
 				*value = event.Value
 			} else {
