@@ -85,7 +85,24 @@ func (r *replay) execute(out *printer) error {
 	if err := r.runThrough(end, false, do); err != nil || r.options.Committed || r.to <= r.view.Header.Sealed {
 		return err
 	}
+	// Time-outs that have fallen due since the last input are history, not a preview.
+	for t := r.nextTimeout(); t <= r.view.Header.Sealed; t = r.nextTimeout() {
+		if err := r.runThrough(t, false, do); err != nil {
+			return err
+		}
+	}
 	return r.preview(r.to, do)
+}
+
+// nextTimeout returns the next batch in which keys time out or a stream turns idle, or Never.
+func (r *replay) nextTimeout() int64 {
+	next := clock.Never
+	for _, op := range r.graph.operators {
+		if op.active && op.due != nil && op.length == 0 {
+			next = min(next, r.afterLeaps(clock.Ceil(max(op.due(), r.position+1), op.slide), op.slide))
+		}
+	}
+	return next
 }
 
 // bounds returns the job's first batch, and the last one that is not a preview.
