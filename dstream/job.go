@@ -21,6 +21,8 @@ type Options struct {
 	// DeadLetters names a stream. If set, a record on which a function fails or
 	// panics does not stop the job, but goes there exactly once, as a JSON object
 	// with job, operator, batch, error, record, and the input's stream and offset.
+	// A failure with no one record in hand, such as in reducing the results of two
+	// partitions or batches, still stops the job.
 	DeadLetters string
 	// Query is stored with the job, for a program that builds jobs from text. A
 	// job does not resume under another one.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"sync/atomic"
 )
 
 // An RDD is the partitioned rows of one batch. Its operations are lazy, but for
@@ -50,7 +51,13 @@ func computed[A, B any](r RDD[A], rows []B, err error) RDD[B] {
 func through[A, B any](r RDD[A], p pipe[A, B]) RDD[B] {
 	piped := RDD[B]{batch: r.batch, err: r.err, partitions: make([]partition[B], len(r.partitions))}
 	for i, compute := range r.partitions {
-		piped.partitions[i] = func(t *task, emit func(B)) { compute(t, p(t, emit)) }
+		var done atomic.Bool
+		piped.partitions[i] = func(t *task, emit func(B)) {
+			t.repeating = done.Swap(true)
+			push := p(t, emit)
+			t.repeating = false
+			compute(t, push)
+		}
 	}
 	return piped
 }

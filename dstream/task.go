@@ -42,6 +42,9 @@ type task struct {
 	// stream and offset place the input record in hand, if stream is not "".
 	stream string
 	offset uint64
+	// repeating is set while guards are made for rows that an earlier action has
+	// taken through them, and whose dead letters are therefore written.
+	repeating bool
 
 	flushes []func()
 	merges  []func() error
@@ -142,25 +145,28 @@ func (b *batch) blame(label string, err error) error {
 
 // guard makes a user's function safe to call on each record.
 func guard[T any](t *task, label string, f func(T) error) func(T) {
+	repeating := t.repeating
 	return func(record T) {
 		returned := false
 		defer func() {
 			if !returned {
-				reject(t, label, record, panicked(recover()))
+				reject(t, label, record, panicked(recover()), repeating)
 			}
 		}()
 		err := f(record)
 		returned = true
 		if err != nil {
-			reject(t, label, record, err)
+			reject(t, label, record, err, repeating)
 		}
 	}
 }
 
 // reject stops the task, or sets the record aside as a dead letter.
-func reject[T any](t *task, label string, record T, err error) {
+func reject[T any](t *task, label string, record T, err error, repeating bool) {
 	if t.batch.keepLetters {
-		t.letters = append(t.letters, newDeadLetter(t, label, show(record), err))
+		if !repeating {
+			t.letters = append(t.letters, newDeadLetter(t, label, show(record), err))
+		}
 		return
 	}
 	place := fmt.Sprintf("record %.200q", show(record))
