@@ -59,7 +59,12 @@ func (tx *collection[T]) Write(_ context.Context, batch time.Time, rows []T) err
 		tx.batches = append(tx.batches, Batch[T]{Time: batch})
 	}
 	last := &tx.batches[len(tx.batches)-1]
-	last.Rows = append(last.Rows, rows...)
+	for _, row := range rows {
+		if encoded, borrowed := any(&row).(*[]byte); borrowed {
+			*encoded = slices.Clone(*encoded)
+		}
+		last.Rows = append(last.Rows, row)
+	}
 	return nil
 }
 

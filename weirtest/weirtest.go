@@ -113,7 +113,9 @@ func (h *Harness) Records(stream string) (lines []string) {
 // Start runs jobs in the background.
 func (h *Harness) Start(jobs ...*dstream.Job) {
 	h.t.Helper()
+	h.settle()
 	for _, job := range jobs {
+		taken := slices.ContainsFunc(h.running(), func(s *startedJob) bool { return s.job.Name() == job.Name() })
 		running, stop := context.WithCancel(context.Background())
 		ended, end := context.WithCancel(context.Background())
 		started, store := &startedJob{job: job, stop: stop, ended: ended}, h.Store()
@@ -122,8 +124,11 @@ func (h *Harness) Start(jobs ...*dstream.Job) {
 			defer end()
 			started.err = job.Run(running, store)
 		}()
+		if taken { // it will be refused, while its namesake looks idle
+			<-ended.Done()
+		}
+		h.settle()
 	}
-	h.settle()
 }
 
 // Advance lets d pass in one step, and runs the batches that end in it.
@@ -140,13 +145,17 @@ func (h *Harness) StepClock(d time.Duration) {
 	h.settle()
 }
 
-// Err returns the error with which a job has stopped, or nil.
+// Err returns the error with which the latest start of a job has stopped, or nil.
 func (h *Harness) Err(job *dstream.Job) error {
 	for _, started := range slices.Backward(h.jobs) {
-		if started.job == job && started.ended.Err() != nil {
-			started.checked = true
-			return started.err
+		if started.job != job {
+			continue
 		}
+		if started.ended.Err() == nil {
+			return nil
+		}
+		started.checked = true
+		return started.err
 	}
 	return nil
 }
