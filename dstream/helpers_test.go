@@ -123,9 +123,9 @@ func plus(a, b int64) int64 { return a + b }
 
 func minus(a, b int64) int64 { return a - b }
 
-func jobRecord(t testing.TB, h *weirtest.Harness, name string) checkpoint.Record {
+func jobRecord(t testing.TB, h *weirtest.Harness) checkpoint.Record {
 	t.Helper()
-	record, err := (*node.Handle)(h.Store()).Backend().Job(t.Context(), name)
+	record, err := (*node.Handle)(h.Store()).Backend().Job(t.Context(), "job")
 	wantNoError(t, err)
 	return record
 }

@@ -1,0 +1,162 @@
+package dstream_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/weir/weir"
+	"github.com/weir/weir/dstream"
+	"github.com/weir/weir/weirtest"
+)
+
+type (
+	tally      struct{ N int }
+	widerTally struct {
+		Last string
+		N    int
+	}
+)
+
+func tallying[S any](in textStream, name string, add func(s *S, word string)) dstream.DStream[S] {
+	return dstream.MapWithState(withOnes(in), dstream.StateSpec{Name: name}, func(word string, _ int64, state *dstream.State[S], emit func(S)) error {
+		s, _ := state.Get()
+		add(&s, word)
+		state.Set(s)
+		emit(s)
+		return nil
+	}).Rows
+}
+
+func addTally(in textStream)  { discard(tallying(in, "tally", func(s *tally, _ string) { s.N++ })) }
+func addTotals(in textStream) { discard(dstream.RunningCountByValue(in, "totals").Rows) }
+
+func lineJob(options dstream.Options, parts ...func(textStream)) *dstream.Job {
+	return dstream.NewJob("job", options, func(g *dstream.Graph) {
+		in := g.Lines("in")
+		for _, add := range parts {
+			add(in)
+		}
+	})
+}
+
+// withOldJob returns a store in which a job has counted "a" twice, and stopped.
+func withOldJob(t *testing.T) *weirtest.Harness {
+	h := weirtest.New(t)
+	h.Start(lineJob(dstream.Options{}, addTally, addTotals))
+	playBatches(h, "a", "a b")
+	h.Stop()
+	return h
+}
+
+// stateOf returns the zero value for a key without state.
+func stateOf[S any](t *testing.T, h *weirtest.Harness, operator, key string) S {
+	t.Helper()
+	value, _, err := dstream.ReadState[S](t.Context(), h.Store(), "job", operator, key)
+	wantNoError(t, err)
+	return value
+}
+
+func TestNewCodeResumes(t *testing.T) {
+	h := withOldJob(t)
+	var (
+		tallies weirtest.Collector[widerTally]
+		recent  weirtest.Collector[wordCount]
+	)
+	h.Start(lineJob(dstream.Options{Workers: 3}, addTotals, func(in textStream) {
+		kept := dstream.Filter(in, func(word string) bool { return word != "b" })
+		saved(tallying(kept, "tally", func(s *widerTally, word string) { s.N, s.Last = s.N+1, word }), "tallies", &tallies)
+		saved(dstream.CountByValueAndWindow(in, dstream.Window{Length: seconds(3)}), "recent", &recent)
+		discard(dstream.RunningCountByValue(in, "new").Rows)
+	}))
+	playBatches(h, "a b")
+	wantEqual(t, "state with a new field", timeline(&tallies), "3:[{a 3}]")
+	wantEqual(t, "new window, built from blocks", timeline(&recent), "3:[{a 3} {b 2}]")
+	wantEqual(t, "filtered key", stateOf[widerTally](t, h, "tally", "b"), widerTally{N: 1})
+	wantEqual(t, "moved operator", stateOf[int64](t, h, "totals", "b"), 2)
+	wantEqual(t, "new operator", stateOf[int64](t, h, "new", "b"), 1)
+}
+
+func TestIncompatibleCodeIsRefused(t *testing.T) {
+	h, none := withOldJob(t), dstream.Options{}
+	before := jobRecord(t, h)
+	for says, job := range map[string]*dstream.Job{
+		"interval was 1s and is now 2s": lineJob(dstream.Options{Batch: seconds(2)}, addTally, addTotals),
+		"defined as":                    lineJob(dstream.Options{Query: "other"}, addTally, addTotals),
+		"--operator totals":             lineJob(none, addTally),
+		`"tally": its state type`:       lineJob(none, addTotals, func(in textStream) { keepState[struct{ N string }](in, "tally") }),
+		"state type changed":            lineJob(none, addTotals, func(in textStream) { keepState[struct{ Renamed int }](in, "tally") }),
+		`"totals": it was`:              lineJob(none, addTally, func(in textStream) { keepState[int64](in, "totals") }),
+		`"totals": its key type`: lineJob(none, addTally, func(in textStream) {
+			discard(dstream.RunningCountByValue(dstream.Map(in, func(w string) int { return len(w) }), "totals").Rows)
+		}),
+	} {
+		h.Start(job)
+		wantError(t, h.Err(job), dstream.ErrIncompatible, says, "job reset")
+		wantEqual(t, "record", jobRecord(t, h), before)
+	}
+	wantEqual(t, "state", stateOf[tally](t, h, "tally", "a"), tally{2})
+}
+
+func TestChangedNamedWindowIsRefused(t *testing.T) {
+	h := weirtest.New(t)
+	job := func(length time.Duration) *dstream.Job {
+		return lineJob(dstream.Options{}, func(in textStream) { discard(dstream.CountByWindow(in, dstream.Window{Length: length, Name: "w"})) })
+	}
+	h.Start(job(time.Minute))
+	h.Stop()
+	longer := job(time.Hour)
+	h.Start(longer)
+	wantError(t, h.Err(longer), dstream.ErrIncompatible, `"w"`, "1m0s", "job reset")
+}
+
+func TestResetJobRebuildsAndRepeatsNoRow(t *testing.T) {
+	h := weirtest.New(t)
+	var out weirtest.Collector[int]
+	h.Start(lineJob(dstream.Options{}, func(in textStream) { saved(tallying(in, "s", func(n *int, _ string) { *n++ }), "out", &out) }))
+	playBatches(h, "a", "a")
+	h.Stop()
+	wantNoError(t, dstream.ResetJob(t.Context(), h.Store(), "job"))
+	h.Start(lineJob(dstream.Options{}, func(in textStream) {
+		texts := tallying(in, "s", func(s *string, _ string) { *s += "xx" })
+		saved(dstream.Map(texts, func(s string) int { return len(s) }), "out", &out)
+	}))
+	playBatches(h, "a")
+	wantEqual(t, "rows", timeline(&out), "1:[1] 2:[2] 3:[6]")
+}
+
+func TestResetOperatorKeepsTheRest(t *testing.T) {
+	h := withOldJob(t)
+	wantError(t, dstream.ResetOperator(t.Context(), h.Store(), "job", "absent"), weir.ErrNotFound)
+	wantError(t, dstream.ResetOperator(t.Context(), h.Store(), "job", ""), weir.ErrInvalid)
+	wantNoError(t, dstream.ResetOperator(t.Context(), h.Store(), "job", "tally"))
+	h.Start(lineJob(dstream.Options{}, addTotals, func(in textStream) { discard(tallying(in, "tally", func(s *string, w string) { *s += w })) }))
+	playBatches(h, "a")
+	wantEqual(t, "reset", stateOf[string](t, h, "tally", "a"), "a")
+	wantEqual(t, "kept", stateOf[int64](t, h, "totals", "a"), 3)
+}
+
+func TestRemoveJobForgetsIt(t *testing.T) {
+	h := withOldJob(t)
+	wantNoError(t, dstream.RemoveJob(t.Context(), h.Store(), "job"))
+	wantError(t, dstream.RemoveJob(t.Context(), h.Store(), "job"), weir.ErrNotFound)
+	wantError(t, dstream.ResetJob(t.Context(), h.Store(), "job"), weir.ErrNotFound)
+	_, _, err := dstream.ReadState[int64](t.Context(), h.Store(), "job", "totals", "a")
+	wantError(t, err, weir.ErrNotFound, "job list")
+	h.Start(lineJob(dstream.Options{Batch: seconds(2)}, addTotals))
+	wantEqual(t, "recounted", stateOf[int64](t, h, "totals", "a"), 2)
+}
+
+func TestReadState(t *testing.T) {
+	h := withOldJob(t)
+	for key, want := range map[string]bool{"a": true, "z": false, "": false} {
+		_, found, err := dstream.ReadState[tally](t.Context(), h.Store(), "job", "tally", key)
+		wantNoError(t, err)
+		wantEqual(t, "found "+key, found, want)
+	}
+	_, _, err := dstream.ReadState[string](t.Context(), h.Store(), "job", "tally", "a")
+	wantError(t, err, dstream.ErrIncompatible, "state type")
+	_, _, err = dstream.ReadState[tally](t.Context(), h.Store(), "job", "tally", 1)
+	wantError(t, err, dstream.ErrIncompatible, "key type")
+	_, _, err = dstream.ReadState[tally](t.Context(), h.Store(), "job", "absent", "a")
+	wantError(t, err, weir.ErrNotFound, `"absent"`)
+}
