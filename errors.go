@@ -23,6 +23,8 @@ var (
 	ErrInvalid = fault.ErrInvalid
 	// ErrTooLarge means that an append or a record is over its limit.
 	ErrTooLarge = fault.ErrTooLarge
+	// ErrNoQuorum means that a majority of the cluster did not answer in time.
+	ErrNoQuorum = fault.ErrNoQuorum
 	// ErrSequence means that a producer skipped a sequence number.
 	ErrSequence = fault.ErrSequence
 	// ErrCursor means that an append does not continue from its source's cursor.

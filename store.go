@@ -20,12 +20,18 @@ type Options struct {
 	// Logger gets the logs of the store, its receivers and its jobs. By default
 	// there are none.
 	Logger *slog.Logger
+	// Cluster replicates the store to other nodes; see package raftrepl. Without
+	// it, the directory of a cluster's member can be read but not written.
+	Cluster Cluster
 	// MustExist refuses to create a store.
 	MustExist bool
 	// NoSocket leaves out the owner-only control socket, through which
 	// streamctl works on the store while it is open.
 	NoSocket bool
 }
+
+// A Cluster is a way to replicate a store. Only raftrepl.New makes one.
+type Cluster = node.Replicator
 
 // A Store is an open store.
 type Store node.Handle
@@ -36,6 +42,7 @@ type Store node.Handle
 func Open(dir string, options Options) (*Store, error) {
 	n, err := node.Open(dir, node.Options{
 		BlockInterval: options.BlockInterval, Codec: options.Codec, Logger: options.Logger, MustExist: options.MustExist,
+		Cluster: options.Cluster,
 	})
 	if err != nil {
 		return nil, err

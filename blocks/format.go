@@ -78,12 +78,20 @@ type Block struct {
 	records int
 }
 
+// Verify checks a block's checksum without decompressing it.
+func Verify(encoded []byte) error {
+	if len(encoded) < checksumSize+2 ||
+		binary.LittleEndian.Uint32(encoded) != crc32.Checksum(encoded[checksumSize:], castagnoli) {
+		return damaged("wrong checksum")
+	}
+	return nil
+}
+
 // Decode checks and decompresses a block. The result shares no memory with
 // encoded. Damage gives an error that matches weir.ErrCorrupt.
 func Decode(encoded []byte) (Block, error) {
-	if len(encoded) < checksumSize+2 ||
-		binary.LittleEndian.Uint32(encoded) != crc32.Checksum(encoded[checksumSize:], castagnoli) {
-		return Block{}, damaged("wrong checksum")
+	if err := Verify(encoded); err != nil {
+		return Block{}, err
 	}
 	version, codec, rest := encoded[checksumSize], Codec(encoded[checksumSize+1]), encoded[checksumSize+2:]
 	if version > formatVersion {

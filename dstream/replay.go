@@ -108,6 +108,11 @@ func (r *replay) nextTimeout() int64 {
 // bounds returns the job's first batch, and the last one that is not a preview.
 func (r *replay) bounds() (first, end int64, err error) {
 	g := r.graph
+	// A store that has failed can neither settle nor seal, but is still worth reading.
+	err = r.backend.Settle(r.ctx, node.Settling{Streams: g.streams(), Patient: true})
+	if err != nil && !errors.Is(err, weir.ErrFailed) {
+		return 0, 0, err
+	}
 	record, err := r.backend.Job(r.ctx, r.job.name)
 	if err != nil {
 		return 0, 0, err
@@ -125,10 +130,8 @@ func (r *replay) bounds() (first, end int64, err error) {
 		return record.First, min(r.to, record.Committed), r.watch(r.ctx, node.Watch{})
 	}
 
-	// Sealing the present tells closed windows from open ones. A store that has
-	// failed can do neither that nor settle, but is still worth reading.
-	err = r.backend.Settle(r.ctx, node.Settling{Streams: g.streams(), Patient: true})
-	if err = cmp.Or(err, r.watch(r.ctx, node.Watch{Seal: true})); errors.Is(err, weir.ErrFailed) {
+	// Sealing the present tells closed windows from open ones.
+	if err = r.watch(r.ctx, node.Watch{Seal: true}); errors.Is(err, weir.ErrFailed) {
 		err = r.watch(r.ctx, node.Watch{})
 	}
 	if err != nil {

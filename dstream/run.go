@@ -32,6 +32,9 @@ const (
 // Run runs the job from where it stopped or, if it is new, from the first block
 // of its streams. When ctx ends it gives the batch in hand a few seconds to
 // commit, and returns nil.
+//
+// In a cluster, run the job on every node. It runs on the one that leads, and
+// waits on the others.
 func (j *Job) Run(ctx context.Context, store *weir.Store) error {
 	err := j.Drain(ctx, store, DrainOptions{After: make(chan struct{})})
 	if ctx.Err() != nil && (errors.Is(err, ctx.Err()) || errors.Is(err, context.Canceled)) {
@@ -72,22 +75,35 @@ func (j *Job) Drain(ctx context.Context, store *weir.Store, options DrainOptions
 		r := &run{scheduler: scheduler{job: j, backend: backend}, stop: ctx, id: rand.Text(), streamOutputs: map[string]int64{}}
 		r.ctx = context.WithValue(work, runKey{}, r)
 		err := r.execute(options)
-		if _, retry := errors.AsType[sinkError](err); !retry {
-			return err
-		}
 		if r.commits > 0 {
 			pauses.Reset()
 		}
-		pause := pauses.NextBackOff()
-		backend.Logger().Warn("sink failed; the job will retry", "job", j.name, "in", pause, "error", err)
-		view, err := backend.Watch(ctx, node.Watch{})
-		if err == nil {
-			_, err = backend.Watch(ctx, node.Watch{Until: view.Now + pause.Milliseconds(), Job: j.name})
+		if _, retry := errors.AsType[sinkError](err); retry {
+			err = r.backOff(pauses.NextBackOff(), err)
+		} else if err == nil {
+			return nil
 		}
-		if err != nil {
+		// In a cluster another node has taken over, and this one waits for its turn.
+		deposed := errors.Is(err, fault.ErrNotLeader) || r.view.Replicated && errors.Is(err, ErrRunning)
+		if err != nil && !deposed {
 			return err
 		}
 	}
+}
+
+func (r *run) backOff(pause time.Duration, cause error) error {
+	r.backend.Logger().Warn("sink failed; the job will retry", "job", r.job.name, "in", pause, "error", cause)
+	view, err := r.backend.Watch(r.stop, node.Watch{})
+	if err == nil {
+		_, err = r.backend.Watch(r.stop, node.Watch{Until: view.Now + pause.Milliseconds(), Job: r.job.name})
+	}
+	return err
+}
+
+// State implements state.Base with the state that this run has committed.
+func (r *run) State(ctx context.Context, q fsm.StateQuery) (fsm.StatePage, error) {
+	q.Run = r.id
+	return r.backend.State(ctx, q)
 }
 
 // A run is a job from one start to the first error.
@@ -159,7 +175,7 @@ func (r *run) start() (err error) {
 		}
 	}
 	// The seal fixes the first batch of a job whose streams are still empty.
-	if err := r.watch(r.ctx, node.Watch{Seal: true}); err != nil {
+	if err := r.watch(r.stop, node.Watch{Lead: true, Seal: true}); err != nil {
 		return err
 	}
 	register := &fsm.Register{Job: name, Run: r.id, Definition: g.definition(r.job.options.Query)}
@@ -178,7 +194,7 @@ func (r *run) start() (err error) {
 	everyOutput := func(*output) bool { return true }
 	g.activateOutputs(everyOutput)
 	from := max(g.inputNeededFrom(record.Committed+1, true), record.First)
-	if err := r.begin(r.backend, clock.Ceil(from, g.interval)-g.interval); err != nil {
+	if err := r.begin(r, clock.Ceil(from, g.interval)-g.interval); err != nil {
 		return err
 	}
 	g.activate(func(op *operator) bool { return op.active && op.length > 0 && !op.saved })

@@ -8,7 +8,7 @@ import (
 	"fmt"
 )
 
-// The sentinels. Their texts are the codes of the control protocol.
+// The sentinels. Their texts are their codes in a Portable, so they must not change.
 var (
 	ErrClosed       = errors.New("store is closed")
 	ErrCorrupt      = errors.New("damaged data")

@@ -1,6 +1,7 @@
 package fsm
 
 import (
+	"crypto/rand"
 	"encoding/binary"
 
 	"github.com/weir/weir/checkpoint"
@@ -40,6 +41,9 @@ type Stamp struct {
 type Init struct {
 	Epoch string `cbor:"1,keyasint"`
 }
+
+// NewEpoch returns an Init command.
+func NewEpoch() Command { return Command{Init: &Init{Epoch: rand.Text()}} }
 
 // Put adds a block of consecutive appends from one write-ahead log.
 type Put struct {
@@ -107,6 +111,10 @@ type Stage struct {
 	Stream  string `cbor:"4,keyasint"`
 	Records int    `cbor:"5,keyasint"`
 	Bytes   int    `cbor:"6,keyasint"`
+	// State, in place of a block, is a piece of the state of the commit with the
+	// number Commit, which would be too large for one entry of a replicated log.
+	State  *checkpoint.Changes `cbor:"7,keyasint,omitempty"`
+	Commit uint64              `cbor:"8,keyasint,omitempty"`
 }
 
 // Commit saves a job's progress and state, and adds its staged blocks.

@@ -6,8 +6,12 @@ import (
 	"github.com/weir/weir/checkpoint"
 	"github.com/weir/weir/internal/clock"
 	"github.com/weir/weir/internal/fault"
+	"github.com/weir/weir/internal/kv"
 	"github.com/weir/weir/internal/wire"
 )
+
+// stateOrdinals starts the ordinals of staged state, apart from those of blocks.
+const stateOrdinals = 1 << 63
 
 func (t *transaction) register(r *Register) error {
 	if r.Run == "" || r.Definition.Interval <= 0 {
@@ -47,9 +51,18 @@ func (t *transaction) register(r *Register) error {
 }
 
 func (t *transaction) stage(s *Stage) error {
-	// Blocks are keyed by their end, so an empty one would replace the one before.
-	if _, err := t.loadRun(s.Job, s.Run); err != nil || s.Records <= 0 {
+	job, err := loadRun(t.db, s.Job, s.Run)
+	if err != nil {
 		return err
+	}
+	if s.State != nil {
+		if s.Commit == job.Commits+1 { // else a late copy
+			t.batch.Set(keyIn(tableStaged, s.Job).number(stateOrdinals+s.Ordinal), wire.Encode(stagedBlock{State: s.State}))
+		}
+		return nil
+	}
+	if s.Records <= 0 { // blocks are keyed by their end, so it would replace the one before
+		return nil
 	}
 	k := keyIn(tableStaged, s.Job).number(s.Ordinal)
 	if _, repeated, err := t.db.Get(k); err != nil || repeated {
@@ -62,14 +75,26 @@ func (t *transaction) stage(s *Stage) error {
 }
 
 func (t *transaction) commitJob(c *Commit) error {
-	job, err := t.loadRun(c.Job, c.Run)
+	job, err := loadRun(t.db, c.Job, c.Run)
 	if err != nil || c.Commit.Number == job.Commits && job.Commits > 0 {
 		return err // nil for a retry of the last commit
 	}
 	if c.Commit.Number != job.Commits+1 || c.Commit.Batch < job.Committed {
 		return refuse(fault.ErrInvalid, "job %q: commit %d does not follow commit %d", c.Job, c.Commit.Number, job.Commits)
 	}
-	for _, changes := range c.Commit.State {
+	staged, err := t.takeStaged(c.Job)
+	if err != nil {
+		return err
+	}
+	var state []checkpoint.Changes
+	for _, s := range staged {
+		if s.State != nil {
+			state = append(state, *s.State)
+		} else if err := t.addBlock(s.Stream, s.Block); err != nil {
+			return err
+		}
+	}
+	for _, changes := range append(state, c.Commit.State...) {
 		if len(changes.Keys) != len(changes.Values) {
 			return refuse(fault.ErrInvalid, "job %q: the state of %q has keys without values", c.Job, changes.Operator)
 		}
@@ -81,12 +106,7 @@ func (t *transaction) commitJob(c *Commit) error {
 	}
 	maps.Copy(job.Outputs, c.Commit.Outputs)
 	t.saveJob(job)
-
-	staged, err := t.takeStaged(c.Job)
-	for i := 0; err == nil && i < len(staged); i++ {
-		err = t.addBlock(staged[i].Stream, staged[i].Block)
-	}
-	return err
+	return nil
 }
 
 func (t *transaction) reset(r *Reset) error {
@@ -116,8 +136,8 @@ func (t *transaction) reset(r *Reset) error {
 	return t.dropStaged(r.Job)
 }
 
-func (t *transaction) loadRun(name, run string) (checkpoint.Record, error) {
-	job, _, err := load[checkpoint.Record](t.db, keyIn(tableJob, name))
+func loadRun(db kv.Reader, name, run string) (checkpoint.Record, error) {
+	job, _, err := load[checkpoint.Record](db, keyIn(tableJob, name))
 	if err == nil && (job.Run != run || run == "") {
 		err = refuse(fault.ErrJobRunning, "job %q was started again, reset or removed by someone else", name)
 	}
@@ -142,7 +162,9 @@ func (t *transaction) takeStaged(job string) (staged []stagedBlock, err error) {
 func (t *transaction) dropStaged(job string) error {
 	staged, err := t.takeStaged(job)
 	for _, s := range staged {
-		t.batch.Delete(keyIn(tablePayload).number(s.Block.Index))
+		if s.State == nil {
+			dropPayload(t.batch, s.Block.Index, t.logHolds)
+		}
 	}
 	return err
 }

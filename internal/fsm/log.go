@@ -12,8 +12,6 @@ type Log interface {
 	// Submit returns once the commands are durable and applied on this node.
 	// After an error it is unknown whether they were, so each is safe to repeat.
 	Submit(ctx context.Context, commands ...Command) ([]Result, error)
-	// AwaitLead returns once this node is the one that seals time and runs jobs.
-	AwaitLead(ctx context.Context) error
 }
 
 // Local is the Log of a store with one node. It applies each command at once.
@@ -48,6 +46,3 @@ func (l *Local) Submit(_ context.Context, commands ...Command) ([]Result, error)
 	}
 	return results, l.err
 }
-
-// AwaitLead implements Log. A lone node always leads.
-func (l *Local) AwaitLead(context.Context) error { return nil }

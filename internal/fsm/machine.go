@@ -11,10 +11,17 @@ import (
 	"github.com/weir/weir/internal/wire"
 )
 
-// A Machine applies commands and answers questions about the result. One
-// goroutine at a time may Apply; any number may read.
+// A Machine applies commands and answers questions about the result. It is safe
+// for concurrent use.
 type Machine struct {
 	db *kv.DB
+	// reads is db, but never shows tables while Import replaces them.
+	reads guardedReader
+
+	// applying is held by whatever changes the tables, and guards logHolds.
+	applying sync.Mutex
+	// logHolds is set if a replicated log stores each command as a payload.
+	logHolds func(index uint64) bool
 
 	// Pebble shows a batch before its sync ends. Readers go by these copies
 	// instead, which change only once the batch is durable.
@@ -30,53 +37,58 @@ type Entry struct {
 	Command []byte
 }
 
-// A Result is the outcome of a command.
-type Result struct {
-	// Refusal is why the command changed nothing, or nil.
-	Refusal error
-	// Verdicts lists the appends of a Put that were judged and not stored.
-	Verdicts []Verdict
-}
-
-// A Verdict says why the append at Position was dropped: Refusal, or if that
-// is nil, because it repeats an earlier one.
-type Verdict struct {
-	Position uint64
-	Refusal  error
-}
-
 // Open loads the machine that db holds, or an empty one.
 func Open(db *kv.DB) (*Machine, error) {
-	header, _, err := load[Header](db, keyIn(tableHeader))
-	if err != nil {
+	m := &Machine{db: db, reads: guardedReader{db: db}, changed: make(chan struct{})}
+	if err := m.loadSummary(); err != nil {
 		return nil, err
+	}
+	return m, m.finishImport()
+}
+
+func (m *Machine) loadSummary() error {
+	header, _, err := load[Header](m.db, keyIn(tableHeader))
+	if err != nil {
+		return err
 	}
 	if err := checkVersion("database", header.Version, layoutVersion); err != nil {
-		return nil, err
+		return err
 	}
-	streams, err := loadAll[Stream](db, keyIn(tableStream))
+	all, err := loadAll[Stream](m.db, keyIn(tableStream))
 	if err != nil {
-		return nil, err
+		return err
 	}
 	header.Version = layoutVersion
-	m := &Machine{db: db, header: header, streams: map[string]Stream{}, changed: make(chan struct{})}
-	for _, s := range streams {
-		m.streams[s.Name] = s
+	streams := map[string]Stream{}
+	for _, s := range all {
+		streams[s.Name] = s
 	}
-	return m, nil
+	m.publish(header, func() { m.streams = streams })
+	return nil
+}
+
+func (m *Machine) publish(header Header, updateStreams func()) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.header = header
+	updateStreams()
+	close(m.changed)
+	m.changed = make(chan struct{})
 }
 
 // Apply applies entries in order and makes them durable with one sync. It
 // skips those that it has applied before. After an error the machine is behind
 // its database, and must be opened again.
 func (m *Machine) Apply(entries ...Entry) ([]Result, error) {
+	m.applying.Lock()
+	defer m.applying.Unlock()
 	results := make([]Result, len(entries))
 	header, streams := m.Header(), map[string]Stream{}
 	for i, entry := range entries {
 		if entry.Index <= header.Applied {
 			continue
 		}
-		t := &transaction{db: m.db, batch: m.db.NewBatch(), entry: entry, header: header, streams: map[string]Stream{}}
+		t := &transaction{db: m.db, logHolds: m.logHolds, batch: m.db.NewBatch(), entry: entry, header: header, streams: map[string]Stream{}}
 		err := t.run()
 		if refused := (refusal{}); errors.As(err, &refused) {
 			t.batch.Discard()
@@ -93,13 +105,7 @@ func (m *Machine) Apply(entries ...Entry) ([]Result, error) {
 		header, results[i] = t.header, t.result
 		maps.Copy(streams, t.streams)
 	}
-
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.header = header
-	maps.Copy(m.streams, streams)
-	close(m.changed)
-	m.changed = make(chan struct{})
+	m.publish(header, func() { maps.Copy(m.streams, streams) })
 	return results, nil
 }
 
@@ -112,13 +118,14 @@ func refuse(kind error, format string, args ...any) error {
 
 // A transaction gathers the effects of one command.
 type transaction struct {
-	db      kv.Reader
-	batch   *kv.Batch
-	entry   Entry
-	command Command
-	header  Header
-	streams map[string]Stream
-	result  Result
+	db       kv.Reader
+	logHolds func(index uint64) bool
+	batch    *kv.Batch
+	entry    Entry
+	command  Command
+	header   Header
+	streams  map[string]Stream
+	result   Result
 }
 
 func (t *transaction) run() (err error) {
@@ -206,11 +213,4 @@ func (t *transaction) addBlock(stream string, block BlockRef) error {
 		t.batch.Set(keyIn(tableBlock, stream).number(block.End()), wire.Encode(block))
 		t.batch.Set(keyIn(tableTime, stream).number(uint64(block.Time)).number(block.Offset), nil)
 	})
-}
-
-// keepPayload stores the command whole under its log index, which is where a
-// replicated log would keep it too, so the two can share one copy.
-func (t *transaction) keepPayload(block *BlockRef) {
-	block.Index, block.StoredBytes = t.entry.Index, len(t.entry.Command)
-	t.batch.Set(keyIn(tablePayload).number(block.Index), t.entry.Command)
 }

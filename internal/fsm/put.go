@@ -45,7 +45,11 @@ func (t *transaction) put(p *Put) error {
 		position += uint64(run.Appends)
 		record += run.Appends * run.Records
 	}
-	writer.Applied = max(writer.Applied, position-1)
+	if position-1 <= writer.Applied {
+		t.result.Verdicts = writer.Verdicts
+		return nil
+	}
+	writer.Applied, writer.Verdicts = position-1, t.result.Verdicts
 	t.batch.Set(writerKey, wire.Encode(writer))
 
 	if block.Records > 0 {

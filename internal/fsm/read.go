@@ -67,7 +67,7 @@ func (m *Machine) Blocks(q BlockQuery) (page []BlockRef, err error) {
 	}
 	if q.After >= stream.FirstTime {
 		byTime := keyIn(tableTime, q.Stream)
-		err := m.db.Scan(byTime.number(uint64(q.After+1)), byTime.end(), func(k, _ []byte) (bool, error) {
+		err := m.reads.Scan(byTime.number(uint64(q.After+1)), byTime.end(), func(k, _ []byte) (bool, error) {
 			q.Offset = max(q.Offset, binary.BigEndian.Uint64(k[len(k)-8:]))
 			return false, nil
 		})
@@ -79,7 +79,7 @@ func (m *Machine) Blocks(q BlockQuery) (page []BlockRef, err error) {
 		q.Limit = pageBlocks
 	}
 	byEnd := keyIn(tableBlock, q.Stream)
-	err = each(m.db, byEnd.number(q.Offset+1), byEnd.number(stream.Next+1), func(_ key, b BlockRef) bool {
+	err = each(&m.reads, byEnd.number(q.Offset+1), byEnd.number(stream.Next+1), func(_ key, b BlockRef) bool {
 		page = append(page, b)
 		return len(page) < q.Limit
 	})
@@ -124,7 +124,7 @@ func (b BlockRef) Kept(block blocks.Block) iter.Seq[[]byte] {
 // than a number of milliseconds.
 func (m *Machine) Leaps(after, longerThan int64) (leaps []Leap, err error) {
 	all := keyIn(tableLeap)
-	err = each(m.db, all.number(uint64(max(after+1, 0))), all.end(), func(_ key, l Leap) bool {
+	err = each(&m.reads, all.number(uint64(max(after+1, 0))), all.end(), func(_ key, l Leap) bool {
 		if l.To-l.From > longerThan {
 			leaps = append(leaps, l)
 		}
@@ -135,13 +135,13 @@ func (m *Machine) Leaps(after, longerThan int64) (leaps []Leap, err error) {
 
 // Position returns where a producer and a source stand; either may be "".
 func (m *Machine) Position(stream, producer, source string) (Position, error) {
-	return loadPosition(m.db, stream, producer, source)
+	return loadPosition(&m.reads, stream, producer, source)
 }
 
 // Sources returns the names of up to limit sources that have a cursor in a stream.
 func (m *Machine) Sources(stream string, limit int) (names []string, err error) {
 	prefix := keyIn(tableCursor, stream)
-	err = m.db.Scan(prefix, prefix.end(), func(k, _ []byte) (bool, error) {
+	err = m.reads.Scan(prefix, prefix.end(), func(k, _ []byte) (bool, error) {
 		names = append(names, string(k[len(prefix):]))
 		return len(names) < limit, nil
 	})
@@ -151,17 +151,20 @@ func (m *Machine) Sources(stream string, limit int) (names []string, err error) 
 // Applied returns the latest generation of a node's write-ahead log that has
 // reached a stream, and how many of its appends to that stream are applied.
 func (m *Machine) Applied(stream, node string) (generation, appends uint64, err error) {
-	w, _, err := load[writerPosition](m.db, keyIn(tableWriter, stream).text(node))
+	w, _, err := load[writerPosition](&m.reads, keyIn(tableWriter, stream).text(node))
 	return w.Generation, w.Applied, err
 }
 
 // Job returns a job's record, or one without a name if there is none.
 func (m *Machine) Job(name string) (checkpoint.Record, error) {
-	job, _, err := load[checkpoint.Record](m.db, keyIn(tableJob, name))
+	// A commit must not show before the blocks that were applied along with it.
+	m.applying.Lock()
+	defer m.applying.Unlock()
+	job, _, err := load[checkpoint.Record](&m.reads, keyIn(tableJob, name))
 	return job, err
 }
 
 // Jobs returns all jobs, by name.
 func (m *Machine) Jobs() ([]checkpoint.Record, error) {
-	return loadAll[checkpoint.Record](m.db, keyIn(tableJob))
+	return loadAll[checkpoint.Record](&m.reads, keyIn(tableJob))
 }

@@ -3,6 +3,7 @@ package fsm
 import (
 	"time"
 
+	"github.com/weir/weir/checkpoint"
 	"github.com/weir/weir/internal/kv"
 	"github.com/weir/weir/internal/wire"
 )
@@ -83,6 +84,8 @@ type Span struct {
 type writerPosition struct {
 	Generation uint64 `cbor:"1,keyasint"`
 	Applied    uint64 `cbor:"2,keyasint"`
+	// Verdicts are those of the last Put, for a writer that missed the answer.
+	Verdicts []Verdict `cbor:"3,keyasint,omitempty"`
 }
 
 type producer struct {
@@ -91,8 +94,9 @@ type producer struct {
 }
 
 type stagedBlock struct {
-	Stream string   `cbor:"1,keyasint"`
-	Block  BlockRef `cbor:"2,keyasint"`
+	Stream string              `cbor:"1,keyasint"`
+	Block  BlockRef            `cbor:"2,keyasint"`
+	State  *checkpoint.Changes `cbor:"3,keyasint,omitempty"`
 }
 
 // load returns the zero T for a missing key.

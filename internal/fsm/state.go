@@ -12,8 +12,11 @@ import (
 // else the range [Lower, Upper), where an empty Upper means no end.
 type StateQuery struct {
 	Job, Operator string
-	Keys          [][]byte
-	Lower, Upper  []byte
+	// Run, if set, must still be the job's. A deposed leader would otherwise mix
+	// its successor's state with its own, and write the result to a sink.
+	Run          string
+	Keys         [][]byte
+	Lower, Upper []byte
 }
 
 // A StatePage answers a StateQuery. For a query by Keys it has only Values,
@@ -24,7 +27,13 @@ type StatePage struct {
 }
 
 // State reads committed state.
-func (m *Machine) State(q StateQuery) (StatePage, error) { return ReadState(m.db, q) }
+func (m *Machine) State(q StateQuery) (StatePage, error) {
+	page, err := ReadState(&m.reads, q)
+	if err == nil && q.Run != "" {
+		_, err = loadRun(&m.reads, q.Job, q.Run) // after the read, so that it vouches for it
+	}
+	return page, err
+}
 
 // ReadState answers q from a database that WriteState has filled.
 func ReadState(db kv.Reader, q StateQuery) (page StatePage, err error) {

@@ -1,10 +1,10 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"sync"
 
-	"github.com/weir/weir/blocks"
 	"github.com/weir/weir/internal/fault"
 	"github.com/weir/weir/internal/fsm"
 	"github.com/weir/weir/wal"
@@ -42,10 +42,11 @@ type pendingClaim struct {
 
 // A blockNote travels with a block through the generator.
 type blockNote struct {
-	put    fsm.Put
-	log    *wal.Log   // nil during recovery
-	ticket wal.Ticket // of its last append
-	size   int
+	put     fsm.Put
+	log     *wal.Log   // nil during recovery
+	ticket  wal.Ticket // of its last append
+	size    int
+	outcome *outcome // set if its appends wait for a quorum
 }
 
 // Size is what the block's appends take apart from their records. Counting it
@@ -73,9 +74,15 @@ type ack struct {
 	node      *Node
 	ticket    wal.Ticket
 	duplicate bool
+	// For a quorum ack, outcome is that of the block and position the append's.
+	outcome  *outcome
+	position uint64
 }
 
 func (a *ack) Wait(ctx context.Context) (bool, error) {
+	if a.outcome != nil {
+		return a.outcome.wait(ctx, a.node, a.position)
+	}
 	err := a.ticket.Wait(ctx)
 	if err != nil && ctx.Err() == nil {
 		err = a.node.fail(err)
@@ -92,7 +99,7 @@ func (n *Node) admit(ctx context.Context) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	err := n.Err()
+	err := n.writable()
 	if n.closing {
 		err = fault.ErrClosed
 	}
@@ -107,12 +114,16 @@ func (n *Node) Append(ctx context.Context, e Entry) (Ack, error) {
 	if err := e.Check(); err != nil {
 		return nil, err
 	}
-	if err := n.admit(ctx); err != nil {
+	if err := n.checkCluster(ctx, e); err != nil {
 		return nil, err
+	}
+	if err := n.admit(ctx); err != nil {
+		return nil, n.blameQuorum(err, "the append was not stored")
 	}
 	defer func() { <-n.admission }()
 
-	if !e.Claim.IsZero() {
+	decided := !n.acksOnQuorum()
+	if decided && !e.Claim.IsZero() {
 		at, err := n.position(PositionQuery{Stream: e.Stream, Producer: e.Claim.Producer, Source: e.Claim.Source})
 		if err != nil {
 			return nil, err
@@ -124,7 +135,7 @@ func (n *Node) Append(ctx context.Context, e Entry) (Ack, error) {
 		}
 	}
 	if err := n.generator.WaitForRoom(ctx); err != nil {
-		return nil, err
+		return nil, n.blameQuorum(err, "the append was not stored")
 	}
 	if n.wal == nil {
 		if err := n.createLog(); err != nil {
@@ -132,36 +143,42 @@ func (n *Node) Append(ctx context.Context, e Entry) (Ack, error) {
 		}
 	}
 	position := n.positions[e.Stream] + 1
-	n.header = appendEntryHeader(n.header[:0], e, position)
+	entry := logged{Entry: e, position: position, decided: decided}
+	n.header = appendEntryHeader(n.header[:0], entry)
 	n.parts = append(append(n.parts[:0], n.header), e.Records...)
 	ticket, err := n.wal.Append(n.parts...)
 	clear(n.parts)
 	if err != nil {
 		return nil, n.fail(err)
 	}
-	n.positions[e.Stream], n.last = position, &ack{node: n, ticket: ticket}
-	n.buffer(e, position, ticket)
+	outcome := n.buffer(entry, ticket)
+	n.positions[e.Stream], n.last = position, &ack{node: n, ticket: ticket, outcome: outcome, position: position}
 	return n.last, nil
 }
 
-// buffer hands a logged append to the generator.
-func (n *Node) buffer(e Entry, position uint64, ticket wal.Ticket) {
+// buffer hands a logged append to the generator. If its verdict is still to
+// come, it returns where that will be.
+func (n *Node) buffer(e logged, ticket wal.Ticket) (pending *outcome) {
 	n.generator.Add(e.Stream, e.Records, func(note *blockNote) {
 		n.mu.Lock()
 		defer n.mu.Unlock()
 		if note.put.First == 0 {
-			note.put, note.log = fsm.Put{Stream: e.Stream, Writer: n.writer, First: position, Decided: true}, n.wal
+			note.put, note.log = fsm.Put{Stream: e.Stream, Writer: n.writer, First: e.position, Decided: e.decided}, n.wal
+			if !e.decided {
+				note.outcome = &outcome{known: make(chan struct{})}
+			}
 			n.unstored[e.Stream] = append(n.unstored[e.Stream], ticket.Index)
 		}
 		note.put.AddAppend(len(e.Records), e.Claim)
 		note.size += e.overhead()
-		note.ticket, n.lastIndex = ticket, ticket.Index
-		if claim := note.put.Runs[len(note.put.Runs)-1].Claim; claim != nil {
+		note.ticket, n.lastIndex, pending = ticket, ticket.Index, note.outcome
+		if claim := note.put.Runs[len(note.put.Runs)-1].Claim; claim != nil && e.decided {
 			for _, key := range claimKeys(e.Stream, claim.Producer, claim.Source) {
 				n.claims[key] = pendingClaim{at: fsm.Position{Sequence: claim.Sequence, Cursor: claim.To}, index: ticket.Index}
 			}
 		}
 	})
+	return pending
 }
 
 func claimKeys(stream, producer, source string) (keys []PositionQuery) {
@@ -179,8 +196,18 @@ func (n *Node) Position(ctx context.Context, q PositionQuery) (fsm.Position, err
 	if err := CheckName("stream", q.Stream); err != nil {
 		return fsm.Position{}, err
 	}
+	if n.readOnly {
+		return n.machine.Position(q.Stream, q.Producer, q.Source)
+	}
 	if err := n.admit(ctx); err != nil {
 		return fsm.Position{}, err
+	}
+	if n.acksOnQuorum() {
+		<-n.admission // any earlier log is shipped by now
+		if err := cmp.Or(n.generator.Flush(ctx, q.Stream), n.cluster.CatchUp(ctx)); err != nil {
+			return fsm.Position{}, n.blameQuorum(err, "the position is unknown")
+		}
+		return n.machine.Position(q.Stream, q.Producer, q.Source)
 	}
 	at, err := n.position(q)
 	last := n.last
@@ -213,65 +240,4 @@ func (n *Node) position(q PositionQuery) (fsm.Position, error) {
 		at.Cursor = source.at.Cursor
 	}
 	return at, err
-}
-
-// storeBlocks is the generator's store function.
-func (n *Node) storeBlocks(cuts []blocks.Cut[blockNote], through int64) error {
-	header := n.machine.Header()
-	if len(cuts) == 0 {
-		if n.wantSealed.Load() <= header.Sealed {
-			return nil
-		}
-		return n.submit(n.stopped, fsm.Command{Seal: through})
-	}
-	commands := make([]fsm.Command, len(cuts))
-	for i := range cuts {
-		cut := &cuts[i]
-		if err := cut.Note.ticket.Wait(context.Background()); err != nil {
-			return n.fail(err)
-		}
-		cut.Note.put.Bytes = cut.Bytes
-		stamp := fsm.Stamp{Time: cut.Time, Interval: n.options.BlockInterval.Milliseconds()}
-		commands[i] = fsm.Command{Put: &cut.Note.put, Stamp: stamp, Block: cut.Encoded}
-	}
-	commands[len(commands)-1].Seal = through
-	if header.ExpiryIsDue() {
-		commands = append(commands, fsm.Command{Expire: &fsm.Expire{}})
-	}
-	if err := n.submit(n.stopped, commands...); err != nil {
-		return n.fail(err)
-	}
-	if stored, log := n.forget(cuts), cuts[0].Note.log; log != nil {
-		if err := log.Trim(stored); err != nil {
-			return n.fail(err)
-		}
-	}
-	return nil
-}
-
-// forget drops what was kept for blocks that are now stored, and returns the
-// index up to which the write-ahead log is no longer needed.
-func (n *Node) forget(cuts []blocks.Cut[blockNote]) (stored uint64) {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	for _, cut := range cuts {
-		if n.unstored[cut.Stream] = n.unstored[cut.Stream][1:]; len(n.unstored[cut.Stream]) == 0 {
-			delete(n.unstored, cut.Stream)
-		}
-		for _, run := range cut.Note.put.Runs {
-			if run.Claim == nil {
-				continue
-			}
-			for _, key := range claimKeys(cut.Stream, run.Claim.Producer, run.Claim.Source) {
-				if n.claims[key].index <= cut.Note.ticket.Index {
-					delete(n.claims, key)
-				}
-			}
-		}
-	}
-	stored = n.lastIndex
-	for _, starts := range n.unstored {
-		stored = min(stored, starts[0]-1)
-	}
-	return stored
 }

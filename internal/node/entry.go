@@ -12,16 +12,30 @@ import (
 //
 //	| flags 1B | stream | position | claim | count | lengths ... | records ... |
 //	claim: | producer | sequence | source | from | to |
-const flagClaim = 1
+const (
+	flagClaim = 1 << iota
+	flagUndecided
+)
+
+// A logged entry has its position among the log's appends to its stream. It is
+// decided if its verdict was reached before it was logged.
+type logged struct {
+	Entry
+	position uint64
+	decided  bool
+}
 
 // appendEntryHeader appends all that comes before the records' bytes.
-func appendEntryHeader(dst []byte, e Entry, position uint64) []byte {
+func appendEntryHeader(dst []byte, e logged) []byte {
 	flags := byte(0)
 	if !e.Claim.IsZero() {
 		flags = flagClaim
 	}
-	dst = binary.AppendUvarint(appendText(append(dst, flags), e.Stream), position)
-	if c := e.Claim; flags == flagClaim {
+	if !e.decided {
+		flags |= flagUndecided
+	}
+	dst = binary.AppendUvarint(appendText(append(dst, flags), e.Stream), e.position)
+	if c := e.Claim; flags&flagClaim != 0 {
 		dst = binary.AppendUvarint(appendText(dst, c.Producer), c.Sequence)
 		dst = appendText(appendText(appendText(dst, c.Source), c.From), c.To)
 	}
@@ -37,11 +51,11 @@ func appendText[T string | []byte](dst []byte, text T) []byte {
 }
 
 // decodeEntry returns an entry whose records and cursors point into data.
-func decodeEntry(data []byte) (e Entry, position uint64, err error) {
+func decodeEntry(data []byte) (e logged, err error) {
 	r := reader{rest: data}
 	flags := r.number()
-	e.Stream, position = string(r.text()), r.number()
-	if flags == flagClaim {
+	e.Stream, e.position, e.decided = string(r.text()), r.number(), flags&flagUndecided == 0
+	if flags&flagClaim != 0 {
 		e.Claim = fsm.Claim{Producer: string(r.text()), Sequence: r.number(), Source: string(r.text()), From: r.text(), To: r.text()}
 	}
 	count := r.number()
@@ -55,10 +69,10 @@ func decodeEntry(data []byte) (e Entry, position uint64, err error) {
 			e.Records[i] = r.take(lengths.number())
 		}
 	}
-	if r.short || len(r.rest) > 0 || uint64(len(e.Records)) != count || flags > flagClaim || position == 0 || e.Check() != nil {
-		return Entry{}, 0, fault.New(fault.ErrCorrupt, "not a well-formed append")
+	if r.short || len(r.rest) > 0 || uint64(len(e.Records)) != count || flags > flagClaim|flagUndecided || e.position == 0 || e.Check() != nil {
+		return logged{}, fault.New(fault.ErrCorrupt, "not a well-formed append")
 	}
-	return e, position, nil
+	return e, nil
 }
 
 // A reader returns zero values once it has run short.

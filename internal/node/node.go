@@ -3,7 +3,6 @@ package node
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -27,6 +26,8 @@ type Options struct {
 	Codec         blocks.Codec
 	Logger        *slog.Logger
 	MustExist     bool
+	// Cluster replicates the store.
+	Cluster Replicator
 	// Clock replaces the system's clocks.
 	Clock clock.Source
 	// SegmentBytes replaces the write-ahead log's default.
@@ -47,11 +48,14 @@ func (o Options) withDefaults() (Options, error) {
 
 // A Node is an open store. It implements Backend.
 type Node struct {
-	options   Options
-	dir       *directory
-	db        *kv.DB
-	machine   *fsm.Machine
-	log       fsm.Log
+	options Options
+	dir     *directory
+	db      *kv.DB
+	machine *fsm.Machine
+	log     fsm.Log
+	// cluster is the log too, if it is set. A member without it is readOnly.
+	cluster   Cluster
+	readOnly  bool
 	clock     *clock.Store
 	generator *blocks.Generator[blockNote]
 	registry  registry
@@ -106,13 +110,19 @@ func (n *Node) start() (err error) {
 		return fault.New(fault.ErrCorrupt, "%s ends at command %d but had reached %d; restore the store from a backup",
 			n.dir.join(dbDir), header.Applied, n.dir.marker.Applied)
 	}
+	n.clock.Raise(header.Clock)
+	n.generator = blocks.NewGenerator(n.options.BlockInterval, n.options.Codec, n.clock, n.storeBlocks)
+	if n.options.Cluster != nil {
+		return n.startCluster()
+	}
+	if n.readOnly, err = n.machine.IsMember(); err != nil || n.readOnly {
+		return err
+	}
 	if header.Epoch == "" {
-		if err := n.submit(n.stopped, fsm.Command{Init: &fsm.Init{Epoch: rand.Text()}}); err != nil {
+		if err := n.submit(n.stopped, fsm.NewEpoch()); err != nil {
 			return err
 		}
 	}
-	n.clock.Raise(header.Clock)
-	n.generator = blocks.NewGenerator(n.options.BlockInterval, n.options.Codec, n.clock, n.storeBlocks)
 	return n.recoverLogs()
 }
 
@@ -147,13 +157,32 @@ func (n *Node) Submit(ctx context.Context, c fsm.Command) error {
 	}
 	if c.Register != nil && n.machine.Header().Sealed == 0 {
 		// A new job starts after the seal, which must not be in 1970.
-		if _, err := n.Watch(ctx, Watch{Seal: true}); err != nil {
+		if err := n.seal(ctx, n.now()); err != nil {
 			return err
 		}
 	}
-	interval := n.options.BlockInterval.Milliseconds()
-	c.Stamp = fsm.Stamp{Time: clock.Ceil(n.clock.Now()+1, interval), Interval: interval}
+	if n.cluster != nil && c.Commit != nil {
+		var err error
+		if c.Commit, err = n.stageState(ctx, *c.Commit); err != nil {
+			return err
+		}
+	}
+	c.Stamp = n.stamp()
 	return n.submit(ctx, c)
+}
+
+// now returns store time, which in a cluster another leader may have moved on.
+func (n *Node) now() int64 {
+	if n.cluster != nil {
+		n.clock.Raise(n.machine.Header().Clock)
+	}
+	return n.clock.Now()
+}
+
+// stamp returns the end of the present block interval.
+func (n *Node) stamp() fsm.Stamp {
+	interval := n.options.BlockInterval.Milliseconds()
+	return fsm.Stamp{Time: clock.Ceil(n.now()+1, interval), Interval: interval}
 }
 
 func (n *Node) checkCommand(c fsm.Command) error {
@@ -174,27 +203,33 @@ func (n *Node) checkCommand(c fsm.Command) error {
 	return nil
 }
 
-// submit returns the first refusal, if any.
 func (n *Node) submit(ctx context.Context, commands ...fsm.Command) error {
-	if err := n.Err(); err != nil {
-		return err
+	_, err := n.submitForResults(ctx, commands...)
+	return err
+}
+
+// submitForResults returns the first refusal, if any, as its error.
+func (n *Node) submitForResults(ctx context.Context, commands ...fsm.Command) ([]fsm.Result, error) {
+	if err := n.writable(); err != nil {
+		return nil, err
 	}
 	results, err := n.log.Submit(ctx, commands...)
-	if err != nil {
-		return n.fail(err)
+	if err != nil && n.cluster == nil {
+		err = n.fail(err)
 	}
 	for _, result := range results {
-		if result.Refusal != nil {
-			return result.Refusal
-		}
+		err = cmp.Or(err, result.Refusal)
 	}
-	return nil
+	return results, err
 }
 
 // Close stores what is buffered and releases the directory.
 func (n *Node) Close() error { return n.close() }
 
 func (n *Node) shutDown() error {
+	if n.cluster != nil {
+		defer time.AfterFunc(shippingGrace, func() { n.stop(errUnshipped) }).Stop()
+	}
 	n.admission <- struct{}{}
 	n.closing = true
 	<-n.admission
@@ -203,10 +238,16 @@ func (n *Node) shutDown() error {
 	if n.wal != nil {
 		err = cmp.Or(err, n.wal.Close())
 	}
-	if err == nil {
+	if errors.Is(context.Cause(n.stopped), errUnshipped) {
+		n.Logger().Warn("no quorum took the last appends; they stay in the write-ahead log until this node runs again")
+		err = nil
+	} else if err == nil && !n.readOnly {
 		err = n.retireLogs()
 	}
 	n.stop(fault.ErrClosed)
+	if n.cluster != nil {
+		err = cmp.Or(err, n.cluster.Close())
+	}
 	err = cmp.Or(err, n.db.Close(), n.dir.lock.Close())
 	n.Logger().Info("store closed", "dir", n.dir.path)
 	return err

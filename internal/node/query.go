@@ -44,7 +44,7 @@ func (n *Node) Info(context.Context) (info Info, err error) {
 		BlockInterval: n.options.BlockInterval, Codec: n.options.Codec.String(),
 		Streams: n.machine.Streams(),
 	}
-	if err := n.Err(); err != nil {
+	if err := n.writable(); err != nil {
 		info.Failure = err.Error()
 	}
 	if info.Sources, err = n.sources(info.Streams); err != nil {

@@ -78,13 +78,13 @@ func (n *Node) recoverLogs() error {
 func (n *Node) recoverLog(generation uint64) error {
 	n.writer = fsm.Writer{Node: n.dir.marker.Node, Generation: generation}
 	applied, recovered := map[string]uint64{}, 0
-	for logged, err := range wal.Read(n.logPath(generation)) {
+	for frame, err := range wal.Read(n.logPath(generation)) {
 		if err != nil {
 			return err
 		}
-		e, position, err := decodeEntry(logged.Data)
+		e, err := decodeEntry(frame.Data)
 		if err != nil {
-			return fmt.Errorf("%s, entry %d: %w", n.logPath(generation), logged.Index, err)
+			return fmt.Errorf("%s, entry %d: %w", n.logPath(generation), frame.Index, err)
 		}
 		if _, known := applied[e.Stream]; !known {
 			if reached, appends, err := n.machine.Applied(e.Stream, n.writer.Node); err != nil {
@@ -93,13 +93,13 @@ func (n *Node) recoverLog(generation uint64) error {
 				applied[e.Stream] = appends
 			}
 		}
-		if position <= applied[e.Stream] {
+		if e.position <= applied[e.Stream] {
 			continue
 		}
 		if err := n.generator.WaitForRoom(n.stopped); err != nil {
 			return err
 		}
-		n.buffer(e, position, wal.Ticket{})
+		n.buffer(e, wal.Ticket{})
 		recovered += len(e.Records)
 	}
 	n.Logger().Info("write-ahead log recovered", "generation", generation, "records", recovered)

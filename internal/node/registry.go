@@ -56,10 +56,7 @@ func (r *registry) park(w Watch) (unpark func()) {
 }
 
 // AttachJob implements Backend.
-func (n *Node) AttachJob(ctx context.Context, name string, replay Replayer) (detach func(), err error) {
-	if err := n.log.AwaitLead(ctx); err != nil {
-		return nil, err
-	}
+func (n *Node) AttachJob(_ context.Context, name string, replay Replayer) (detach func(), err error) {
 	r := &n.registry
 	r.update(func() {
 		if r.jobs[name] != nil {

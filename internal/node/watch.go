@@ -5,31 +5,44 @@ import (
 	"time"
 
 	"github.com/weir/weir/internal/clock"
+	"github.com/weir/weir/internal/fault"
 )
 
 // Watch implements Backend.
 func (n *Node) Watch(ctx context.Context, w Watch) (View, error) {
-	if w.Until == 0 && w.Past == nil {
-		if !w.Seal {
-			view, _ := n.view(w.Streams)
-			return view, nil
+	if w.Lead {
+		if err := n.awaitRole(ctx, func(r Role) bool { return r.Leading }); err != nil {
+			return View{}, err
 		}
-		w.Until = n.clock.Now()
+	}
+	if w.Until == 0 && w.Past == nil {
+		var err error
+		if now := n.now(); w.Seal && n.machine.Header().Sealed < now {
+			err = n.beforeReading(ctx, func(ctx context.Context) error { return n.seal(ctx, now) })
+		}
+		view, _ := n.view(w.Streams)
+		return view, err
 	}
 	if w.Until == 0 {
 		w.Until = clock.Never
 	}
 	defer n.registry.park(w)()
-	for {
+	for sealing := false; ; {
 		view, changed := n.view(w.Streams)
-		if w.sees(view) || view.Now >= w.Until && (!w.Seal || view.Header.Sealed >= w.Until) {
-			return view, nil
-		}
+		role, roleChanged := n.role()
 		var err error
-		if view.Now >= w.Until {
-			err = n.seal(ctx, w.Until)
-		} else {
-			err = n.sleep(ctx, w.Until, changed)
+		switch {
+		case w.Job != "" && !role.Leading:
+			err = fault.ErrNotLeader
+		case w.sees(view) || view.Now >= w.Until && (!w.Seal || view.Header.Sealed >= w.Until):
+			return view, nil
+		case view.Now < w.Until:
+			err = n.sleep(ctx, w.Until, changed, roleChanged)
+		case sealing: // the leader's clock is behind this one, or its seal is still on the way
+			const pause = 100
+			sealing, err = false, n.sleep(ctx, view.Now+pause, changed, roleChanged)
+		default:
+			sealing, err = true, n.seal(ctx, w.Until)
 		}
 		if err != nil {
 			return view, err
@@ -39,7 +52,7 @@ func (n *Node) Watch(ctx context.Context, w Watch) (View, error) {
 
 func (n *Node) view(streams []string) (view View, changed <-chan struct{}) {
 	view.Header, view.Streams, changed = n.machine.Snapshot(streams)
-	view.Now = n.clock.Now()
+	view.Now, view.Replicated = n.now(), n.cluster != nil
 	return view, changed
 }
 
@@ -54,6 +67,9 @@ func (w Watch) sees(view View) bool {
 
 // seal goes through the generator's queue, behind every block that it covers.
 func (n *Node) seal(ctx context.Context, t int64) error {
+	if n.readOnly {
+		return n.writable()
+	}
 	for want := n.wantSealed.Load(); want < t && !n.wantSealed.CompareAndSwap(want, t); {
 		want = n.wantSealed.Load()
 	}
@@ -61,7 +77,7 @@ func (n *Node) seal(ctx context.Context, t int64) error {
 }
 
 // sleep returns by store time until, or sooner.
-func (n *Node) sleep(ctx context.Context, until int64, changed <-chan struct{}) error {
+func (n *Node) sleep(ctx context.Context, until int64, changed, roleChanged <-chan struct{}) error {
 	var rung <-chan struct{}
 	if until != clock.Never {
 		var cancel func()
@@ -71,6 +87,7 @@ func (n *Node) sleep(ctx context.Context, until int64, changed <-chan struct{}) 
 	select {
 	case <-rung:
 	case <-changed:
+	case <-roleChanged:
 	case <-n.db.Failed():
 		return n.Err()
 	case <-n.stopped.Done():
@@ -83,6 +100,15 @@ func (n *Node) sleep(ctx context.Context, until int64, changed <-chan struct{}) 
 
 // Settle implements Backend.
 func (n *Node) Settle(ctx context.Context, s Settling) error {
+	return n.beforeReading(ctx, func(ctx context.Context) error { return n.settle(ctx, s) })
+}
+
+func (n *Node) settle(ctx context.Context, s Settling) error {
+	if n.cluster != nil {
+		if err := n.awaitRecovery(ctx); err != nil {
+			return err
+		}
+	}
 	due, open := n.generator.Due()
 	if !open || !s.Patient || n.options.Clock != nil || due-n.clock.Now() > time.Second.Milliseconds() {
 		return n.generator.Flush(ctx, s.Streams...)

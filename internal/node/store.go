@@ -1,0 +1,85 @@
+package node
+
+import (
+	"context"
+
+	"github.com/weir/weir/blocks"
+	"github.com/weir/weir/internal/fsm"
+)
+
+// storeBlocks is the generator's store function.
+func (n *Node) storeBlocks(cuts []blocks.Cut[blockNote], through int64) error {
+	header := n.machine.Header()
+	if len(cuts) == 0 {
+		if n.wantSealed.Load() <= header.Sealed {
+			return nil
+		}
+		return n.submit(n.stopped, fsm.Command{Seal: through})
+	}
+	commands := make([]fsm.Command, len(cuts))
+	for i := range cuts {
+		cut := &cuts[i]
+		if err := cut.Note.ticket.Wait(context.Background()); err != nil {
+			return n.fail(err)
+		}
+		cut.Note.put.Bytes = cut.Bytes
+		stamp := fsm.Stamp{Time: cut.Time, Interval: n.options.BlockInterval.Milliseconds()}
+		commands[i] = fsm.Command{Put: &cut.Note.put, Stamp: stamp, Block: cut.Encoded}
+	}
+	commands[len(commands)-1].Seal = through
+	if header.ExpiryIsDue() {
+		commands = append(commands, fsm.Command{Expire: &fsm.Expire{}})
+	}
+	results, err := n.submitForResults(n.stopped, commands...)
+	if err == nil && n.cluster != nil && n.hasPendingClaims() {
+		err = n.cluster.CatchUp(n.stopped) // they are about to be looked up in the machine
+	}
+	if err != nil {
+		return n.fail(err)
+	}
+	for i, cut := range cuts {
+		if o := cut.Note.outcome; o != nil {
+			o.verdicts = results[i].Verdicts
+			close(o.known)
+		}
+	}
+	if stored, log := n.forget(cuts), cuts[0].Note.log; log != nil {
+		if err := log.Trim(stored); err != nil {
+			return n.fail(err)
+		}
+	}
+	return nil
+}
+
+// forget drops what was kept for blocks that are now stored, and returns the
+// index up to which the write-ahead log is no longer needed.
+func (n *Node) forget(cuts []blocks.Cut[blockNote]) (stored uint64) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for _, cut := range cuts {
+		if n.unstored[cut.Stream] = n.unstored[cut.Stream][1:]; len(n.unstored[cut.Stream]) == 0 {
+			delete(n.unstored, cut.Stream)
+		}
+		for _, run := range cut.Note.put.Runs {
+			if run.Claim == nil {
+				continue
+			}
+			for _, key := range claimKeys(cut.Stream, run.Claim.Producer, run.Claim.Source) {
+				if n.claims[key].index <= cut.Note.ticket.Index {
+					delete(n.claims, key)
+				}
+			}
+		}
+	}
+	stored = n.lastIndex
+	for _, starts := range n.unstored {
+		stored = min(stored, starts[0]-1)
+	}
+	return stored
+}
+
+func (n *Node) hasPendingClaims() bool {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return len(n.claims) > 0
+}

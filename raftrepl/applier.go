@@ -1,0 +1,55 @@
+package raftrepl
+
+import (
+	"io"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/weir/weir/internal/fsm"
+)
+
+// An applier is the state machine as Raft sees it, on one goroutine.
+type applier struct {
+	machine *fsm.Machine
+	fail    func(error) error
+	err     error // once set, the machine has missed a command and must get no more
+}
+
+func (a *applier) Apply(log *raft.Log) any { return a.ApplyBatch([]*raft.Log{log})[0] }
+
+// ApplyBatch gives an fsm.Result for each command that it has applied.
+func (a *applier) ApplyBatch(logs []*raft.Log) []any {
+	responses := make([]any, len(logs))
+	var (
+		entries []fsm.Entry
+		places  []int
+	)
+	for i, log := range logs {
+		if log.Type == raft.LogCommand {
+			entries, places = append(entries, fsm.Entry{Index: log.Index, Command: log.Data}), append(places, i)
+		}
+	}
+	if a.err != nil || len(entries) == 0 {
+		return responses
+	}
+	results, err := a.machine.Apply(entries...)
+	if err != nil {
+		a.err = a.fail(err)
+	}
+	for i, result := range results {
+		responses[places[i]] = result
+	}
+	return responses
+}
+
+// Snapshot has nothing to save, as all that was applied is durable.
+func (a *applier) Snapshot() (raft.FSMSnapshot, error) { return emptySnapshot{}, a.err }
+
+// Restore has nothing to do: the snapshot's sink has fetched the state.
+func (a *applier) Restore(io.ReadCloser) error { return a.err }
+
+type emptySnapshot struct{}
+
+func (emptySnapshot) Persist(raft.SnapshotSink) error { return nil }
+
+func (emptySnapshot) Release() {}

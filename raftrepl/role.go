@@ -1,0 +1,87 @@
+package raftrepl
+
+import (
+	"context"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/weir/weir/internal/node"
+)
+
+// A role holds from one change of leader to the next.
+type role struct {
+	leader peer
+	// leading is set once this node leads and has applied all earlier terms.
+	leading bool
+	ctx     context.Context // ends with the role
+	end     context.CancelFunc
+}
+
+func (m *member) Role() (node.Role, <-chan struct{}) {
+	r := m.role.Load()
+	return node.Role{HasLeader: r.leader != "", Leading: r.leading}, r.ctx.Done()
+}
+
+func (m *member) setRole(leader peer, leading bool) {
+	r := &role{leader: leader, leading: leading}
+	r.ctx, r.end = context.WithCancel(context.Background())
+	if old := m.role.Swap(r); old != nil {
+		old.end()
+	}
+}
+
+func (m *member) watchRole() {
+	// Only the fact of a change matters, so one that finds the channel full is not lost.
+	changes := make(chan raft.Observation, 1)
+	observer := raft.NewObserver(changes, false, func(o *raft.Observation) bool {
+		_, isLeader := o.Data.(raft.LeaderObservation)
+		return isLeader
+	})
+	m.raft.RegisterObserver(observer)
+	defer m.raft.DeregisterObserver(observer)
+	defer m.setRole("", false)
+	for m.ctx.Err() == nil {
+		m.takeRole()
+		select {
+		case <-changes:
+		case <-m.ctx.Done():
+		}
+	}
+}
+
+func (m *member) takeRole() {
+	leader, _ := m.raft.LeaderWithID()
+	if known := m.role.Load().leader; leader == "" && known != "" {
+		m.Logger.Info("cluster has no leader")
+	} else if leader != known {
+		m.Logger.Info("cluster has a leader", "leader", addrOf(leader), "self", leader == m.self)
+	}
+	m.setRole(leader, false)
+	if leader == m.self && await(m.ctx, m.raft.Barrier(0)) == nil {
+		m.setRole(leader, true)
+	}
+}
+
+// onLeader repeats a step until it succeeds or ctx ends. Each attempt gets the
+// leader, and a context that ends when that one is deposed: a leader that was
+// stopped may never answer.
+func (m *member) onLeader(ctx context.Context, step func(ctx context.Context, r *role) (done bool)) error {
+	for {
+		if err := context.Cause(m.ctx); err != nil {
+			return err
+		}
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		r := m.role.Load()
+		attempt, cancel := context.WithCancel(ctx)
+		release := context.AfterFunc(r.ctx, cancel)
+		done := (r.leading || r.leader != "" && r.leader != m.self) && step(attempt, r)
+		release()
+		cancel()
+		if done {
+			return nil
+		}
+		pause(ctx, r.ctx.Done())
+	}
+}
