@@ -63,18 +63,18 @@ func TestRefusedCommandsLeaveTheStoreWorking(t *testing.T) {
 
 func TestLoggedEntryMustBeWhole(t *testing.T) {
 	for _, stream := range workStreams {
-		e := workEntry(stream, 2)
-		data := append(appendEntryHeader(nil, e, 7), bytes.Join(e.Records, nil)...)
-		got, position, err := decodeEntry(data)
-		if err != nil || position != 7 || !bytes.Equal(appendEntryHeader(nil, got, 7), appendEntryHeader(nil, e, 7)) ||
+		e := logged{Entry: workEntry(stream, 2), position: 7, decided: stream == workStreams[0]}
+		data := append(appendEntryHeader(nil, e), bytes.Join(e.Records, nil)...)
+		got, err := decodeEntry(data)
+		if err != nil || got.position != 7 || got.decided != e.decided || !bytes.Equal(appendEntryHeader(nil, got), appendEntryHeader(nil, e)) ||
 			!slices.EqualFunc(got.Records, e.Records, bytes.Equal) {
-			t.Fatalf("%s came back as %v at %d (%v)", stream, got, position, err)
+			t.Fatalf("%s came back as %v at %d (%v)", stream, got, got.position, err)
 		}
 		for size := range data {
-			_, _, err := decodeEntry(data[:size])
+			_, err := decodeEntry(data[:size])
 			wantErr(t, err, fault.ErrCorrupt)
 		}
-		_, _, err = decodeEntry(append(data, 0))
+		_, err = decodeEntry(append(data, 0))
 		wantErr(t, err, fault.ErrCorrupt)
 	}
 }
