@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"math/rand/v2"
 	"path/filepath"
@@ -53,15 +54,22 @@ func Connect(ctx context.Context, dir string, logger *slog.Logger) (node.Backend
 	if err != nil {
 		return nil, err
 	}
-	limited, cancel := context.WithTimeout(ctx, holderPatience)
+	return target{dir: dir, options: node.Options{Logger: logger}, patience: holderPatience, neverHold: true}.connectOnce(ctx)
+}
+
+func (t target) connectOnce(ctx context.Context) (node.Backend, error) {
+	limited, cancel := context.WithTimeout(ctx, t.patience)
 	defer cancel()
-	l, err := connect(limited, dir)
+	l, err := t.connect(limited)
 	if holderIsGone(err) {
-		return nil, cmp.Or(ctx.Err(), ErrNoHolder)
+		if limited.Err() != nil {
+			err = fmt.Errorf("no answer in %v", t.patience)
+		}
+		return nil, cmp.Or(ctx.Err(), fault.Mark(ErrNoHolder, err))
 	} else if err != nil {
 		return nil, err
 	}
-	return newClient(target{dir: dir, options: node.Options{Logger: logger}, patience: holderPatience, neverHold: true}, l), nil
+	return newClient(t, l), nil
 }
 
 // ErrNoHolder means that no process answers for a store.
@@ -104,6 +112,14 @@ type target struct {
 	options   node.Options
 	patience  time.Duration
 	neverHold bool
+	remote    *Remote // instead of dir
+}
+
+func (t target) connect(ctx context.Context) (*link, error) {
+	if t.remote != nil {
+		return t.remote.connect(ctx)
+	}
+	return connect(ctx, t.dir)
 }
 
 // reach tries the lock and the socket in turn, since a holder that is starting
@@ -121,7 +137,7 @@ func (t target) reach(ctx context.Context) (*link, error) {
 				return nil, err
 			}
 		}
-		l, err := connect(limited, t.dir)
+		l, err := t.connect(limited)
 		if !holderIsGone(err) {
 			return l, err
 		}
@@ -137,6 +153,9 @@ func (t target) reach(ctx context.Context) (*link, error) {
 }
 
 func (t target) silence() error {
+	if t.remote != nil {
+		return fault.New(ErrNoHolder, "%s has not answered for %v; start it again, or use another node", t.remote.URL, t.patience)
+	}
 	if t.neverHold {
 		return fault.New(ErrNoHolder, "the node in %s has stopped, and has not come back in %v; start it again", t.dir, t.patience)
 	}

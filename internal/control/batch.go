@@ -63,17 +63,19 @@ type appended struct {
 func (s *session) appendAll(ctx context.Context, entries []packedEntry) (a appended, err error) {
 	var e node.Entry
 	var acks []node.Ack
+	refusesNumbers := false // as a node that acknowledges locally does
 	for _, packed := range entries {
 		var ack node.Ack
-		if e, err = packed.unpack(e.Records); err == nil {
-			ack, err = s.Append(ctx, e)
+		if e, err = packed.unpack(e.Records); err != nil {
+			break
 		}
-		if err != nil {
+		if ack, err = s.Append(ctx, e); err != nil {
+			refusesNumbers = errors.Is(err, fault.ErrInvalid) && e.Check() == nil
 			break
 		}
 		acks = append(acks, ack)
 	}
-	if isRefusal(err) {
+	if isRefusal(err) || refusesNumbers {
 		a.Refusal = newFailure(err)
 	} else if len(acks) == 0 {
 		return a, err

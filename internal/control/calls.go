@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/weir/weir/checkpoint"
 	"github.com/weir/weir/internal/fault"
@@ -25,8 +26,16 @@ func (c *client) Append(ctx context.Context, e node.Entry) (node.Ack, error) {
 	return c.appends.add(ctx, e)
 }
 
-func (c *client) sendAppends(ctx context.Context, entries []packedEntry) (appended, error) {
-	return appendMethod.ask(ctx, c, entries)
+// sendAppends repeats a batch that may have been stored only if it is all numbered.
+func (c *client) sendAppends(ctx context.Context, entries []packedEntry) (a appended, err error) {
+	err = c.repeat(ctx, func(ctx context.Context, l *link) (err error) {
+		a, err = appendMethod.call(ctx, l, entries)
+		if errors.Is(err, errLost) && slices.ContainsFunc(entries, func(e packedEntry) bool { return e.Claim.Producer == "" }) {
+			return final{fmt.Errorf("the last records may or may not be stored, and a node that acknowledges locally cannot tell a repeat: %w", err)}
+		}
+		return err
+	})
+	return a, err
 }
 
 // missingQuorum returns the holder's ErrNoQuorum if it has none, and else nil.

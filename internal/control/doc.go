@@ -1,6 +1,7 @@
 // Package control lets other processes use an open store. The holder of the
 // store's lock serves HTTP on an owner-only Unix socket in its directory
-// ([Serve]); everyone else is a client of that socket ([Attach]).
+// ([Serve]); everyone else is a client of that socket ([Attach]). The same
+// API can be mounted on an HTTP server ([Handler]) and reached by URL ([Dial]).
 //
 // Each call is a POST to /v1/NAME with a body in package wire's CBOR. Status
 // 200 carries the answer and 422 an error; any other status carries plain text,

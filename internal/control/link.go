@@ -39,31 +39,42 @@ func holderIsGone(err error) bool {
 }
 
 // A link is a session with one holder: this process if held is set, else the
-// one behind the socket.
+// one behind the socket or a URL.
 type link struct {
 	held *session
 
 	transport *http.Transport
+	base      string // of each URL
+	token     string
 	id        string
 	member    bool // whether the holder is a node of a cluster
 	hangUp    context.CancelFunc
 	ended     chan struct{} // closed with the session; nil if held
 }
 
-// connect opens a session, which outlives ctx.
-func connect(ctx context.Context, dir string) (*link, error) {
-	life, hangUp := context.WithCancel(context.Background())
-	l := &link{hangUp: hangUp, ended: make(chan struct{}), transport: &http.Transport{
-		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
-			conn, err := dial(ctx, dir)
+func newLink(base string, dial func(ctx context.Context, addr string) (net.Conn, error)) *link {
+	return &link{base: base, ended: make(chan struct{}), transport: &http.Transport{
+		DialContext: func(ctx context.Context, _, addr string) (net.Conn, error) {
+			conn, err := dial(ctx, addr)
 			if err != nil {
-				return nil, fmt.Errorf("%w: %w", errUnreachable, err)
+				return nil, fault.Mark(errUnreachable, err)
 			}
 			return conn, nil
 		},
 		MaxIdleConnsPerHost: maxIdleConnections,
 		DisableCompression:  true,
 	}}
+}
+
+// connect opens a session on the socket in dir.
+func connect(ctx context.Context, dir string) (*link, error) {
+	return newLink("http://weir", func(ctx context.Context, _ string) (net.Conn, error) { return dial(ctx, dir) }).openSession(ctx)
+}
+
+// openSession returns l with a session, which outlives ctx.
+func (l *link) openSession(ctx context.Context) (*link, error) {
+	life, hangUp := context.WithCancel(context.Background())
+	l.hangUp = hangUp
 	defer context.AfterFunc(ctx, hangUp)()
 	response, err := l.post(life, sessionCall, nil) //nolint:bodyclose // the goroutine below closes it
 	if err != nil {
@@ -106,11 +117,14 @@ func (l *link) close() error {
 
 // post returns a response only if it has status 200.
 func (l *link) post(ctx context.Context, name string, body []byte) (*http.Response, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://weir"+pathPrefix+name, bytes.NewReader(body))
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, l.base+pathPrefix+name, bytes.NewReader(body))
 	if err != nil {
 		return nil, err
 	}
 	request.Header.Set(sessionHeader, l.id)
+	if l.token != "" {
+		request.Header.Set("Authorization", "Bearer "+l.token)
+	}
 	response, err := l.transport.RoundTrip(request)
 	switch {
 	case errors.Is(err, errUnreachable):
@@ -124,7 +138,10 @@ func (l *link) post(ctx context.Context, name string, body []byte) (*http.Respon
 	if body, err = io.ReadAll(io.LimitReader(response.Body, maxRequestBytes)); err != nil {
 		return nil, lost(err)
 	}
-	if response.StatusCode == http.StatusUnprocessableEntity {
+	switch response.StatusCode {
+	case http.StatusUnauthorized, http.StatusForbidden:
+		return nil, refusedEntry(response.Status, bytes.TrimSpace(body))
+	case http.StatusUnprocessableEntity:
 		if f, err := wire.Decode[failure](body); err == nil {
 			return nil, f.err()
 		}

@@ -36,6 +36,8 @@ type appendQueue struct {
 	// producers holds the queue's own last stored append to each stream. Only
 	// the sender uses it.
 	producers map[string]producer
+	// unnumbered is set, by the sender too, once the store has refused all numbers.
+	unnumbered bool
 
 	mu      sync.Mutex
 	changed sync.Cond
@@ -193,7 +195,7 @@ func (q *appendQueue) number(waiting []*queuedAppend) (batch []packedEntry) {
 	}
 	next := maps.Clone(q.producers)
 	for i := range batch {
-		if e := &batch[i]; e.Claim.Producer == "" {
+		if e := &batch[i]; e.Claim.Producer == "" && !q.unnumbered {
 			p := next[e.Stream]
 			p.sequence++
 			next[e.Stream], e.Claim.Producer, e.Claim.Sequence = p, p.name, p.sequence
@@ -216,6 +218,8 @@ func (q *appendQueue) record(batch []packedEntry, outcome appended) {
 	}
 	if e := q.pending[0].entry; e.Claim.Producer == "" && errors.Is(refusal, fault.ErrSequence) {
 		delete(q.producers, e.Stream) // the store has forgotten it after an idle week
+	} else if e.Claim.Producer == "" && errors.Is(refusal, fault.ErrInvalid) && !q.unnumbered {
+		q.unnumbered = true
 	} else {
 		q.finishFirst(false, refusal)
 	}

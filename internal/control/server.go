@@ -25,6 +25,7 @@ const closingGrace = time.Second
 type server struct {
 	*node.Node
 	http    *http.Server
+	life    context.Context // ends with ErrClosed
 	stop    context.CancelCauseFunc
 	close   func() error
 	serving sync.WaitGroup
@@ -46,9 +47,15 @@ func Serve(n *node.Node) (node.Backend, error) {
 	return s, nil
 }
 
+func newServer(n *node.Node) *server {
+	s := &server{Node: n, close: n.Close, sessions: map[string]*session{}, reporters: map[sourceKey]*session{}}
+	s.life, s.stop = context.WithCancelCause(context.Background())
+	return s
+}
+
 // serve returns a usable backend even with an error, but one without a socket.
 func serve(n *node.Node) (*server, error) {
-	s := &server{Node: n, close: n.Close, sessions: map[string]*session{}, reporters: map[sourceKey]*session{}}
+	s := newServer(n)
 	if !canHaveSocket(n.Dir()) {
 		return s, nil
 	}
@@ -56,11 +63,10 @@ func serve(n *node.Node) (*server, error) {
 	if err != nil {
 		return s, fmt.Errorf("create the control socket in %s: %w", n.Dir(), err)
 	}
-	ctx, stop := context.WithCancelCause(context.Background())
-	s.stop, s.close = stop, sync.OnceValue(s.shutDown)
+	s.close = sync.OnceValue(s.shutDown)
 	s.http = &http.Server{
 		Handler:     http.HandlerFunc(s.handle),
-		BaseContext: func(net.Listener) context.Context { return ctx },
+		BaseContext: func(net.Listener) context.Context { return s.life },
 		ErrorLog:    slog.NewLogLogger(n.Logger().Handler(), slog.LevelError),
 	}
 	s.serving.Go(func() {
