@@ -1,0 +1,151 @@
+// Package server takes records for a store over HTTP.
+//
+//	POST /v1/streams/{name}  stores the body's lines as one append
+//	GET  /healthz            200 if writes can be acknowledged, else 503
+//
+// A POST is answered with 200 and {"records":2,"duplicate":false} once it is
+// acknowledged. With the headers Weir-Producer: ID and Weir-Sequence: N (1, 2,
+// 3...), a retry to any node of a cluster is stored once. A refusal has a body
+// like {"error":"..."} and one of these statuses:
+//
+//	400       a bad name, header or body
+//	401, 403  no token or the wrong one; see [Options]
+//	408       the body took more than 30 s
+//	409       a sequence number was skipped; "expected" has the next one
+//	413       over weir.MaxAppendBytes or weir.MaxAppendRecords
+//	415       a compressed body
+//	503       no ack in 5 s plus the block interval, as when there is no quorum
+//
+// After a 503, or no answer, the records may or may not be stored. After the
+// others they are not.
+package server
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/weir/weir"
+	"github.com/weir/weir/internal/control"
+	"github.com/weir/weir/internal/node"
+)
+
+const (
+	ackPatience    = 5 * time.Second
+	bodyPatience   = 30 * time.Second
+	healthPatience = 2 * time.Second
+)
+
+// Options configure a handler.
+type Options struct {
+	// Token is the bearer token that every request but /healthz must carry; serve
+	// it over TLS. Without one, only programs on this machine are served, under
+	// a loopback name, and no web page of another origin is.
+	Token string
+	// Control also serves, under /control/, the API that streamctl --addr uses.
+	// Whoever may write can then also read, reset jobs and remove members.
+	Control bool
+}
+
+type handler struct {
+	store         *weir.Store
+	backend       node.Backend
+	guard         guard
+	blockInterval time.Duration
+	// bodies bounds the bytes of the bodies in memory, and cutters how many are
+	// cut into records at once, which for short lines takes more than the body.
+	bodies, cutters *semaphore.Weighted
+}
+
+// New returns a handler for store, which it never closes. It bounds the time
+// and the memory that bodies take; give the http.Server a ReadHeaderTimeout and
+// an IdleTimeout too.
+func New(store *weir.Store, options Options) http.Handler {
+	h := &handler{
+		store: store, backend: (*node.Handle)(store).Backend(), guard: newGuard(options.Token),
+		bodies: semaphore.NewWeighted(maxHeldBytes), cutters: semaphore.NewWeighted(maxCutters),
+	}
+	if info, err := h.backend.Info(context.Background()); err == nil { // else requests will fail and say why
+		h.blockInterval = info.BlockInterval
+	}
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /healthz", h.health)
+	mux.Handle("POST /v1/streams/{name}", h.guard.protect(http.HandlerFunc(h.ingest)))
+	if options.Control {
+		if api := control.Handler(h.backend); api != nil {
+			mux.Handle("POST "+control.MountPath+"/", h.guard.protect(api))
+		}
+	}
+	return mux
+}
+
+// health gives strangers only the kind of a failure, since its text may name files and nodes.
+func (h *handler) health(w http.ResponseWriter, r *http.Request) {
+	ctx, cancel := context.WithTimeout(r.Context(), healthPatience)
+	defer cancel()
+	err := h.backend.Ready(ctx)
+	if err == nil {
+		reply(w, http.StatusOK, map[string]bool{"ready": true})
+		return
+	}
+	if h.guard.check(r) != nil {
+		err = kindOf(err)
+	}
+	reply(w, http.StatusServiceUnavailable, refusal{Message: err.Error()})
+}
+
+func kindOf(err error) error {
+	for _, kind := range []error{weir.ErrNoQuorum, weir.ErrFailed, weir.ErrClosed} {
+		if errors.Is(err, kind) {
+			return kind
+		}
+	}
+	return errors.New("not ready")
+}
+
+// A refusal is an error as a client gets it.
+type refusal struct {
+	status   int
+	Message  string `json:"error"`
+	Expected uint64 `json:"expected,omitempty"`
+}
+
+func (r *refusal) Error() string { return r.Message }
+
+func refuse(w http.ResponseWriter, err error) {
+	r, ok := errors.AsType[*refusal](err)
+	if !ok {
+		r = &refusal{status: statusOf(err), Message: err.Error()}
+	}
+	switch r.status {
+	case http.StatusUnauthorized:
+		w.Header().Set("WWW-Authenticate", "Bearer")
+	case http.StatusServiceUnavailable:
+		w.Header().Set("Retry-After", "1")
+	}
+	reply(w, r.status, r)
+}
+
+func statusOf(err error) int {
+	switch {
+	case errors.Is(err, weir.ErrTooLarge):
+		return http.StatusRequestEntityTooLarge
+	case errors.Is(err, weir.ErrInvalid):
+		return http.StatusBadRequest
+	}
+	return http.StatusServiceUnavailable
+}
+
+func reply[T any](w http.ResponseWriter, status int, body T) {
+	// The wait for an ack may have used up the server's own time-out.
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(bodyPatience)) // not every writer has one
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.Header().Set("Cache-Control", "no-store")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(body) // fails only if nobody listens
+}
