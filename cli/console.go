@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"os"
 	"runtime"
 	"strings"
@@ -86,26 +85,6 @@ func (c *console) tell(format string, args ...any) {
 }
 
 func (c *console) warn(format string, args ...any) { c.tell("warning: "+format, args...) }
-
-// logger shows the warnings of the store, its receivers and its jobs.
-func (c *console) logger() *slog.Logger {
-	return slog.New(slog.NewTextHandler(logWriter{c}, &slog.HandlerOptions{
-		Level: slog.LevelWarn,
-		ReplaceAttr: func(_ []string, a slog.Attr) slog.Attr {
-			if a.Key == slog.TimeKey || a.Key == slog.LevelKey {
-				return slog.Attr{}
-			}
-			return a
-		},
-	}))
-}
-
-type logWriter struct{ console *console }
-
-func (w logWriter) Write(line []byte) (int, error) {
-	w.console.warn("%s", strings.TrimSpace(strings.TrimPrefix(string(line), slog.MessageKey+"=")))
-	return len(line), nil
-}
 
 // progress returns a function that shows how far one piece of work has come.
 func (c *console) progress(title string) func(done, total int64) {

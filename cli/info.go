@@ -84,7 +84,7 @@ func (a *app) infoCommand() *cobra.Command {
 			})
 		}),
 	}
-	a.addDirFlag(cmd)
+	a.addStoreFlags(cmd)
 	cmd.Flags().BoolVar(&asJSON, "json", false, "write one JSON object")
 	return cmd
 }

@@ -41,7 +41,7 @@ after the file has grown, neither loses nor repeats a record.`,
 			return explainMissingStream(err, stream)
 		}),
 	}
-	a.addDirFlag(cmd)
+	a.addStoreFlags(cmd)
 	a.addStreamFlag(cmd, &stream)
 	flags.addTo(cmd)
 	return cmd

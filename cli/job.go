@@ -49,7 +49,7 @@ func (a *app) jobListCommand() *cobra.Command {
 			})
 		}),
 	}
-	a.addDirFlag(cmd)
+	a.addStoreFlags(cmd)
 	cmd.Flags().BoolVar(&asJSON, "json", false, "write JSON Lines")
 	return cmd
 }
@@ -57,7 +57,7 @@ func (a *app) jobListCommand() *cobra.Command {
 // onJob completes a command that acts on the job named by --job or by its argument.
 func (a *app) onJob(cmd *cobra.Command, act func(context.Context, *console, store, checkpoint.Record) error) *cobra.Command {
 	var flag string
-	a.addDirFlag(cmd)
+	a.addStoreFlags(cmd)
 	a.addJobFlag(cmd, &flag)
 	cmd.Args, cmd.ValidArgsFunction = atMostArgs(1), a.complete(jobNames)
 	cmd.RunE = action(func(ctx context.Context, c *console, names []string) error {

@@ -45,7 +45,7 @@ A time is RFC 3339, a date (midnight UTC) or a duration ago (-1h).`,
 		Args: atMostArgs(0),
 		RunE: action(r.run),
 	}
-	a.addDirFlag(r.cmd)
+	a.addStoreFlags(r.cmd)
 	a.addStreamFlag(r.cmd, &r.query.Stream)
 	a.addJobFlag(r.cmd, &r.job)
 	r.addQueryFlags(r.cmd)

@@ -19,7 +19,9 @@ const modulePath = "github.com/weir/weir"
 // An app is what the commands of one tree share.
 type app struct {
 	jobs []*dstream.Job
-	dir  string
+	// The store is in dir, or behind addr.
+	dir, addr   string
+	credentials credentialFlags
 	// scratch names the directory of a temporary store, while there is one.
 	scratch atomic.Pointer[string]
 }
@@ -37,7 +39,8 @@ status is 0 on success, 2 for wrong usage, 3 for damaged data, and otherwise 1.`
   tail -F app.log | streamctl run --dir data --stream logs --job errors --grep ERROR --window 1m -
   streamctl replay --dir data --job errors --from -1h`,
 		Version: version(),
-	}, a.ingestCommand(), a.runCommand(), a.replayCommand(), a.queryCommand(), a.infoCommand(), a.jobCommand())
+	}, a.ingestCommand(), a.runCommand(), a.replayCommand(), a.queryCommand(), a.infoCommand(), a.jobCommand(),
+		a.serveCommand(), a.clusterCommand())
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return usageError("%v; see `%s --help`", err, cmd.CommandPath())
 	})

@@ -24,6 +24,7 @@ type runner struct {
 	cmd *cobra.Command
 	queryFlags
 	sources  sourceFlags
+	serving  serveFlags
 	job, out string
 	drain    bool
 }
@@ -39,17 +40,22 @@ meanwhile as by ingest. With none, the job reads what others store.
 
 ` + queryHelp + `
 
-A job remembers its stream and query: leave them out to resume it.`,
+A job remembers its stream and query: leave them out to resume it.
+
+With --http or --raft it also does what serve does. Give every node of a cluster
+the same command: the job runs on whichever leads.`,
 		Example: `  tail -F app.log | streamctl run --dir data --stream logs --job top --words --window 30s --slide 5s --top 10 -
   streamctl run --dir data --stream books --job totals --words --total --out totals --drain book.txt
-  streamctl run --dir data --job top`,
+  streamctl run --dir data --job top
+  streamctl run --dir n1 --raft 127.0.0.1:7001 --http 127.0.0.1:8001 --stream logs --job totals --words --total --out totals`,
 		RunE: action(r.run),
 	}
-	a.addDirFlag(r.cmd)
+	a.addStoreFlags(r.cmd)
 	a.addStreamFlag(r.cmd, &r.query.Stream)
 	a.addJobFlag(r.cmd, &r.job)
 	r.addQueryFlags(r.cmd)
 	r.sources.addTo(r.cmd)
+	r.serving.addTo(r.cmd)
 	r.cmd.Flags().StringVar(&r.out, "out", "", "write each row exactly once, to JSON Lines files in this `directory`")
 	r.cmd.Flags().BoolVar(&r.drain, "drain", false, "stop when the sources have ended and every record is counted")
 	return r.cmd
@@ -62,39 +68,56 @@ func (r *runner) run(ctx context.Context, c *console, sources []string) error {
 	goJob := r.goJob(r.job)
 	// Only a run that brings records, or waits for them, has a use for a new store.
 	mustExist := goJob == nil && r.query.Stream == "" || r.drain && len(sources) == 0
-	err := r.withStore(ctx, c, r.sources.storeOptions(mustExist), func(s store) (err error) {
-		if err := r.sources.warnIfOverruled(ctx, c, s); err != nil {
+	options := r.sources.storeOptions(mustExist)
+	work := func(ctx context.Context, s store) error { return r.runOn(ctx, c, s, goJob, sources) }
+	var err error
+	if r.serving.given() {
+		err = r.withServedStore(ctx, c, &r.serving, options, work)
+	} else {
+		err = r.withStore(ctx, c, options, func(s store) error { return work(ctx, s) })
+	}
+	return explainMissingStream(err, r.query.Stream)
+}
+
+func (r *runner) runOn(ctx context.Context, c *console, s store, goJob *dstream.Job, sources []string) (err error) {
+	if r.serving.raft != "" {
+		// Until then this node cannot know the job's stored query, or its stream.
+		if err := s.awaitCluster(ctx, c); ctx.Err() != nil {
+			return nil
+		} else if err != nil {
 			return err
 		}
-		job, stream, partial := goJob, r.query.Stream, io.Writer(c)
-		if goJob == nil {
-			q, err := r.chooseQuery(ctx, s)
-			if err != nil {
-				return err
-			}
-			stream = q.Stream
-			if job, partial, err = r.compile(c, q); err != nil {
-				return err
-			}
-		}
-		if len(sources) > 0 {
-			err = configureStream(ctx, s, stream)
-		} else if goJob == nil {
-			err = r.expectStream(ctx, c, s, stream)
-		}
+	}
+	if err := r.sources.warnIfOverruled(ctx, c, s); err != nil {
+		return err
+	}
+	job, stream, partial := goJob, r.query.Stream, io.Writer(c)
+	if goJob == nil {
+		q, err := r.chooseQuery(ctx, s)
 		if err != nil {
 			return err
 		}
-		return r.storeAndCompute(ctx, c, s, stream, sources, job, partial)
-	})
-	return explainMissingStream(err, r.query.Stream)
+		stream = q.Stream
+		if job, partial, err = r.compile(c, q); err != nil {
+			return err
+		}
+	}
+	if len(sources) > 0 {
+		err = configureStream(ctx, s, stream)
+	} else if goJob == nil {
+		err = r.expectStream(ctx, c, s, stream)
+	}
+	if err != nil {
+		return err
+	}
+	return r.storeAndCompute(ctx, c, s, stream, sources, job, partial)
 }
 
 func (r *runner) check(sources []string) error {
 	if r.job == "" {
 		return usageError("name the job with --job; its progress and state are saved under that name")
 	}
-	if err := cmp.Or(node.CheckName("job", r.job), checkOptionalName("stream", r.query.Stream), r.sources.check(sources)); err != nil {
+	if err := cmp.Or(node.CheckName("job", r.job), checkOptionalName("stream", r.query.Stream), r.sources.check(sources), r.serving.check(r.credentials)); err != nil {
 		return err
 	}
 	if len(sources) == 0 {
@@ -155,7 +178,9 @@ func (r *runner) compile(c *console, q query.Query) (*dstream.Job, io.Writer, er
 func (r *runner) expectStream(ctx context.Context, c *console, s store, name string) error {
 	_, err := s.settledStream(ctx, name)
 	if errors.Is(err, weir.ErrNotFound) && !r.drain {
-		c.warn("the store has no stream %q yet; waiting for records (to read standard input, add -)", name)
+		if !r.serving.given() {
+			c.warn("the store has no stream %q yet; waiting for records (to read standard input, add -)", name)
+		}
 		return nil
 	}
 	return err

@@ -46,6 +46,11 @@ func (f *sourceFlags) addTo(cmd *cobra.Command) {
 	flags.BoolVar(&f.again, "again", false, "store files from their start, though they were stored before")
 	flags.BoolVar(&f.acks, "acks", false, "print the number of records acknowledged so far, each time it rises")
 	flags.Float64Var(&f.rate, "rate", 0, "store at most `N` records a second")
+	f.addBlockFlagsTo(cmd)
+}
+
+func (f *sourceFlags) addBlockFlagsTo(cmd *cobra.Command) {
+	flags := cmd.Flags()
 	flags.Var((*durationValue)(&f.blockInterval), "block-interval", "how often records are cut into a block, one partition of a batch (default 200ms)")
 	flags.TextVar(&f.codec, "codec", blocks.Auto, "`compression` of new blocks: auto, zstd, s2 or none")
 	completeFlag(cmd, "codec", cobra.FixedCompletions([]string{"auto", "zstd", "s2", "none"}, cobra.ShellCompDirectiveNoFileComp))

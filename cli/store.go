@@ -31,11 +31,22 @@ func (a *app) addDirFlag(cmd *cobra.Command) {
 	_ = cmd.MarkFlagDirname("dir") // fails only for an unknown flag
 }
 
-// withStore lends use the store that the user named.
-func (a *app) withStore(ctx context.Context, c *console, options node.Options, use func(store) error) error {
+func (a *app) storeDir() (string, error) {
 	dir := cmp.Or(a.dir, os.Getenv("WEIR_DIR"))
 	if dir == "" {
-		return usageError("name the store's directory with --dir, or set WEIR_DIR")
+		return "", usageError("name the store's directory with --dir, or set WEIR_DIR")
+	}
+	return dir, nil
+}
+
+// withStore lends use the store that the user named.
+func (a *app) withStore(ctx context.Context, c *console, options node.Options, use func(store) error) error {
+	if a.namesRemote() {
+		return a.withRemoteStore(ctx, c, use)
+	}
+	dir, err := a.storeDir()
+	if err != nil {
+		return err
 	}
 	options.Logger = c.logger()
 	backend, remote, err := control.Attach(ctx, dir, options)

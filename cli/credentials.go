@@ -1,0 +1,55 @@
+package cli
+
+import (
+	"crypto/tls"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weir/weir/internal/certs"
+)
+
+const certsHint = "`streamctl cluster certs --out DIR HOST...` makes them"
+
+// credentialFlags name what proves a node or a client to others.
+type credentialFlags struct{ tlsDir, tokenFile string }
+
+func (f *credentialFlags) addTo(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.tlsDir, "tls-dir", "", "use TLS, with the certificates in this `directory` (see cluster certs)")
+	cmd.Flags().StringVar(&f.tokenFile, "token-file", "", "the `file` with HTTP's bearer token (default: the token in $WEIR_TOKEN)")
+	_ = cmd.MarkFlagDirname("tls-dir") // fails only for an unknown flag
+}
+
+// tls returns nil if there is no --tls-dir.
+func (f *credentialFlags) tls() (*tls.Config, error) {
+	if f.tlsDir == "" {
+		return nil, nil
+	}
+	config, err := certs.Load(f.tlsDir)
+	if err != nil {
+		return nil, usageError("--tls-dir lacks usable certificates: %v; %s", err, certsHint)
+	}
+	return config, nil
+}
+
+// token returns "" if there is none.
+func (f *credentialFlags) token() (string, error) {
+	const shortest, longest = 16, 4096
+	origin, token := "WEIR_TOKEN", os.Getenv("WEIR_TOKEN")
+	if f.tokenFile != "" {
+		data, err := os.ReadFile(f.tokenFile)
+		if err != nil {
+			return "", usageError("cannot read --token-file: %v", err)
+		}
+		origin, token = f.tokenFile, string(data)
+	} else if token == "" {
+		return "", nil
+	}
+	token = strings.TrimSpace(token)
+	if len(token) < shortest || len(token) > longest || strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
+		return "", usageError("%s must hold one token of %d to %d ASCII characters with no spaces; `streamctl cluster certs` makes one",
+			origin, shortest, longest)
+	}
+	return token, nil
+}

@@ -1,0 +1,254 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/weir/weir"
+	"github.com/weir/weir/internal/control"
+	"github.com/weir/weir/internal/fault"
+	"github.com/weir/weir/internal/loopback"
+	"github.com/weir/weir/internal/node"
+	"github.com/weir/weir/raftrepl"
+	"github.com/weir/weir/server"
+)
+
+// shutdownGrace is how long requests in flight may take to finish after an interrupt.
+const shutdownGrace = 2 * time.Second
+
+func (a *app) serveCommand() *cobra.Command {
+	var (
+		flags  serveFlags
+		blocks sourceFlags
+		cmd    *cobra.Command
+	)
+	cmd = &cobra.Command{
+		Use:   "serve --dir D [--http ADDR] [--raft ADDR [--join RAFT_ADDR]]",
+		Short: "Keep a store open for HTTP ingest, alone or as a node of a cluster",
+		Long: `Keep a store open until interrupted, and create it if need be.
+
+With --http, POST /v1/streams/NAME stores the lines of its body, and GET /healthz
+tells whether writes can be acknowledged. With --raft the store is a node of a
+cluster: found that with cluster init, and start the other nodes with --join.
+
+On loopback no credentials are needed. On any other address Raft needs --tls-dir,
+and HTTP also a token; cluster certs makes both.`,
+		Example: `  streamctl serve --dir data --http 127.0.0.1:8080
+  streamctl serve --dir n2 --http 127.0.0.1:8002 --raft 127.0.0.1:7002 --join 127.0.0.1:7001
+  streamctl serve --dir data --http :8443 --raft db1:7000 --tls-dir tls --token-file tls/token`,
+		Args: atMostArgs(0),
+		RunE: action(func(ctx context.Context, c *console, _ []string) error {
+			if !flags.given() {
+				if err := refuseFlags(cmd, "without --http or --raft", "tls-dir", "token-file"); err != nil {
+					return err
+				}
+			}
+			if err := flags.check(a.credentials); err != nil {
+				return err
+			}
+			return a.withServedStore(ctx, c, &flags, blocks.storeOptions(false), func(ctx context.Context, _ store) error {
+				if !flags.given() {
+					c.tell("the store is open to other commands; add --http to take records over HTTP")
+				}
+				<-ctx.Done()
+				return nil
+			})
+		}),
+	}
+	a.addDirFlag(cmd)
+	flags.addTo(cmd)
+	a.credentials.addTo(cmd)
+	blocks.addBlockFlagsTo(cmd)
+	return cmd
+}
+
+// serveFlags say where a process that holds a store listens.
+type serveFlags struct {
+	http, raft, raftListen, join string
+	localAck                     bool
+
+	// Check loads these.
+	tls   *tls.Config
+	token string
+}
+
+func (f *serveFlags) addTo(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringVar(&f.http, "http", "", "take records over HTTP on this `host:port`; port 0 picks a free one")
+	flags.StringVar(&f.raft, "raft", "", "be a node of a cluster, which the others reach at this `host:port`")
+	flags.StringVar(&f.raftListen, "raft-listen", "", "listen for the other nodes on this `host:port` (default: --raft)")
+	flags.StringVar(&f.join, "join", "", "join the cluster of the node at this Raft `host:port`; ignored once joined")
+	flags.BoolVar(&f.localAck, "local-ack", false, "acknowledge records once they are on this node's disk, before a quorum has them")
+}
+
+func (f *serveFlags) given() bool { return f.http != "" || f.raft != "" }
+
+// check loads the credentials, and refuses what it can before anything is bound or created.
+func (f *serveFlags) check(credentials credentialFlags) (err error) {
+	switch {
+	case f.raft == "" && (f.raftListen != "" || f.join != "" || f.localAck):
+		return usageError("--join, --raft-listen and --local-ack need --raft, the address at which other nodes reach this one")
+	case !f.given():
+		return nil
+	case f.http == "" && credentials.tokenFile != "":
+		return usageError("--token-file does not apply without --http; leave it out")
+	}
+	if err := cmp.Or(checkListenAddr("http", f.http), checkListenAddr("raft-listen", f.raftListen),
+		checkPeerAddr("raft", f.raft), checkPeerAddr("join", f.join)); err != nil {
+		return err
+	}
+	if f.tls, err = credentials.tls(); err != nil {
+		return err
+	}
+	for _, addr := range []string{f.raft, f.raftListen, f.join} {
+		if addr != "" && !loopback.Is(addr) && f.tls == nil {
+			return usageError("%s is not a loopback address, so Raft needs TLS certificates in --tls-dir; %s", addr, certsHint)
+		}
+	}
+	if f.http == "" {
+		return nil
+	}
+	if f.token, err = credentials.token(); err != nil {
+		return err
+	}
+	if !loopback.Is(f.http) && (f.tls == nil || f.token == "") {
+		return usageError("%s is not a loopback address such as 127.0.0.1:8080, so HTTP needs TLS certificates in --tls-dir and a token in --token-file; %s",
+			f.http, certsHint)
+	}
+	return nil
+}
+
+func splitAddr(addr string) (host string, port uint64, err error) {
+	host, digits, err := net.SplitHostPort(addr)
+	if err == nil {
+		port, err = strconv.ParseUint(digits, 10, 16)
+	}
+	return host, port, err
+}
+
+func checkListenAddr(flag, addr string) error {
+	if _, _, err := splitAddr(addr); addr != "" && err != nil {
+		return usageError("--%s %q is not HOST:PORT, such as 127.0.0.1:7000", flag, addr)
+	}
+	return nil
+}
+
+// checkPeerAddr is for an address that others dial.
+func checkPeerAddr(flag, addr string) error {
+	host, port, err := splitAddr(addr)
+	if err == nil && (host == "" || port == 0 || net.ParseIP(host).IsUnspecified()) {
+		return usageError("--%s %s cannot be dialled; name the node's host and a fixed port (--raft-listen may name every interface)", flag, addr)
+	}
+	return checkListenAddr(flag, addr)
+}
+
+// withServedStore holds the store that the user named, and serves it while use runs.
+func (a *app) withServedStore(ctx context.Context, c *console, f *serveFlags, options node.Options, use func(context.Context, store) error) error {
+	if a.addr != "" {
+		return usageError("--addr does not go with --http or --raft: only a store in --dir can be served")
+	}
+	dir, err := a.storeDir()
+	if err != nil {
+		return err
+	}
+	var listener net.Listener
+	if f.http != "" { // first, so that a port in use leaves no new store behind
+		if listener, err = new(net.ListenConfig).Listen(ctx, "tcp", f.http); err != nil {
+			return fmt.Errorf("%w; choose another --http address", err)
+		}
+		defer listener.Close()
+	}
+	options.Logger = c.logger()
+	if f.raft != "" {
+		options.Cluster = raftrepl.New(raftrepl.Options{Addr: f.raft, Listen: f.raftListen, Join: f.join, TLS: f.tls, LocalAck: f.localAck})
+		options.MustExist = f.join == ""
+	}
+	backend, err := control.Hold(ctx, dir, options)
+	if errors.Is(err, weir.ErrLocked) {
+		return fault.New(weir.ErrLocked, "another process has the store in %s open, and only the one that holds a store can serve it; stop that process first", dir)
+	} else if errors.Is(err, weir.ErrNotStore) && f.raft != "" && f.join == "" {
+		return usageError("%s is in no cluster; name a member to join (--join), or found a cluster with `streamctl cluster init`", dir)
+	} else if err != nil {
+		return err
+	}
+	if f.raft != "" {
+		c.tell("listening for Raft on %s", cmp.Or(f.raftListen, f.raft))
+	} else if err := backend.Ready(ctx); err != nil {
+		c.warn("%v", err)
+	}
+	return store{Backend: backend}.closeAfter(func(s store) error {
+		if listener == nil {
+			return use(ctx, s)
+		}
+		return f.serveHTTPDuring(ctx, c, s, listener, use)
+	})
+}
+
+func (f *serveFlags) serveHTTPDuring(ctx context.Context, c *console, s store, listener net.Listener, use func(context.Context, store) error) error {
+	scheme := "http"
+	if f.tls != nil {
+		scheme, listener = "https", tls.NewListener(listener, f.tls)
+	}
+	web := &http.Server{
+		Handler:           server.New(s.public(), server.Options{Token: f.token, Control: true}),
+		ReadHeaderTimeout: 10 * time.Second,
+		ReadTimeout:       time.Minute,
+		WriteTimeout:      time.Minute,
+		IdleTimeout:       2 * time.Minute,
+		MaxHeaderBytes:    16 << 10,
+		ErrorLog:          slog.NewLogLogger(s.Logger().Handler(), slog.LevelWarn),
+	}
+	c.tell("listening on %s://%s", scheme, listener.Addr())
+	tasks, ctx := errgroup.WithContext(ctx)
+	tasks.Go(func() error {
+		if err := web.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			return err
+		}
+		return nil
+	})
+	tasks.Go(func() error {
+		err := use(ctx, s)
+		grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownGrace)
+		defer cancel()
+		if web.Shutdown(grace) != nil {
+			_ = web.Close() // cuts off the slow; what they sent was not acknowledged
+		}
+		return err
+	})
+	return tasks.Wait()
+}
+
+// awaitCluster returns once this node has a vote and a leader, and has caught up.
+func (s store) awaitCluster(ctx context.Context, c *console) error {
+	const pause, quiet = 50 * time.Millisecond, 5 * time.Second
+	for started, told := time.Now(), false; ; {
+		status, err := s.Cluster(ctx, node.ClusterRequest{})
+		if err != nil {
+			return err
+		}
+		if status.Leader != "" && slices.ContainsFunc(status.Members, func(m node.Member) bool { return m.Addr == status.Self && m.Voter }) {
+			return s.settle(ctx)
+		}
+		if !told && time.Since(started) > quiet {
+			c.tell("the job waits until this node has joined its cluster, and that has a quorum")
+			told = true
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
