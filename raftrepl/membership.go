@@ -60,12 +60,13 @@ func (m *member) tryToJoin() error {
 	if addrOf(contact) == "" {
 		return errors.New("no leader has called, and there is no member to ask (--join)")
 	}
-	if id.Cluster == "" {
-		conn, theirs, err := m.network.dial(contact, purposeHello)
-		if err != nil {
-			return err
-		}
-		_ = conn.Close() // it has said all
+	conn, theirs, err := m.network.dial(contact, purposeHello)
+	if err != nil {
+		return err
+	}
+	_ = conn.Close() // it has said all
+	// Until a leader has called, the node is free to follow its contact into a recovered cluster.
+	if theirs.Cluster != id.Cluster && m.raft.CurrentTerm() == 0 {
 		id.Cluster = theirs.Cluster
 		if err := m.saveIdentity(id); err != nil {
 			return m.Fail(err)
