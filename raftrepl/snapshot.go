@@ -10,6 +10,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/weir/weir/internal/fault"
 	"github.com/weir/weir/internal/fsm"
 	"github.com/weir/weir/internal/kv"
 	"github.com/weir/weir/internal/wire"
@@ -125,5 +126,9 @@ func (m *member) serveFetch(_ context.Context, r fetchRequest, send func(fsm.Pie
 	if applied := m.applied(); applied < r.AtLeast {
 		return fmt.Errorf("it has applied the log only up to %d of %d", applied, r.AtLeast)
 	}
-	return m.Machine.Export(r.After, send)
+	err := m.Machine.Export(r.After, send)
+	if errors.Is(err, fault.ErrCorrupt) {
+		m.Logger.Error("this node is damaged, and cannot bring another up to date", "error", err)
+	}
+	return err
 }
