@@ -112,6 +112,8 @@ func (m *Machine) Apply(entries ...Entry) ([]Result, error) {
 // A refusal is an error that every node reaches alike, unlike a disk's.
 type refusal struct{ error }
 
+func (r refusal) Unwrap() error { return r.error }
+
 func refuse(kind error, format string, args ...any) error {
 	return refusal{fault.New(kind, format, args...)}
 }
