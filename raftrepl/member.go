@@ -124,9 +124,7 @@ func (m *member) startRaft() (err error) {
 	config.HeartbeatTimeout, config.ElectionTimeout, config.LeaderLeaseTimeout = heartbeatTimeout, heartbeatTimeout, heartbeatTimeout
 	config.MaxAppendEntries, config.ShutdownOnRemove, config.NoSnapshotRestoreOnStart = entriesPerAppend, false, true
 	config.SnapshotThreshold = math.MaxUint64 // the trimmer decides
-	transport := raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
-		Stream: lane{m.network, purposeRaft}, MaxPool: 3, Timeout: transportTimeout, Logger: logger,
-	})
+	transport := newTransport(lane{m.network, purposeRaft}, logger)
 
 	// Raft panics when its storage fails. While it starts, that is caught here.
 	// Later the node fails instead, and the goroutine of Raft's that asked ends.
