@@ -94,7 +94,7 @@ func (s *snapshotSink) Close() error {
 func (s *snapshotSink) accept() error {
 	m := s.member
 	o, err := wire.Decode[offer](s.offer)
-	if err != nil || m.applied() >= o.Applied {
+	if err != nil || m.applied() >= min(o.Applied, s.at.Index) { // as when a fetch outlasted the last offer
 		return err
 	}
 	donors := []peer{o.From}
