@@ -94,7 +94,13 @@ func found(p node.Parts, addr string) error {
 		return err
 	}
 	members := raft.Configuration{Servers: []raft.Server{{Suffrage: raft.Voter, ID: raft.ServerID(p.Node), Address: peerAt(p.Node, addr)}}}
-	index := max(p.Machine.Header().Applied, s.last.Load()) + 1
+	// An unfinished snapshot may have left payloads ahead of the log. A new entry
+	// at such an index would be taken for stored already.
+	used, err := p.Machine.LastPayload()
+	if err != nil {
+		return err
+	}
+	index := max(used, s.last.Load()) + 1
 	first := snapshot{Index: index, Term: max(term, currentTerm) + 1, Configuration: raft.EncodeConfiguration(members), ConfigurationIndex: index}
 	return s.saveSnapshot(first, func(batch *kv.Batch) {
 		batch.Set(stableKey(currentTermKey), wire.Encode(first.Term))
