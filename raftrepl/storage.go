@@ -132,6 +132,13 @@ func (s *storage) GetLog(index uint64, log *raft.Log) error {
 	}
 	if err = cmp.Or(err, dataErr); err == nil && r.Type == raft.LogCommand {
 		err = fsm.VerifyCommand(data)
+	} else if err == nil && r.Type == raft.LogConfiguration {
+		// A snapshot may have put a block in place of one that was never committed,
+		// and Raft panics on a configuration that it cannot decode.
+		var replaced bool
+		if replaced, err = s.machine.Keeps(index); replaced {
+			r.Type, data = raft.LogNoop, nil
+		}
 	}
 	if err != nil {
 		return s.broken(fmt.Errorf("entry %d of the Raft log: %w", index, err))
