@@ -109,6 +109,9 @@ func (s *snapshotSink) accept() error {
 			m.Logger.Info("cluster snapshot installed", "from", addrOf(donor), "applied", m.applied())
 			return nil
 		}
+		if torn := m.Machine.Err(); torn != nil {
+			return m.Fail(torn)
+		}
 		err = errors.Join(err, fmt.Errorf("from %s: %w", addrOf(donor), failure))
 	}
 	return err

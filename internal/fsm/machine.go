@@ -22,6 +22,8 @@ type Machine struct {
 	applying sync.Mutex
 	// logHolds is set if a replicated log stores each command as a payload.
 	logHolds func(index uint64) bool
+	// torn, also under applying, is why an Import left the tables half replaced.
+	torn error
 
 	// Pebble shows a batch before its sync ends. Readers go by these copies
 	// instead, which change only once the batch is durable.
@@ -82,6 +84,9 @@ func (m *Machine) publish(header Header, updateStreams func()) {
 func (m *Machine) Apply(entries ...Entry) ([]Result, error) {
 	m.applying.Lock()
 	defer m.applying.Unlock()
+	if m.torn != nil {
+		return nil, m.torn
+	}
 	results := make([]Result, len(entries))
 	header, streams := m.Header(), map[string]Stream{}
 	for i, entry := range entries {

@@ -41,6 +41,9 @@ func (m *Machine) Keeps(index uint64) (bool, error) {
 func (m *Machine) WhileStill(f func() error) error {
 	m.applying.Lock()
 	defer m.applying.Unlock()
+	if m.torn != nil {
+		return m.torn
+	}
 	return f()
 }
 

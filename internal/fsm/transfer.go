@@ -84,6 +84,9 @@ func (p *pager) add(k, value []byte) error {
 // unless it is at least as far already. Until the last piece is durable nothing
 // changes but that payloads are added, which a later attempt need not fetch again.
 func (m *Machine) Import(receive func() (Piece, error)) error {
+	if err := m.Err(); err != nil { // Open needs the incoming tables as they are
+		return err
+	}
 	incoming := keyIn(tableIncoming)
 	for first, last := true, false; !last; first = false {
 		piece, err := receive()
@@ -105,8 +108,15 @@ func (m *Machine) Import(receive func() (Piece, error)) error {
 			return err
 		}
 	}
-	return m.WhileStill(m.finishImport)
+	return m.WhileStill(func() error {
+		m.torn = m.finishImport()
+		return m.torn
+	})
 }
+
+// Err returns nil unless an Import failed while it replaced the tables. The
+// machine then changes no more, and Open finishes the work.
+func (m *Machine) Err() error { return m.WhileStill(func() error { return nil }) }
 
 func stagePiece(batch *kv.Batch, piece Piece) error {
 	if len(piece.Keys) != len(piece.Values) {
