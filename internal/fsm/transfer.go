@@ -101,14 +101,15 @@ func (m *Machine) Import(receive func() (Piece, error)) error {
 			batch.Discard()
 			return err
 		}
-		if last = piece.Last; last {
-			batch.Set(keyIn(tableArrived), nil)
-		}
-		if err := batch.Commit(last); err != nil {
+		if err := batch.Commit(false); err != nil {
 			return err
 		}
+		last = piece.Last
 	}
 	return m.WhileStill(func() error {
+		if err := m.markArrived(); err != nil {
+			return err
+		}
 		m.torn = m.finishImport()
 		return m.torn
 	})
@@ -137,6 +138,26 @@ func stagePiece(batch *kv.Batch, piece Piece) error {
 		}
 	}
 	return nil
+}
+
+// markArrived makes sure first that every block is here. An Import that is
+// resumed from an older machine lacks those that the newer one had dropped.
+func (m *Machine) markArrived() error {
+	incoming := keyIn(tableIncoming)
+	lower, upper := slices.Concat(incoming, keptKey(m.Header().Applied+1)), slices.Concat(incoming, keyIn(tableKept).end())
+	err := m.db.Scan(lower, upper, func(k, _ []byte) (bool, error) {
+		kept, err := m.Keeps(indexOf(k))
+		if err == nil && !kept {
+			err = fmt.Errorf("the snapshot came without the block at log index %d", indexOf(k))
+		}
+		return true, err
+	})
+	if err != nil {
+		return err
+	}
+	batch := m.db.NewBatch()
+	batch.Set(keyIn(tableArrived), nil)
+	return batch.Commit(true)
 }
 
 // finishImport moves whole incoming tables into place, a page at a time. The
