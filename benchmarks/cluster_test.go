@@ -17,7 +17,7 @@ import (
 
 const (
 	ackedAppends = int(2 * time.Second / pacedTick) // whole block intervals
-	bulkLength   = 1500 * time.Millisecond
+	bulkLength   = time.Second
 
 	clusterPatience = time.Minute
 )
@@ -26,7 +26,7 @@ const (
 // the quorum ack. The nodes talk over loopback TCP, and share this process and
 // one disk. It gives:
 //   - ack-p50-ms and ack-p99-ms, at 10,000 records a second for 2 s;
-//   - records/s, of appending as fast as it can for 1.5 s, up to the last ack.
+//   - records/s, of appending as fast as it can for 1 s, up to the last ack.
 //     The last block is cut at once, so that a long interval adds no idle time.
 func BenchmarkReplication(b *testing.B) {
 	lines := logLines(corpusLines)
