@@ -102,7 +102,7 @@ func (m *member) servers() []raft.Server { return m.raft.GetConfiguration().Conf
 func (m *member) serveJoin(ctx context.Context, r joinRequest) (joinAnswer, error) {
 	if role := m.role.Load(); !role.leading {
 		if role.leader == "" || role.leader == m.self {
-			return joinAnswer{}, fault.New(fault.ErrNoQuorum, "the cluster has no leader; it needs a quorum of its members, or `streamctl cluster recover`")
+			return joinAnswer{}, fault.New(fault.ErrNoQuorum, "the cluster has no leader at the moment; it elects one once most of its members run")
 		}
 		return joinAnswer{Leader: role.leader}, nil
 	}

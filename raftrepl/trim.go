@@ -8,6 +8,8 @@ import (
 	"sync/atomic"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/weir/weir/internal/fault"
 )
 
 // Raft counts its log in entries, which here range from a few bytes to
@@ -31,8 +33,11 @@ const (
 
 func newTrimmer(s *storage) (*trimmer, error) {
 	t := &trimmer{budget: defaultLogBytes, due: make(chan struct{}, 1)}
-	if budget, err := strconv.ParseInt(os.Getenv(logBytesSetting), 10, 64); err == nil && budget > 0 {
-		t.budget = budget
+	if text := os.Getenv(logBytesSetting); text != "" {
+		var err error
+		if t.budget, err = strconv.ParseInt(text, 10, 64); err != nil || t.budget <= 0 {
+			return nil, fault.New(fault.ErrInvalid, "%s is %q, but must be a positive number of bytes, with no unit", logBytesSetting, text)
+		}
 	}
 	s.grown = t.count
 	return t, s.eachRow(s.snapshot.Load().Index+1, s.last.Load(), func(_ uint64, r row) error {
