@@ -24,25 +24,25 @@ func TestRetriedPutGetsItsVerdictsAgain(t *testing.T) {
 	r.wantWords("s", "a b")
 }
 
-func stageState(run string, commitNumber, ordinal uint64, change string) Command {
-	state := commit(run, commitNumber, 0, change).Commit.Commit.State[0]
-	return Command{Stage: &Stage{Job: "j", Run: run, Ordinal: ordinal, Commit: commitNumber, State: &state}}
+func stageState(commitNumber, ordinal uint64, change string) Command {
+	state := commit("1", commitNumber, 0, change).Commit.Commit.State[0]
+	return Command{Stage: &Stage{Job: "j", Run: "1", Ordinal: ordinal, Commit: commitNumber, State: &state}}
 }
 
 func TestStagedStateShowsOnlyWithItsCommit(t *testing.T) {
 	r := newRig(t)
-	first := stageState("1", 1, 0, "sum/a=1")
-	r.do(register("1", "sum"), first, first, stageState("1", 1, 1, "sum/b=2"), stage("1", 0, "row"))
+	first := stageState(1, 0, "sum/a=1")
+	r.do(register("1", "sum"), first, first, stageState(1, 1, "sum/b=2"), stage("1", 0, "row"))
 	r.wantState("sum", "")
 	r.do(commit("1", 1, 1000, "sum/c=3"))
 	r.wantState("sum", "a=1 b=2 c=3")
 	r.wantWords("out", "row")
 
-	late := stageState("1", 1, 1, "sum/b=late")
-	r.do(stageState("1", 2, 0, "sum/a"), late, commit("1", 2, 2000))
+	late := stageState(1, 1, "sum/b=late")
+	r.do(stageState(2, 0, "sum/a"), late, commit("1", 2, 2000))
 	r.wantState("sum", "b=2 c=3")
 
-	r.do(stageState("1", 3, 0, "sum/b=abandoned"), register("2", "sum"), commit("2", 1, 3000))
+	r.do(stageState(3, 0, "sum/b=abandoned"), register("2", "sum"), commit("2", 1, 3000))
 	r.wantState("sum", "b=2 c=3")
 }
 
