@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,7 +15,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/weir/weir"
 	"github.com/weir/weir/blocks"
 	"github.com/weir/weir/internal/fsm"
 	"github.com/weir/weir/internal/node"
@@ -161,7 +159,7 @@ func (f *sourceFlags) store(ctx context.Context, c *console, s store, stream str
 				_, ackErr = fmt.Fprintln(c, stored)
 			}
 		}}
-		if err := s.awaitSource(ctx, receiver.Start(ctx, s.public(), stream, options, f.receiver(c, source))); err != nil || ctx.Err() != nil {
+		if err := receiver.Start(ctx, s.public(), stream, options, f.receiver(c, source)).Wait(); err != nil || ctx.Err() != nil {
 			return stored, err
 		}
 	}
@@ -169,21 +167,6 @@ func (f *sourceFlags) store(ctx context.Context, c *console, s store, stream str
 		ackErr = nil
 	}
 	return stored, ackErr
-}
-
-// awaitSource keeps an interrupted source from waiting for ever for its last
-// acks: with no quorum it closes the store, which after a grace fails them.
-func (s store) awaitSource(ctx context.Context, source *receiver.Supervisor) error {
-	for {
-		select {
-		case <-source.Done():
-			return source.Wait()
-		case <-time.After(time.Second):
-		}
-		if ctx.Err() != nil && errors.Is(s.Ready(context.WithoutCancel(ctx)), weir.ErrNoQuorum) {
-			return cmp.Or(s.Close(), source.Wait())
-		}
-	}
 }
 
 func (f *sourceFlags) receiver(c *console, source string) receiver.Receiver {

@@ -13,6 +13,9 @@ import (
 	"github.com/weir/weir/internal/node"
 )
 
+// ackGrace is how long a stopped receiver waits for its last acks.
+const ackGrace = 10 * time.Second
+
 // supervise runs receiver number i until it ends, is stopped or fails for good.
 func (s *Supervisor) supervise(ctx context.Context, i int, r Receiver) {
 	status := s.update(i, func(*Status) {})
@@ -90,9 +93,20 @@ func (s *Supervisor) attempt(ctx context.Context, i int, r Receiver, name string
 		cursor: cursor, inFlight: make(chan pending, maxInFlight),
 		failed: failed, fail: func(cause error) { fail(cause); interrupt() },
 	}
+	acks, abandon := context.WithCancel(context.WithoutCancel(ctx))
+	defer abandon()
+	defer context.AfterFunc(ctx, func() {
+		select {
+		case <-acks.Done():
+		case <-time.After(ackGrace):
+			w.fail(fmt.Errorf("source %q was stopped, and its last records were not acknowledged within %v, "+
+				"as when a cluster has no quorum; they may still be stored", name, ackGrace))
+			abandon()
+		}
+	})()
 	var collector sync.WaitGroup
 	collector.Go(func() {
-		w.collectAcks(context.WithoutCancel(ctx), func(records int) {
+		w.collectAcks(acks, func(records int) {
 			if err := guard(logger, "OnAck", func() error { s.acknowledged(i, records); return nil }); err != nil {
 				w.fail(Permanent(err))
 			}

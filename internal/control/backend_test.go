@@ -137,7 +137,7 @@ var behaviours = map[string]func(t *testing.T, b node.Backend, host *node.Node){
 				var got bytes.Buffer
 				err := b.ReplayJob(t.Context(), request, &got)
 				wantEqual(t, got.String() == output, true)
-				wantEqual(t, newFailure(err), newFailure(outcome))
+				wantEqual(t, fault.Export(err), fault.Export(outcome))
 				detach()
 			}
 		}

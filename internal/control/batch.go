@@ -55,7 +55,7 @@ func (p packedEntry) weight() int64 {
 // where a refusal comes late, some of those may then prove to be duplicates.
 type appended struct {
 	Duplicates []bool
-	Refusal    *failure
+	Refusal    *fault.Portable
 }
 
 // appendAll stops at a refusal, because the sequence numbers after it are wrong.
@@ -76,7 +76,7 @@ func (s *session) appendAll(ctx context.Context, entries []packedEntry) (a appen
 		acks = append(acks, ack)
 	}
 	if isRefusal(err) || refusesNumbers {
-		a.Refusal = newFailure(err)
+		a.Refusal = fault.Export(err)
 	} else if len(acks) == 0 {
 		return a, err
 	} // else the next batch meets err again, if it lasts
@@ -85,7 +85,7 @@ func (s *session) appendAll(ctx context.Context, entries []packedEntry) (a appen
 	for _, ack := range acks {
 		duplicate, err := ack.Wait(waiting)
 		if isRefusal(err) {
-			a.Refusal = newFailure(err)
+			a.Refusal = fault.Export(err)
 			break
 		} else if err != nil {
 			return appended{}, err

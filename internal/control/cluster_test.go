@@ -50,7 +50,7 @@ func TestCloseWaitsForASlowHolderThatHasAQuorum(t *testing.T) {
 }
 
 func TestNoQuorumIsNotALostHolder(t *testing.T) {
-	wantEqual(t, holderIsGone(newFailure(errors.Join(fault.ErrClosed, fault.ErrNoQuorum)).err()), false)
+	wantEqual(t, holderIsGone(fault.Export(errors.Join(fault.ErrClosed, fault.ErrNoQuorum)).Err()), false)
 }
 
 func TestConnectNeverOpensAStoreAndHoldNeverShares(t *testing.T) {

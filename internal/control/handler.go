@@ -60,7 +60,7 @@ func (s *server) handle(w http.ResponseWriter, r *http.Request) {
 		err = s.guard(r.Context(), func() error { return serve(caller, w, r) })
 	}
 	if err != nil {
-		answer(w, http.StatusUnprocessableEntity, wire.Encode(newFailure(err)))
+		answer(w, http.StatusUnprocessableEntity, wire.Encode(fault.Export(err)))
 	}
 }
 

@@ -142,8 +142,8 @@ func (l *link) post(ctx context.Context, name string, body []byte) (*http.Respon
 	case http.StatusUnauthorized, http.StatusForbidden:
 		return nil, refusedEntry(response.Status, bytes.TrimSpace(body))
 	case http.StatusUnprocessableEntity:
-		if f, err := wire.Decode[failure](body); err == nil {
-			return nil, f.err()
+		if f, err := wire.Decode[fault.Portable](body); err == nil {
+			return nil, f.Err()
 		}
 	}
 	return nil, fmt.Errorf("the process that holds the store does not understand %s%s; use the same version of weir on both sides (it says %.200q)",

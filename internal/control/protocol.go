@@ -2,7 +2,6 @@ package control
 
 import (
 	"context"
-	"errors"
 	"io"
 	"slices"
 
@@ -90,36 +89,4 @@ func readBody(body io.Reader, size int64, buffer []byte) ([]byte, error) {
 	buffer = slices.Grow(buffer[:0], int(size))[:size]
 	_, err := io.ReadFull(body, buffer)
 	return buffer, err
-}
-
-// A failure is an error on its way to another process.
-type failure struct {
-	Message string
-	Kinds   []string // the texts of the sentinels that it matches
-}
-
-func newFailure(err error) *failure {
-	if err == nil {
-		return nil
-	}
-	f := &failure{Message: err.Error()}
-	for _, kind := range fault.Sentinels {
-		if errors.Is(err, kind) {
-			f.Kinds = append(f.Kinds, kind.Error())
-		}
-	}
-	return f
-}
-
-func (f *failure) err() error {
-	if f == nil {
-		return nil
-	}
-	err := errors.New(f.Message)
-	for _, kind := range fault.Sentinels {
-		if slices.Contains(f.Kinds, kind.Error()) {
-			err = fault.Mark(kind, err)
-		}
-	}
-	return err
 }

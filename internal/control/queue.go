@@ -212,7 +212,7 @@ func (q *appendQueue) record(batch []packedEntry, outcome appended) {
 		}
 		q.finishFirst(duplicate && !own, nil)
 	}
-	refusal := outcome.Refusal.err()
+	refusal := outcome.Refusal.Err()
 	if refusal == nil {
 		return
 	}

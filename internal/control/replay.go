@@ -9,12 +9,13 @@ import (
 	"slices"
 	"time"
 
+	"github.com/weir/weir/internal/fault"
 	"github.com/weir/weir/internal/node"
 	"github.com/weir/weir/internal/wire"
 )
 
 // The answer to a replay is a series of pieces of output, then an empty piece,
-// then the CBOR of a *failure.
+// then the CBOR of a *fault.Portable.
 //
 //	piece: | size 4B, big-endian | bytes |
 const maxPieceBytes = 1 << 20
@@ -61,7 +62,7 @@ func (s *session) serveReplay(w http.ResponseWriter, r *http.Request) error {
 	}
 	request := node.ReplayRequest{Job: q.Job, Output: q.Output, From: q.From.time(), To: q.To.time(), Cold: q.Cold}
 	err = s.guard(r.Context(), func() error { return s.ReplayJob(r.Context(), request, pieceWriter{w}) })
-	_ = pieceWriter{w}.send(0, wire.Encode(newFailure(err))) // fails only if nobody listens
+	_ = pieceWriter{w}.send(0, wire.Encode(fault.Export(err))) // fails only if nobody listens
 	return nil
 }
 
@@ -113,10 +114,10 @@ func copyPieces(w io.Writer, body io.Reader) (begun bool, err error) {
 	}
 	// What has arrived decides: a closing holder may not end the body properly.
 	rest, readErr := io.ReadAll(body)
-	f, err := wire.Decode[*failure](rest)
+	f, err := wire.Decode[*fault.Portable](rest)
 	switch {
 	case err == nil:
-		return begun, f.err()
+		return begun, f.Err()
 	case readErr != nil:
 		return begun, lost(readErr)
 	}
