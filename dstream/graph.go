@@ -261,7 +261,7 @@ func (g *Graph) takeChanges() (changes []checkpoint.Changes) {
 
 // stateIsLarge reports whether changed state should leave memory now.
 func (g *Graph) stateIsLarge() bool {
-	const maxPendingBytes = 16 << 20
+	const maxPendingBytes = 8 << 20
 	total := 0
 	for _, s := range g.saved {
 		total += s.table.PendingBytes()

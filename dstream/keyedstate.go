@@ -13,7 +13,7 @@ import (
 
 // Keys are fetched keysPerFetch at a time, and updated keysPerTask to a worker.
 const (
-	keysPerFetch = 32 << 10
+	keysPerFetch = 16 << 10
 	keysPerTask  = 2 << 10
 )
 

@@ -1,7 +1,7 @@
 package state
 
 // cacheBytes bounds the cache of one table.
-const cacheBytes = 32 << 20
+const cacheBytes = 16 << 20
 
 // A cache keeps two generations, and drops the older one whole when the newer
 // fills half the budget. That approximates LRU without a list to keep up.
