@@ -55,7 +55,8 @@ func Glom[T any](in DStream[T]) DStream[[]T] {
 	}))
 }
 
-// Union gives the partitions of all its streams, which must slide alike.
+// Union gives the partitions of all its streams, which must slide alike. Their
+// order is fixed for a given graph, but need not be that of the arguments.
 func Union[T any](first DStream[T], more ...DStream[T]) DStream[T] {
 	ins := append([]DStream[T]{first}, more...)
 	parents := make([]*operator, len(ins))
