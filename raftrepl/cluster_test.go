@@ -39,7 +39,7 @@ func TestAnyNodeAppendsAndReads(t *testing.T) {
 	t.Parallel()
 	nodes := newCluster(t, 3)
 	for i, n := range nodes {
-		n.add("s", fmt.Sprint(i))
+		n.add(fmt.Sprint(i))
 	}
 	for i, n := range nodes {
 		duplicate, err := n.send(weir.Entry{Producer: "p", Sequence: 1, Records: record("once")})
@@ -58,7 +58,7 @@ func TestAnyNodeAppendsAndReads(t *testing.T) {
 		if cursor, err := n.Cursor(patiently(t), "s", "f"); err != nil || string(cursor) != "1" {
 			t.Errorf("the cursor is %q (%v)", cursor, err)
 		}
-		n.wantLines("s", "0", "1", "2", "once", "read")
+		n.wantLines("0", "1", "2", "once", "read")
 	}
 }
 
@@ -88,7 +88,7 @@ func TestJobMovesWithTheLead(t *testing.T) {
 		fmt.Fprintf(&words, "a-rather-long-word-number-%d ", i)
 	}
 	leader := leaderOf(t, nodes)
-	leader.add("s", words.String()+"x")
+	leader.add(words.String()+"x")
 	eventually(t, "the state is committed", func() bool {
 		_, found, _ := dstream.ReadState[int64](ctx, leader.Store, "totals", "counts", "x")
 		return found
@@ -96,7 +96,7 @@ func TestJobMovesWithTheLead(t *testing.T) {
 	leader.stop()
 
 	leader = leaderOf(t, nodes)
-	leader.add("s", "x x")
+	leader.add("x x")
 	eventually(t, "the new leader has counted", func() bool { return len(totals.Rows()) > 1 })
 	if rows := totals.Rows(); len(rows) != 2 || rows[0].Value != 1 || rows[1].Value != 3 {
 		t.Errorf("the totals are %v; want 1 and then 3", rows)
@@ -114,45 +114,45 @@ func TestLocalAckOutlivesALostQuorum(t *testing.T) {
 	a, b := nodes[0], nodes[1]
 	b.stop()
 	b.options.LocalAck = true
-	b.start().add("s", "with a quorum")
+	b.start().add("with a quorum")
 	_, err := b.send(weir.Entry{Producer: "p", Sequence: 1})
 	wantErr(t, err, weir.ErrInvalid)
 
 	a.stop()
-	b.add("s", "without one")
+	b.add("without one")
 	b.stop()
 	a.start()
-	b.start().wantLines("s", "with a quorum", "without one")
-	a.wantLines("s", "with a quorum", "without one")
+	b.start().wantLines("with a quorum", "without one")
+	a.wantLines("with a quorum", "without one")
 }
 
 func TestLongAbsentNodeFetchesWhatItLacks(t *testing.T) {
 	t.Setenv("WEIR_RAFT_LOG_BYTES", "20000")
 	nodes := newCluster(t, 3)
 	want := []string{"early"}
-	nodes[0].add("s", want...)
-	nodes[2].wantLines("s", want...)
+	nodes[0].add(want...)
+	nodes[2].wantLines(want...)
 	nodes[2].stop()
 	for i := range 40 {
 		want = append(want, fmt.Sprint(i))
 	}
-	nodes[0].add("s", want[1:]...)
+	nodes[0].add(want[1:]...)
 	for _, n := range nodes[:2] { // trimming the log has removed no block
-		n.wantLines("s", want...)
+		n.wantLines(want...)
 	}
 	nodes[2].start()
-	nodes[2].add("s", "back")
-	nodes[2].wantLines("s", append(want, "back")...)
+	nodes[2].add("back")
+	nodes[2].wantLines(append(want, "back")...)
 }
 
 func TestMembersComeAndGo(t *testing.T) {
 	t.Parallel()
 	nodes := newCluster(t, 3)
-	nodes[0].add("s", "x")
+	nodes[0].add("x")
 	wiped := nodes[2]
 	wiped.stop()
 	check(t, os.RemoveAll(wiped.dir))
-	wiped.join(nodes[1]).wantLines("s", "x")
+	wiped.join(nodes[1]).wantLines("x")
 	if members := wiped.status().Members; len(members) != 3 {
 		t.Fatalf("the new node has not replaced the old one: %v", members)
 	}

@@ -43,10 +43,10 @@ func TestLeaderWithAFailedDiskMakesWay(t *testing.T) {
 	check(t, raftrepl.Init(first.dir, first.options.Addr))
 	first.start()
 	second, third := newNode(t).join(first), newNode(t).join(first)
-	second.add("s", "before")
+	second.add("before")
 	broken.Store(true)
-	second.add("s", "after")
-	third.wantLines("s", "before", "after")
+	second.add("after")
+	third.wantLines("before", "after")
 	wantErr(t, first.Append(patiently(t), "s", nil), weir.ErrFailed)
 	first.wantFailed()
 }

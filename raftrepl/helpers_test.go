@@ -92,17 +92,17 @@ func (n *testNode) join(contact *testNode) *testNode {
 	return n
 }
 
-func (n *testNode) add(stream string, lines ...string) {
+func (n *testNode) add(lines ...string) {
 	n.t.Helper()
 	for _, line := range lines {
-		check(n.t, n.Append(patiently(n.t), stream, []byte(line)))
+		check(n.t, n.Append(patiently(n.t), "s", []byte(line)))
 	}
 }
 
-func (n *testNode) wantLines(stream string, want ...string) {
+func (n *testNode) wantLines(want ...string) {
 	n.t.Helper()
 	var got []string
-	for record, err := range n.Read(patiently(n.t), stream, weir.ReadOptions{}) {
+	for record, err := range n.Read(patiently(n.t), "s", weir.ReadOptions{}) {
 		check(n.t, err)
 		got = append(got, string(record.Data))
 	}
