@@ -88,7 +88,7 @@ func TestJobMovesWithTheLead(t *testing.T) {
 		fmt.Fprintf(&words, "a-rather-long-word-number-%d ", i)
 	}
 	leader := leaderOf(t, nodes)
-	leader.add(words.String()+"x")
+	leader.add(words.String() + "x")
 	eventually(t, "the state is committed", func() bool {
 		_, found, _ := dstream.ReadState[int64](ctx, leader.Store, "totals", "counts", "x")
 		return found
