@@ -22,6 +22,7 @@ func TestJoinerGetsNoDamage(t *testing.T) {
 
 	damaged.start()
 	joiner := damaged.startJoining()
+	joiner.awaitDamageReport() // it has asked, and has been told why it gets no more
 	damaged.awaitDamageReport()
 	check(t, damaged.seesVoters(damaged))
 	joiner.kill()
@@ -88,7 +89,7 @@ func (m *member) awaitDamageReport() {
 	m.t.Helper()
 	eventually(m.t, func() error {
 		if !strings.Contains(m.log(), "damaged data") {
-			return fmt.Errorf("%s has not reported its damage", m.name)
+			return fmt.Errorf("%s has not reported the damage", m.name)
 		}
 		return nil
 	})

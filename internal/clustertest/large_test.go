@@ -33,7 +33,7 @@ func TestJoinLargeStoreUnderLoad(t *testing.T) {
 	load := &producer{name: "load", lines: 50, padding: 1000}
 	finish := load.keepWriting(t, founder)
 
-	joiner := founder.startJoining()
+	joiner, started := founder.startJoining(), time.Now()
 	within(t, largePatience, func() error {
 		if size := diskUse(joiner.dir); size < *largeBytes/3 {
 			return fmt.Errorf("the joiner has only %d bytes", size)
@@ -48,6 +48,7 @@ func TestJoinLargeStoreUnderLoad(t *testing.T) {
 
 	joiner.start()
 	within(t, largePatience, func() error { return joiner.seesVoters(founder, joiner) })
+	t.Logf("the joiner became a voter after %v", time.Since(started).Round(time.Second))
 	finish()
 	check(t, checkHistory(joiner.records(), load))
 	for _, m := range []*member{joiner, founder} {

@@ -56,8 +56,12 @@ func (p *producer) deliver(ctx context.Context, sequence int, members ...*member
 		if err == nil && status == http.StatusOK {
 			return nil
 		}
-		if refused := err == nil && status < http.StatusInternalServerError; refused || ctx.Err() != nil {
-			return fmt.Errorf("append %d of %s to %s: status %d, answer %q, error %w", sequence, p.name, m.name, status, answer, err)
+		refused := err == nil && status < http.StatusInternalServerError
+		if err == nil {
+			err = fmt.Errorf("status %d: %s", status, answer)
+		}
+		if refused || ctx.Err() != nil {
+			return fmt.Errorf("append %d of %s to %s: %w", sequence, p.name, m.name, err)
 		}
 		time.Sleep(50 * time.Millisecond)
 	}
