@@ -11,8 +11,6 @@ jobs:
     timeout-minutes: 20
     steps:
       - uses: actions/checkout@v4
-        with:
-          fetch-depth: 0 # go install reads the history
       - uses: actions/setup-go@v5
         with:
           go-version: "1.26"
