@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"time"
 
+	"github.com/weir/weir/internal/clock"
 	"github.com/weir/weir/internal/codec"
 	"github.com/weir/weir/internal/fault"
 )
@@ -18,7 +18,7 @@ func (r Record) Admit(next Definition) error {
 		return nil
 	}
 	if next.Interval != saved.Interval {
-		return r.refuse("its batch interval was %v and is now %v", milliseconds(saved.Interval), milliseconds(next.Interval))
+		return r.refuse("its batch interval was %v and is now %v", clock.Duration(saved.Interval), clock.Duration(next.Interval))
 	}
 	if next.Query != saved.Query {
 		return r.refuse("it was defined as %q and is now %q", saved.Query, next.Query)
@@ -76,5 +76,3 @@ func (r Record) refuse(format string, args ...any) error {
 		"job %q cannot resume: %s; run `streamctl job reset --job %s` to rebuild it from the stored records, or use a new job name",
 		r.Name, fmt.Sprintf(format, args...), r.Name)
 }
-
-func milliseconds(n int64) time.Duration { return time.Duration(n) * time.Millisecond }

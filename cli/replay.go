@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weir/weir/dstream"
+	"github.com/weir/weir/internal/fsm"
 	"github.com/weir/weir/internal/node"
 	"github.com/weir/weir/internal/query"
 	"github.com/weir/weir/sink"
@@ -138,7 +139,7 @@ func (r *replayer) replayJob(ctx context.Context, c *console, s store) error {
 	case goJob != nil && (record.Name != "" || r.backtest):
 		return goJob.Replay(ctx, s.public(), c, r.options(c))
 	case record.Name == "":
-		return noSuchJob(r.job)
+		return fsm.NoSuchJob(r.job)
 	case r.backtest:
 		return usageError("--backtest needs the code of job %q; use a program that mounts weir's cli package with the job", r.job)
 	}

@@ -13,7 +13,6 @@ import (
 	"github.com/weir/weir"
 	"github.com/weir/weir/checkpoint"
 	"github.com/weir/weir/internal/control"
-	"github.com/weir/weir/internal/fault"
 	"github.com/weir/weir/internal/fsm"
 	"github.com/weir/weir/internal/node"
 )
@@ -135,13 +134,9 @@ func (s store) settledStream(ctx context.Context, name string) (fsm.Stream, erro
 func (s store) existingJob(ctx context.Context, name string) (checkpoint.Record, error) {
 	job, err := s.Job(ctx, name)
 	if err == nil && job.Name == "" {
-		err = noSuchJob(name)
+		err = fsm.NoSuchJob(name)
 	}
 	return job, err
-}
-
-func noSuchJob(name string) error {
-	return fault.New(fault.ErrNotFound, "the store has no job %q; `streamctl job list` shows those that it has", name)
 }
 
 // complete offers a shell the names that list finds in the store.

@@ -103,7 +103,7 @@ func newOperator(kind string, parents ...*operator) *operator {
 		if parent.graph != g {
 			op.fail("its streams belong to different graphs")
 		} else if parent.slide != op.slide {
-			op.fail("its streams slide by %v and %v, but must slide alike", duration(op.slide), duration(parent.slide))
+			op.fail("its streams slide by %v and %v, but must slide alike", clock.Duration(op.slide), clock.Duration(parent.slide))
 		}
 	}
 	g.operators = append(g.operators, op)
@@ -172,10 +172,6 @@ func (op *operator) milliseconds(what string, d time.Duration) int64 {
 		return 1
 	}
 	return d.Milliseconds()
-}
-
-func duration(milliseconds int64) time.Duration {
-	return time.Duration(milliseconds) * time.Millisecond
 }
 
 // activate makes exactly the chosen operators and their ancestors run.

@@ -12,6 +12,7 @@ import (
 	"github.com/weir/weir"
 	"github.com/weir/weir/internal/clock"
 	"github.com/weir/weir/internal/fault"
+	"github.com/weir/weir/internal/fsm"
 	"github.com/weir/weir/internal/node"
 	"github.com/weir/weir/internal/state"
 )
@@ -121,7 +122,7 @@ func (r *replay) bounds() (first, end int64, err error) {
 	if r.options.Committed {
 		switch {
 		case record.Name == "":
-			return 0, 0, noSuchJob(r.job.name)
+			return 0, 0, fsm.NoSuchJob(r.job.name)
 		case record.First == 0:
 			return clock.Never, 0, nil
 		case !resumable:

@@ -50,7 +50,7 @@ func ReadState[S any, K comparable](ctx context.Context, store *weir.Store, job,
 		return value, false, err
 	}
 	if record.Name == "" {
-		return value, false, noSuchJob(job)
+		return value, false, fsm.NoSuchJob(job)
 	}
 	saved := record.Definition.Operators[operator]
 	if !state.Keyed(saved.Kind) {
@@ -66,8 +66,4 @@ func ReadState[S any, K comparable](ctx context.Context, store *weir.Store, job,
 	_, encoded := state.SplitEntry(entries[0])
 	value, err = values.Decode(encoded)
 	return value, err == nil, err
-}
-
-func noSuchJob(name string) error {
-	return fault.New(fault.ErrNotFound, "the store has no job %q; `streamctl job list` shows those that it has", name)
 }

@@ -27,10 +27,10 @@ type Window struct {
 // and gives rows at each of its own.
 func newWindow(kind string, parent *operator, w Window) *operator {
 	op := newOperator(kind, parent)
-	w.Slide = cmp.Or(w.Slide, duration(parent.slide))
+	w.Slide = cmp.Or(w.Slide, clock.Duration(parent.slide))
 	multiple := func(what string, d time.Duration) int64 {
-		if d <= 0 || d%duration(parent.slide) != 0 {
-			op.fail("the window's %s is %v, but must be a positive multiple of the batch interval of its input, %v", what, d, duration(parent.slide))
+		if d <= 0 || d%clock.Duration(parent.slide) != 0 {
+			op.fail("the window's %s is %v, but must be a positive multiple of the batch interval of its input, %v", what, d, clock.Duration(parent.slide))
 			return parent.slide
 		}
 		return d.Milliseconds()
@@ -51,7 +51,7 @@ func (op *operator) expired(t int64) int64 { return clock.Ceil(t+1, op.slide) - 
 
 // windowKind describes a window whose saved rows are of the given sort.
 func (op *operator) windowKind(sort string) string {
-	return fmt.Sprintf("a %s window of %v sliding by %v", sort, duration(op.length), duration(op.slide))
+	return fmt.Sprintf("a %s window of %v sliding by %v", sort, clock.Duration(op.length), clock.Duration(op.slide))
 }
 
 // dueWhile makes an operator run at its next slide whenever holds is true.

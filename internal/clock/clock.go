@@ -29,6 +29,9 @@ func Floor(t, step int64) int64 {
 // Time converts a store time, in UTC.
 func Time(t int64) time.Time { return time.UnixMilli(t).UTC() }
 
+// Duration converts a length of store time.
+func Duration(d int64) time.Duration { return time.Duration(d) * time.Millisecond }
+
 // A Source is a wall clock and a monotonic one.
 type Source interface {
 	Read() (wall time.Time, monotonic time.Duration)
@@ -61,7 +64,7 @@ func (s *Store) Now() int64 {
 }
 
 // Raise moves store time forward to t, if it is earlier.
-func (s *Store) Raise(t int64) { s.read(time.Duration(t) * time.Millisecond) }
+func (s *Store) Raise(t int64) { s.read(Duration(t)) }
 
 // Alarm closes the channel by store time t. It may ring early, so callers
 // read Now and set it again.
@@ -69,7 +72,7 @@ func (s *Store) Alarm(t int64) (rung <-chan struct{}, cancel func()) {
 	const longest = 24 * time.Hour // keeps the arithmetic in range for Never
 	now, monotonic := s.read(0)
 	t = min(t, (now + longest).Milliseconds())
-	rung, cancel = s.source.Alarm(monotonic + time.Duration(t)*time.Millisecond - now)
+	rung, cancel = s.source.Alarm(monotonic + Duration(t) - now)
 	if s.Now() >= t { // the wall clock may have been stepped before the alarm was set
 		cancel()
 		return s.source.Alarm(monotonic)

@@ -109,13 +109,18 @@ func (t *transaction) commitJob(c *Commit) error {
 	return nil
 }
 
+// NoSuchJob is the error for naming a job that the store has no record of.
+func NoSuchJob(name string) error {
+	return fault.New(fault.ErrNotFound, "the store has no job %q; `streamctl job list` shows those that it has", name)
+}
+
 func (t *transaction) reset(r *Reset) error {
 	job, found, err := load[checkpoint.Record](t.db, keyIn(tableJob, r.Job))
 	if err != nil {
 		return err
 	}
 	if !found {
-		return refuse(fault.ErrNotFound, "the store has no job %q; `streamctl job list` shows those that it has", r.Job)
+		return refusal{NoSuchJob(r.Job)}
 	}
 	job.Run = ""
 	if r.Operator != "" && !r.Remove {
