@@ -20,9 +20,10 @@ const (
 
 // A lineScanner cuts text into records, many at a time and without copying.
 type lineScanner struct {
-	name   string // for errors
-	source io.Reader
-	err    error // of the last read
+	name    string // for errors
+	source  io.Reader
+	err     error // of the last read
+	growing bool  // a last line without its end is no record yet
 
 	// buffer[start:end] is unscanned; its first searched bytes hold no line end.
 	buffer               []byte
@@ -57,6 +58,8 @@ func (s *lineScanner) next(limit int) (records [][]byte, text []byte, err error)
 	}
 }
 
+func (s *lineScanner) position() position { return position{offset: s.offset, lines: s.ended} }
+
 // cut collects whole lines in s.records, and returns the size of their text,
 // or -1 if the first one is too long.
 func (s *lineScanner) cut(limit int) (size int) {
@@ -69,11 +72,12 @@ func (s *lineScanner) cut(limit int) (size int) {
 	first := bytes.IndexByte(text[s.searched:], '\n')
 	if first < 0 {
 		s.searched = len(text)
-		if errors.Is(s.err, io.EOF) && len(text) > skip && len(text)-skip <= weir.MaxAppendBytes {
+		ended := errors.Is(s.err, io.EOF) && !s.growing
+		if ended && len(text) > skip && len(text)-skip <= weir.MaxAppendBytes {
 			s.records = append(s.records, text[skip:])
 			return len(text)
 		}
-		if len(text) >= maxLineBytes || errors.Is(s.err, io.EOF) && len(text) > skip {
+		if len(text) >= maxLineBytes || ended && len(text) > skip {
 			return -1
 		}
 		return 0
