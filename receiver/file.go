@@ -13,6 +13,10 @@ import (
 
 // FileOptions configure [File].
 type FileOptions struct {
+	// Format cuts the text into records. Where it is nil, a record is a line.
+	Format Format
+	// Once makes [Tail] read what is there now, and end. [File] always does.
+	Once bool
 	// Again reads the file from its start, whatever was stored from it before.
 	// A restart of the receiver does not start over once more.
 	Again bool
