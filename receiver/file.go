@@ -63,7 +63,7 @@ func (f *file) Receive(ctx context.Context, w *Writer) error {
 	case !info.Mode().IsRegular() || namesDescriptor(f.path):
 		pipe := &lazyFile{path: f.path}
 		defer pipe.close()
-		return reader{f.path, pipe}.Receive(ctx, w)
+		return reader{f.path, pipe, f.options.Format}.Receive(ctx, w)
 	}
 	source, err := os.Open(f.path)
 	if errors.Is(err, fs.ErrPermission) || errors.Is(err, fs.ErrNotExist) {

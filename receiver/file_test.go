@@ -65,7 +65,7 @@ func TestTextBecomesRecords(t *testing.T) {
 			if len(c.text) < 100 {
 				input = iotest.OneByteReader(strings.NewReader(c.text))
 			}
-			must(t, run(t, store, receiver.Reader("stdin", input)))
+			must(t, run(t, store, receiver.Reader("stdin", input, receiver.ReaderOptions{})))
 			wantStored(t, store, slices.Concat(c.want, c.want)...)
 		})
 	}
@@ -236,7 +236,7 @@ func TestLinesMatchAModel(t *testing.T) {
 		text := strings.Join(rapid.SliceOfN(rapid.SampledFrom(pieces), 0, 30).Draw(rt, "pieces"), "")
 		streams++
 		name := fmt.Sprint("s", streams)
-		must(t, receiver.Start(t.Context(), store, name, receiver.Options{}, receiver.Reader("text", iotest.HalfReader(strings.NewReader(text)))).Wait())
+		must(t, receiver.Start(t.Context(), store, name, receiver.Options{}, receiver.Reader("text", iotest.HalfReader(strings.NewReader(text)), receiver.ReaderOptions{})).Wait())
 		if got, want := read(t, store, name), modelLines(text); !slices.Equal(got, want) {
 			rt.Fatalf("got %.9q, want %.9q", got, want)
 		}

@@ -8,45 +8,55 @@ import (
 	"log/slog"
 )
 
-// Reader returns a receiver that stores the lines of r, such as standard input,
-// as soon as they arrive. Lines are cut and decoded as by [File].
+// ReaderOptions configure [Reader].
+type ReaderOptions struct {
+	// Format cuts the text into records; by default they are its lines.
+	Format Format
+}
+
+// Reader returns a receiver that stores the records of r, such as standard
+// input, as soon as they arrive. They are cut and decoded as by [File].
 //
 // It has no cursor: what was read but not yet acknowledged when the process
 // dies is lost, and every failure is permanent. A stop stores the whole lines
 // that it has read. It does not wait for a blocked Read, whose goroutine ends
 // when that Read returns, as it does for most readers once they are closed.
-func Reader(name string, r io.Reader) Receiver { return reader{name, r} }
+func Reader(name string, r io.Reader, o ReaderOptions) Receiver { return reader{name, r, o.Format} }
 
 type reader struct {
 	name   string
 	source io.Reader
+	format Format
 }
 
 func (r reader) Name() string { return r.name }
 
 func (r reader) Receive(ctx context.Context, w *Writer) error {
-	err := r.copyLines(ctx, w)
-	if errors.Is(err, io.EOF) || errors.Is(err, errStopped) {
+	err := copyLive(ctx, w, r.name, stoppable{r, ctx, w.logger}, r.format)
+	if err == nil || errors.Is(err, errStopped) {
 		err = w.Flush(context.WithoutCancel(ctx)) // a restart would hide a lost append
 	}
 	return Permanent(err)
 }
 
-func (r reader) copyLines(ctx context.Context, w *Writer) error {
-	text, _, err := decode(r.name, stoppable{r, ctx, w.logger})
+// copyLive stores the records of a source that cannot be read again, until it
+// ends or fails. Whole records that have been read are stored even after ctx.
+func copyLive(ctx context.Context, w *Writer, name string, source io.Reader, format Format) error {
+	text, _, err := decode(name, source)
 	if err != nil {
 		return err
 	}
-	lines, uncancelled := newLineScanner(r.name, text), context.WithoutCancel(ctx)
-	for {
-		records, _, err := lines.next(w.Quota())
-		if err != nil {
-			return err
-		}
-		if err := w.Store(uncancelled, records, nil); err != nil {
-			return err
+	scanner, err := newScanner(format, name, text, position{}, scanOptions{live: true, warn: w.logger.Warn})
+	for uncancelled := context.WithoutCancel(ctx); err == nil; {
+		var records [][]byte
+		if records, _, err = scanner.next(w.Quota()); err == nil {
+			err = w.Store(uncancelled, records, nil)
 		}
 	}
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	return err
 }
 
 var errStopped = errors.New("receiver was stopped")

@@ -5,7 +5,8 @@
 //
 // A source that can be read again from a position stores that position, its
 // cursor, atomically with its records. It then stores each record exactly
-// once, whenever the process dies. [File] is such a source; [Reader] is not.
+// once, whenever the process dies. [File], [Tail] and [Dir] are such sources;
+// [Reader], [Dial], [Listen] and [Channel] are not.
 package receiver
 
 import (
@@ -38,10 +39,14 @@ func Permanent(err error) error {
 	return fault.Mark(errPermanent, err)
 }
 
-var incurable = []error{
-	errPermanent, weir.ErrClosed, weir.ErrFailed, weir.ErrInvalid, weir.ErrTooLarge, weir.ErrCorrupt, weir.ErrNewerFormat,
+func isPermanent(err error) bool {
+	return isAny(err, errPermanent, weir.ErrInvalid, weir.ErrTooLarge) || isStoreFailure(err)
 }
 
-func isPermanent(err error) bool {
-	return slices.ContainsFunc(incurable, func(kind error) bool { return errors.Is(err, kind) })
+func isStoreFailure(err error) bool {
+	return isAny(err, weir.ErrClosed, weir.ErrFailed, weir.ErrCorrupt, weir.ErrNewerFormat)
+}
+
+func isAny(err error, kinds ...error) bool {
+	return slices.ContainsFunc(kinds, func(kind error) bool { return errors.Is(err, kind) })
 }

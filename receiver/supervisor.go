@@ -17,6 +17,10 @@ import (
 type Options struct {
 	// Rate is the most records a second, over all receivers.
 	Rate float64
+	// Backpressure names a job that reads the stream. The receivers then go no
+	// faster than it computes, and wait while it is five batches behind or is
+	// stopped. Without it they fill the store at full speed, and the job catches up.
+	Backpressure string
 	// OnAck gets the number of records that have become durable since Start,
 	// each time that it rises. Calls never overlap, and a slow one holds the
 	// receivers back.
@@ -55,7 +59,7 @@ type Supervisor struct {
 	backend node.Backend
 	stream  string
 	options Options
-	pacer   pacer
+	pacer   *pacer
 	stop    context.CancelFunc
 	done    chan struct{}
 
@@ -88,13 +92,18 @@ func Start(ctx context.Context, store *weir.Store, stream string, o Options, rec
 	o.MinBackoff = min(cmp.Or(o.MinBackoff, 100*time.Millisecond), o.MaxBackoff)
 	s.options, s.pacer = o, newPacer(o.Rate, ctx.Done())
 
-	var running sync.WaitGroup
+	var running, steering sync.WaitGroup
+	if o.Backpressure != "" {
+		s.pacer.limitTo(firstPace)
+		steering.Go(func() { s.steer(ctx) })
+	}
 	for i, r := range receivers {
 		running.Go(func() { s.supervise(ctx, i, r) })
 	}
 	go func() {
 		running.Wait()
 		stop()
+		steering.Wait()
 		close(s.done)
 	}()
 	return s
@@ -113,6 +122,11 @@ func (s *Supervisor) check(o Options) error {
 			return fault.New(weir.ErrInvalid, "source %q is given twice; give each source of a stream once", status.Name)
 		}
 		named[status.Name] = true
+	}
+	if o.Backpressure != "" {
+		if err := node.CheckName("job", o.Backpressure); err != nil {
+			return err
+		}
 	}
 	return node.CheckName("stream", s.stream)
 }

@@ -19,7 +19,7 @@ const maxInFlight = 256
 type Writer struct {
 	store          *weir.Store
 	stream, source string
-	pacer          pacer
+	pacer          *pacer
 	logger         *slog.Logger
 
 	mu       sync.Mutex // orders appends
@@ -49,7 +49,7 @@ func (w *Writer) Cursor() []byte {
 
 // Quota returns the most records to put in one Store. More are accepted, up to
 // weir.MaxAppendRecords, but make a rate limit uneven.
-func (w *Writer) Quota() int { return w.pacer.quota }
+func (w *Writer) Quota() int { return w.pacer.recordsIn(paceStep) }
 
 // Store appends records, all or none, together with the cursor at which to go
 // on reading after them. A nil cursor leaves the stored one as it is.

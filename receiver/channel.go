@@ -1,0 +1,80 @@
+package receiver
+
+import (
+	"context"
+	"errors"
+)
+
+// Channel returns a receiver that stores each value of a channel as a record,
+// and ends when the channel is closed. A sender must not change a slice that it
+// has sent.
+//
+// It has no cursor: what was sent but not yet acknowledged when the process
+// dies is lost, and every failure is permanent. A stop stores what the
+// channel's buffer holds. A sender that must know of its record's fate calls
+// weir.Store.Append instead.
+func Channel[T ~string | ~[]byte](name string, values <-chan T) Receiver {
+	return channel[T]{name, values}
+}
+
+type channel[T ~string | ~[]byte] struct {
+	name   string
+	values <-chan T
+}
+
+func (c channel[T]) Name() string { return c.name }
+
+func (c channel[T]) Receive(ctx context.Context, w *Writer) error {
+	uncancelled := context.WithoutCancel(ctx)
+	group := &recordGroup{store: func(records [][]byte) error { return w.Store(uncancelled, records, nil) }}
+	take := func(value T) error {
+		if len(group.text)+len(value) > appendBytes || len(group.records) >= w.Quota() {
+			if err := group.flush(); err != nil {
+				return err
+			}
+		}
+		start := len(group.text)
+		group.text = append(group.text, value...)
+		group.records = append(group.records, group.text[start:])
+		return nil
+	}
+	var err error
+	for open := true; open && err == nil && ctx.Err() == nil; {
+		if len(c.values) == 0 {
+			if err = group.flush(); err != nil {
+				break
+			}
+		}
+		var value T
+		select {
+		case value, open = <-c.values:
+			if open {
+				err = take(value)
+			}
+		case <-ctx.Done():
+		}
+	}
+	for buffered := len(c.values); buffered > 0 && err == nil; buffered-- {
+		select {
+		case value, open := <-c.values:
+			if open {
+				err = take(value)
+			}
+		default: // another reader has taken it
+		}
+	}
+	return Permanent(errors.Join(err, group.flush(), w.Flush(uncancelled)))
+}
+
+// A recordGroup gathers records into one append.
+type recordGroup struct {
+	store   func([][]byte) error
+	text    []byte
+	records [][]byte
+}
+
+func (g *recordGroup) flush() error {
+	err := g.store(g.records)
+	g.text, g.records = g.text[:0], g.records[:0]
+	return err
+}
