@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/klauspost/compress/s2"
 	"github.com/klauspost/compress/zstd"
@@ -48,17 +47,20 @@ func (c *Codec) UnmarshalText(name []byte) error {
 	return nil
 }
 
-// Both are safe for concurrent use. The block has its own checksum.
+// Both are safe for concurrent use, and the block has its own checksum. They
+// hold channels, so they are made at start-up: one that was first used inside a
+// user's testing/synctest bubble would end the process when used outside it.
 var (
-	zstdEncoder = sync.OnceValue(func() *zstd.Encoder {
-		e, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderCRC(false), zstd.WithWindowSize(MaxBytes))
-		return e // only a bad option fails
-	})
-	zstdDecoder = sync.OnceValue(func() *zstd.Decoder {
-		d, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(0), zstd.WithDecoderMaxMemory(maxBodyBytes))
-		return d
-	})
+	zstdEncoder    = newZstdEncoder()
+	zstdDecoder, _ = zstd.NewReader(nil, zstd.WithDecoderConcurrency(0), zstd.WithDecoderMaxMemory(maxBodyBytes))
 )
+
+func newZstdEncoder() *zstd.Encoder {
+	// Only a bad option fails.
+	e, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderCRC(false), zstd.WithWindowSize(MaxBytes))
+	e.EncodeAll(nil, nil) // makes the channel
+	return e
+}
 
 func (c Codec) compress(dst, body []byte) []byte {
 	switch c {
@@ -66,7 +68,7 @@ func (c Codec) compress(dst, body []byte) []byte {
 		dst = slices.Grow(dst, s2.MaxEncodedLen(len(body)))
 		return dst[:len(dst)+len(s2.Encode(dst[len(dst):cap(dst)], body))]
 	case Zstd:
-		return zstdEncoder().EncodeAll(body, dst)
+		return zstdEncoder.EncodeAll(body, dst)
 	default:
 		return append(dst, body...)
 	}
@@ -83,7 +85,7 @@ func (c Codec) decompress(packed []byte, size int) (body []byte, err error) {
 		}
 	case Zstd:
 		const slack = 16 // lets the decoder take its fast path
-		body, err = zstdDecoder().DecodeAll(packed, make([]byte, 0, size+slack))
+		body, err = zstdDecoder.DecodeAll(packed, make([]byte, 0, size+slack))
 	default:
 		err = fmt.Errorf("unknown %v", c)
 	}
