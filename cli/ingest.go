@@ -19,18 +19,22 @@ func (a *app) ingestCommand() *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use:   "ingest --dir D --stream S [SOURCE...]",
-		Short: "Store the lines of files or of standard input",
-		Long: `Store each line of each SOURCE as a record, and create the store and the stream
-if need be. A SOURCE is a file, or - for standard input, which is the default.
+		Short: "Store the records of files, logs, folders, sockets or standard input",
+		Long: `Store each line, or each row of CSV, as a record, and create the store and the
+stream if need be. With no SOURCE, read standard input.
 
-A file resumes where it stopped, so running the command again, after a crash or
-after the file has grown, neither loses nor repeats a record.`,
+` + sourceHelp + `
+
+A file, a log or a folder resumes where it stopped, so running the command again,
+after a crash or after it has grown, neither loses nor repeats a record.`,
 		Example: `  streamctl ingest --dir data --stream logs app.log.1 app.log
+  streamctl ingest --dir data --stream web --format access-log tail:/var/log/nginx/access.log
+  streamctl ingest --dir data --stream sales 'dir:incoming/*.csv'
   journalctl -f | streamctl ingest --dir data --stream journal
   streamctl ingest --dir data --stream logs --again --rate 1000 --acks app.log`,
 		RunE: action(func(ctx context.Context, c *console, sources []string) error {
 			if len(sources) == 0 {
-				sources = []string{stdinSource}
+				sources = []string{string(stdinSource)}
 			}
 			if err := errors.Join(checkOptionalName("stream", stream), flags.check(sources)); err != nil {
 				return err
@@ -54,14 +58,14 @@ func ingest(ctx context.Context, c *console, s store, stream string, flags *sour
 	if err := flags.warnIfOverruled(ctx, c, s); err != nil {
 		return err
 	}
-	if err := configureStream(ctx, s, stream); err != nil {
+	if _, err := flags.configureStream(ctx, s, stream, sources); err != nil {
 		return err
 	}
 	stored, err := flags.store(ctx, c, s, stream, sources)
 	if err != nil || !isTerminal(c.err) {
 		return err
 	}
-	if stored == 0 && ctx.Err() == nil && !flags.again && !slices.Contains(sources, stdinSource) {
+	if stored == 0 && ctx.Err() == nil && !flags.again && !slices.Contains(sources, string(stdinSource)) {
 		c.tell("nothing new for stream %s; --again stores a file anew", stream)
 	} else {
 		c.tell("stored %s in stream %s", english.Plural(int(stored), "record", ""), stream)

@@ -18,7 +18,7 @@ import (
 func (a *app) queryCommand() *cobra.Command {
 	var (
 		flags  queryFlags
-		source sourceFlags
+		source = sourceFlags{once: true}
 	)
 	cmd := &cobra.Command{
 		Use:   "query [QUERY] FILE...",
@@ -66,7 +66,7 @@ func (a *app) queryFiles(ctx context.Context, c *console, flags *queryFlags, sou
 		return err
 	}
 	return store{Backend: backend}.closeAfter(func(s store) error {
-		if err := configureStream(ctx, s, q.Stream); err != nil {
+		if _, err := source.configureStream(ctx, s, q.Stream, files); err != nil {
 			return err
 		}
 		if _, err := source.store(ctx, c, s, q.Stream, files); err != nil || ctx.Err() != nil {

@@ -55,6 +55,7 @@ the same command: the job runs on whichever leads.`,
 	a.addJobFlag(r.cmd, &r.job)
 	r.addQueryFlags(r.cmd)
 	r.sources.addTo(r.cmd)
+	r.sources.addBackpressureTo(r.cmd)
 	r.serving.addTo(r.cmd)
 	r.cmd.Flags().StringVar(&r.out, "out", "", "write each row exactly once, to JSON Lines files in this `directory`")
 	r.cmd.Flags().BoolVar(&r.drain, "drain", false, "stop when the sources have ended and every record is counted")
@@ -65,6 +66,7 @@ func (r *runner) run(ctx context.Context, c *console, sources []string) error {
 	if err := r.check(sources); err != nil {
 		return err
 	}
+	r.sources.job, r.sources.once = r.job, r.drain
 	goJob := r.goJob(r.job)
 	// Only a run that brings records, or waits for them, has a use for a new store.
 	mustExist := goJob == nil && r.query.Stream == "" || r.drain && len(sources) == 0
@@ -103,7 +105,7 @@ func (r *runner) runOn(ctx context.Context, c *console, s store, goJob *dstream.
 		}
 	}
 	if len(sources) > 0 {
-		err = configureStream(ctx, s, stream)
+		_, err = r.sources.configureStream(ctx, s, stream, sources)
 	} else if goJob == nil {
 		err = r.expectStream(ctx, c, s, stream)
 	}
@@ -121,7 +123,7 @@ func (r *runner) check(sources []string) error {
 		return err
 	}
 	if len(sources) == 0 {
-		if err := refuseFlags(r.cmd, "without a SOURCE (- is standard input)", "again", "acks", "rate", "format"); err != nil {
+		if err := refuseFlags(r.cmd, "without a SOURCE (- is standard input)", sourceFlagNames...); err != nil {
 			return err
 		}
 	}
