@@ -36,10 +36,18 @@ type EventWindow struct {
 	Length, Slide time.Duration
 	// Gap ends a key's session this long after its last event.
 	Gap time.Duration
+	// Zone, unless nil, measures windows and lateness on that zone's clocks. A
+	// window of 24 hours then runs from local midnight to the next, even if that
+	// takes 23 or 25. It is meant for windows of whole days.
+	Zone *time.Location
 
 	// Lateness is how far the watermark trails the greatest event time so far. A
 	// window closes when the watermark reaches its end.
 	Lateness time.Duration
+	// Patient holds the watermark still while the input is known to end, in
+	// [Job.Drain] and [Job.Replay]. No window closes then, so history may come in
+	// any order. A Committed replay treats each batch as the job's own run did.
+	Patient bool
 	// Idle, unless 0, closes the open windows after this much batch time without
 	// any event.
 	Idle time.Duration
@@ -61,6 +69,9 @@ func ReduceByEventWindow[K comparable, V any](in DStream[Event[K, V]], w EventWi
 	op := newOperator("ReduceByEventWindow", in.s.operator)
 	e := &eventOperator[K, V]{op: op, reduce: f, progress: eventProgress{Watermark: beforeTime, Greatest: beforeTime}}
 	e.configure(w)
+	if w.Patient {
+		e.patience.saved, op.graph.patient[w.Name] = e.saved, &e.patience
+	}
 	e.combiner = newCombiner(op.label, keyCodec[timedKey[K]](op), f)
 	in.s.feed(op, combining(e.combiner, e.fold))
 	op.onLoad(e.load)
@@ -109,6 +120,8 @@ type eventOperator[K comparable, V any] struct {
 	op                       *operator
 	reduce                   func(V, V) V
 	lateness, idle, maxAhead int64
+	zone                     *time.Location
+	patience                 patience
 	saved                    *savedState
 	windows                  eventWindows[K, V]
 	combiner                 *combiner[timedKey[K], V]
@@ -130,15 +143,19 @@ func (e *eventOperator[K, V]) configure(w EventWindow) {
 	}
 	keys, values := keyCodec[K](op), valueCodec[V](op)
 	if w.Gap != 0 {
-		if w.Length != 0 || w.Slide != 0 {
-			op.fail("a session window has a Gap, and no Length or Slide")
+		if w.Length != 0 || w.Slide != 0 || w.Zone != nil {
+			op.fail("a session window has a Gap, and no Length, Slide or Zone")
 		}
 		e.saved = op.save(w.Name, describe(fmt.Sprintf("sessions with a gap of %v", w.Gap), keys, values))
 		e.windows = newSessions(newEventCells(op, e.saved, values), keys, op.milliseconds("gap", w.Gap), e.reduce)
 		return
 	}
 	w.Slide = cmp.Or(w.Slide, w.Length)
-	e.saved = op.save(w.Name, describe(fmt.Sprintf("event windows of %v sliding by %v", w.Length, w.Slide), keys, values))
+	kind := fmt.Sprintf("event windows of %v sliding by %v", w.Length, w.Slide)
+	if e.zone = w.Zone; e.zone != nil {
+		kind += " in " + e.zone.String()
+	}
+	e.saved = op.save(w.Name, describe(kind, keys, values))
 	e.windows = newFixedWindows(newEventCells(op, e.saved, values), keys, op.milliseconds("length", w.Length), op.milliseconds("slide", w.Slide), e.reduce)
 }
 
@@ -160,12 +177,12 @@ func (e *eventOperator[K, V]) fold(t *task, label string, into *table[timedKey[K
 		e.late = append(e.late, late...)
 		return nil
 	})
-	watermark, horizon := e.progress.Watermark, t.batch.time+e.maxAhead
+	watermark, horizon := e.progress.Watermark, wallMilli(t.batch.Time, e.zone)+e.maxAhead
 	return guard(t, label, func(event Event[K, V]) error {
 		if seconds := event.Time.Unix(); seconds <= beforeTime/2000 || seconds >= afterTime/2000 {
 			return fmt.Errorf("its time, %v, is out of range", event.Time)
 		}
-		at := event.Time.UnixMilli()
+		at := wallMilli(event.Time, e.zone)
 		if !greatest.Present {
 			greatest = some[int64](beforeTime)
 		}
@@ -218,11 +235,17 @@ func (e *eventOperator[K, V]) step(b *batch) (none RDD[WindowResult[K, V]], _ er
 	case b.time >= e.idleAt():
 		p.Watermark, p.LastEvent = max(p.Watermark, e.windows.lastEnd(p.Greatest)), 0
 	}
+	if !b.closing && e.patience.holdsAt(b.time) {
+		p.Watermark = before.Watermark
+	}
 	e.greatest, e.late, e.lastLate = Optional[int64]{}, nil, e.late
 	if *p != before {
 		encoded, _ := binary.Append(nil, binary.BigEndian, p) // cannot fail on integers
 		e.saved.table.Set(string(prefixWatermark), encoded)
 	}
 	rows, err := e.windows.close(before.Watermark, p.Watermark)
+	for i := 0; e.zone != nil && i < len(rows); i++ {
+		rows[i].Start, rows[i].End = firstShowing(rows[i].Start, e.zone), firstShowing(rows[i].End, e.zone)
+	}
 	return fromRows(b, rows), err
 }

@@ -29,6 +29,7 @@ type Graph struct {
 	inputs    []*input
 	outputs   []*output
 	saved     map[string]*savedState
+	patient   map[string]*patience // by the name of the saved state
 	err       error
 
 	// replaying means that state is not checkpointed.

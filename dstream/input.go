@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 	"unsafe"
 
 	"github.com/weir/weir/internal/clock"
@@ -14,18 +15,33 @@ import (
 // Lines returns the records of a stream as text, with a partition for each
 // block. The stream need not exist yet.
 func (g *Graph) Lines(stream string) DStream[string] {
-	return records(g, stream, func(emit func(string), record []byte) {
-		// Nothing else refers to a decoded block, and nothing writes to it.
-		emit(unsafe.String(unsafe.SliceData(record), len(record)))
+	return records(g, stream, func(emit func(string), record []byte, _ uint64, _ time.Time) { emit(text(record)) })
+}
+
+// A Record is a line with its place in its stream.
+type Record struct {
+	Text   string
+	Offset uint64
+	// Time is that of its block, and so the same in every run and replay.
+	Time time.Time
+}
+
+// Records is [Graph.Lines] with each record's place.
+func (g *Graph) Records(stream string) DStream[Record] {
+	return records(g, stream, func(emit func(Record), record []byte, offset uint64, at time.Time) {
+		emit(Record{Text: text(record), Offset: offset, Time: at})
 	})
 }
 
+// text need not copy: nothing else refers to a decoded block, and nothing writes to it.
+func text(record []byte) string { return unsafe.String(unsafe.SliceData(record), len(record)) }
+
 // Bytes is [Graph.Lines] for records that are not text.
 func (g *Graph) Bytes(stream string) DStream[[]byte] {
-	return records(g, stream, func(emit func([]byte), record []byte) { emit(record) })
+	return records(g, stream, func(emit func([]byte), record []byte, _ uint64, _ time.Time) { emit(record) })
 }
 
-func records[T any](g *Graph, stream string, pass func(emit func(T), record []byte)) DStream[T] {
+func records[T any](g *Graph, stream string, pass func(emit func(T), record []byte, offset uint64, at time.Time)) DStream[T] {
 	op := &operator{graph: g, label: fmt.Sprintf("input %q", stream), slide: g.interval}
 	g.operators = append(g.operators, op)
 	g.fail(op.label, node.CheckName("stream", stream))
@@ -43,8 +59,9 @@ func records[T any](g *Graph, stream string, pass func(emit func(T), record []by
 					return
 				}
 				t.stream, t.offset = stream, ref.Offset
+				at := clock.Time(ref.Time)
 				for record := range block {
-					if pass(emit, record); t.err != nil {
+					if pass(emit, record, t.offset, at); t.err != nil {
 						return
 					}
 					t.offset++

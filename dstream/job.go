@@ -67,7 +67,7 @@ func (j *Job) newGraph() (*Graph, error) {
 	if o.Workers < 0 || o.Workers > maxWorkers {
 		return nil, fault.New(fault.ErrInvalid, "job %q: it can have 1 to %d workers, not %d", j.name, maxWorkers, o.Workers)
 	}
-	g := &Graph{job: j.name, interval: o.Batch.Milliseconds(), saved: map[string]*savedState{}}
+	g := &Graph{job: j.name, interval: o.Batch.Milliseconds(), saved: map[string]*savedState{}, patient: map[string]*patience{}}
 	if o.DeadLetters != "" {
 		g.fail("dead letters", node.CheckName("stream", o.DeadLetters))
 	}

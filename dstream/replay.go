@@ -72,6 +72,9 @@ func (r *replay) execute(out *printer) error {
 	if err := r.begin(&r.scratch, clock.Ceil(max(start, first), r.graph.interval)-r.graph.interval); err != nil {
 		return err
 	}
+	if err := r.choosePatience(); err != nil {
+		return err
+	}
 	do := func(b *batch) error {
 		b.Partial, out.muted = b.time > r.view.Header.Sealed, b.time <= r.from
 		if err := r.evaluate(b); err != nil {

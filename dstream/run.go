@@ -36,7 +36,7 @@ const (
 // In a cluster, run the job on every node. It runs on the one that leads, and
 // waits on the others.
 func (j *Job) Run(ctx context.Context, store *weir.Store) error {
-	err := j.Drain(ctx, store, DrainOptions{After: make(chan struct{})})
+	err := j.run(ctx, store, DrainOptions{After: make(chan struct{})}, false)
 	if ctx.Err() != nil && (errors.Is(err, ctx.Err()) || errors.Is(err, context.Canceled)) {
 		return nil
 	}
@@ -55,6 +55,10 @@ type DrainOptions struct {
 // Drain is [Job.Run] until the batch with the last stored record has committed,
 // which is once its interval is over. If ctx ends first, it returns that error.
 func (j *Job) Drain(ctx context.Context, store *weir.Store, options DrainOptions) error {
+	return j.run(ctx, store, options, true)
+}
+
+func (j *Job) run(ctx context.Context, store *weir.Store, options DrainOptions, draining bool) error {
 	if err := j.Check(); err != nil {
 		return err
 	}
@@ -72,7 +76,7 @@ func (j *Job) Drain(ctx context.Context, store *weir.Store, options DrainOptions
 
 	pauses := &backoff.ExponentialBackOff{InitialInterval: firstRetry, MaxInterval: longestRetry, Multiplier: 2}
 	for {
-		r := &run{scheduler: scheduler{job: j, backend: backend}, stop: ctx, id: rand.Text(), streamOutputs: map[string]int64{}}
+		r := &run{scheduler: scheduler{job: j, backend: backend}, stop: ctx, id: rand.Text(), draining: draining, streamOutputs: map[string]int64{}}
 		r.ctx = context.WithValue(work, runKey{}, r)
 		err := r.execute(options)
 		if r.commits > 0 {
@@ -109,8 +113,9 @@ func (r *run) State(ctx context.Context, q fsm.StateQuery) (fsm.StatePage, error
 // A run is a job from one start to the first error.
 type run struct {
 	scheduler
-	stop context.Context // ends before the scheduler's, by stopGrace
-	id   string
+	stop     context.Context // ends before the scheduler's, by stopGrace
+	id       string
+	draining bool
 
 	sinks   []delivery
 	letters *outlet[[]byte]
@@ -204,7 +209,7 @@ func (r *run) start() (err error) {
 	g.activateOutputs(everyOutput)
 	r.position, r.committed, r.committedAt = record.Committed, record.Committed, time.Now()
 	r.backend.Logger().Info("job started", "job", name, "after", clock.Time(record.Committed))
-	return nil
+	return r.choosePatience()
 }
 
 func (r *run) startSinks(record checkpoint.Record) error {
@@ -286,6 +291,10 @@ func (r *run) commit() error {
 			return err
 		}
 	}
+	return r.saveCheckpoint()
+}
+
+func (r *run) saveCheckpoint() error {
 	commit := checkpoint.Commit{Number: r.commits + 1, Batch: r.position, State: r.graph.takeChanges(), Outputs: r.streamOutputs}
 	if err := r.backend.Submit(r.ctx, fsm.Command{Commit: &fsm.Commit{Job: r.job.name, Run: r.id, Commit: commit}}); err != nil {
 		return err

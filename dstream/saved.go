@@ -13,6 +13,7 @@ const (
 	prefixBatch     = 'b' // batch time → what a window took in that batch
 	prefixEvent     = 'e' // event time, key → a pane or session
 	prefixFlag      = 'f'
+	prefixPatience  = 'p' // batch time → whether the watermark stands still after it
 	prefixTimer     = 't' // last seen, key
 	prefixWatermark = 'w'
 )

@@ -63,6 +63,7 @@ type delivery interface {
 	start(ctx context.Context, id Output, committed time.Time) error
 	commit(ctx context.Context, through time.Time) error
 	abort()
+	position() time.Time
 }
 
 // An outlet writes rows to a sink, each batch once.
@@ -135,6 +136,8 @@ func (o *outlet[T]) commit(ctx context.Context, through time.Time) error {
 	}
 	return o.call(func() error { return o.tx.Commit(ctx, through) })
 }
+
+func (o *outlet[T]) position() time.Time { return o.reached }
 
 func (o *outlet[T]) abort() {
 	if tx := o.tx; tx != nil {
