@@ -1,9 +1,7 @@
 package cli
 
 import (
-	"cmp"
 	"errors"
-	"io"
 	"regexp"
 	"slices"
 	"strconv"
@@ -13,43 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weir/weir/internal/query"
-	"github.com/weir/weir/sink"
 )
-
-// queryFlags are QUERY, with the flags that say how to compute and show it.
-type queryFlags struct {
-	query   query.Query
-	json    bool
-	workers int
-}
-
-var queryFlagNames = []string{"batch", "grep", "words", "window", "slide", "total", "top"}
-
-const queryHelp = `A QUERY is any of --batch, --grep, --words, --window, --slide, --total and --top.
-It counts records, or words, in each batch or window of the time at which they
-were stored. Results are a table on a terminal, tab-separated columns (start,
-end, key, value) in a pipe, and JSON Lines with --json.`
-
-func (f *queryFlags) addQueryFlags(cmd *cobra.Command) {
-	flags, q := cmd.Flags(), &f.query
-	flags.Var((*durationValue)(&q.Batch), "batch", "batch interval (default 1s)")
-	flags.StringVar(&q.Grep, "grep", "", "keep only the records that match this `regexp`")
-	flags.BoolVar(&q.Words, "words", false, "count each whitespace-separated word")
-	flags.Var((*durationValue)(&q.Window), "window", "window length, a multiple of --batch (default: each batch alone)")
-	flags.Var((*durationValue)(&q.Slide), "slide", "time between windows, a multiple of --batch (default: --window)")
-	flags.BoolVar(&q.Total, "total", false, "keep running totals, with a row whenever one changes")
-	flags.Var((*countValue)(&q.Top), "top", "keep the N largest of each window, or of all totals")
-	flags.BoolVar(&f.json, "json", false, "write JSON Lines")
-	flags.Var((*countValue)(&f.workers), "workers", "partitions to compute at once (default: one for each core)")
-}
-
-// checkQuery compiles the query for no stream in particular, so it needs no store.
-func (f *queryFlags) checkQuery() error {
-	q := f.query
-	q.Stream = cmp.Or(q.Stream, "any")
-	_, err := q.Job(adHocJob, f.workers, query.Output{Sink: sink.Writer(io.Discard)})
-	return err
-}
 
 // firstGiven returns the first of the named flags that the user gave, or "".
 func firstGiven(cmd *cobra.Command, names ...string) string {

@@ -13,12 +13,14 @@ import (
 	"github.com/weir/weir/dstream"
 	"github.com/weir/weir/internal/clock"
 	"github.com/weir/weir/internal/node"
+	"github.com/weir/weir/internal/query"
 )
 
 func (a *app) queryCommand() *cobra.Command {
 	var (
-		flags  queryFlags
-		source = sourceFlags{once: true}
+		flags    queryFlags
+		from, to timeValue
+		source   = sourceFlags{once: true}
 	)
 	cmd := &cobra.Command{
 		Use:   "query [QUERY] FILE...",
@@ -29,6 +31,8 @@ result for the whole input.
 
 ` + queryHelp,
 		Example: `  streamctl query --words --top 10 book.txt
+  streamctl query --format access-log --where 'status >= 500' --time-field time --window 1h access.log
+  streamctl query --key city --agg avg:temp --time-field when --window 1d --tz Europe/Berlin --csv weather.csv
   gunzip -c app.log.gz | streamctl query --grep 'status=5\d\d' --json -`,
 		RunE: action(func(ctx context.Context, c *console, files []string) error {
 			if len(files) == 0 {
@@ -37,20 +41,31 @@ result for the whole input.
 			if err := cmp.Or(flags.checkQuery(), source.check(files)); err != nil {
 				return err
 			}
-			return a.queryFiles(ctx, c, &flags, &source, files)
+			if flags.query.TimeField == "" && (!from.IsZero() || !to.IsZero()) {
+				return usageError("--from and --to select by the records' own time here; name its field with --time-field")
+			}
+			if !to.IsZero() && from.After(to.Time) {
+				return usageError("--from %s is after --to %s; swap them", &from, &to)
+			}
+			if flags.query.Lateness != nil {
+				c.warn("--lateness has no effect here: query takes its input as one batch, so nothing is late")
+			}
+			return a.queryFiles(ctx, c, &flags, &source, files, dstream.ReplayOptions{From: from.Time, To: to.Time, Progress: c.replayProgress()})
 		}),
 	}
 	flags.addQueryFlags(cmd)
+	cmd.Flags().Var(&from, "from", "with --time-field, only events from this time on")
+	cmd.Flags().Var(&to, "to", "with --time-field, only events before this time")
 	source.addFormatTo(cmd)
 	return cmd
 }
 
-func (a *app) queryFiles(ctx context.Context, c *console, flags *queryFlags, source *sourceFlags, files []string) error {
+func (a *app) queryFiles(ctx context.Context, c *console, flags *queryFlags, source *sourceFlags, files []string, replay dstream.ReplayOptions) error {
 	q := flags.query
 	q.Stream = "input"
 	options := node.Options{Codec: blocks.S2, Logger: c.logger()}
 	var stopped *clock.Manual
-	if q.Window == 0 { // while time stands still, every record lands in one batch
+	if q.Window == 0 || q.TimeField != "" { // while time stands still, every record lands in one batch
 		stopped = clock.NewManual(time.Now())
 		options.Clock = stopped
 	}
@@ -65,8 +80,8 @@ func (a *app) queryFiles(ctx context.Context, c *console, flags *queryFlags, sou
 	if err != nil {
 		return err
 	}
-	return store{Backend: backend}.closeAfter(func(s store) error {
-		if _, err := source.configureStream(ctx, s, q.Stream, files); err != nil {
+	return store{Backend: backend}.closeAfter(func(s store) (err error) {
+		if q.Format, err = source.configureStream(ctx, s, q.Stream, files); err != nil {
 			return err
 		}
 		if _, err := source.store(ctx, c, s, q.Stream, files); err != nil || ctx.Err() != nil {
@@ -78,7 +93,7 @@ func (a *app) queryFiles(ctx context.Context, c *console, flags *queryFlags, sou
 		if stopped != nil {
 			stopped.Advance(q.Canonical().Batch + node.DefaultBlockInterval)
 		}
-		return flags.replay(ctx, c, s, adHocJob, q, dstream.ReplayOptions{Progress: c.replayProgress()})
+		return flags.replayHistory(ctx, c, s, q, query.Options{OneResult: q.Window == 0}, replay)
 	})
 }
 

@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"io"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -12,7 +11,6 @@ import (
 	"github.com/weir/weir/internal/fsm"
 	"github.com/weir/weir/internal/node"
 	"github.com/weir/weir/internal/query"
-	"github.com/weir/weir/sink"
 )
 
 // adHocJob names a query that no store remembers.
@@ -42,6 +40,7 @@ A time is RFC 3339, a date (midnight UTC) or a duration ago (-1h).`,
 		Example: `  streamctl replay --dir data --stream logs --from -10m --follow
   streamctl replay --dir data --stream logs --batches --batch 2s
   streamctl replay --dir data --stream logs --grep ERROR --window 1h --from 2026-01-05
+  streamctl replay --dir data --stream web --time-field time --window 1d --key path --top 5 --csv
   streamctl replay --dir data --job totals --json`,
 		Args: atMostArgs(0),
 		RunE: action(r.run),
@@ -51,8 +50,8 @@ A time is RFC 3339, a date (midnight UTC) or a duration ago (-1h).`,
 	a.addJobFlag(r.cmd, &r.job)
 	r.addQueryFlags(r.cmd)
 	flags := r.cmd.Flags()
-	flags.Var(&r.from, "from", "only batches after this time")
-	flags.Var(&r.to, "to", "only batches up to and including this time")
+	flags.Var(&r.from, "from", "only batches after this time; with --time-field, events from it on")
+	flags.Var(&r.to, "to", "only batches up to and including this time; with --time-field, events before it")
 	flags.BoolVar(&r.follow, "follow", false, "go on printing records as they arrive")
 	flags.BoolVar(&r.batches, "batches", false, "list the batches of --batch that have records")
 	flags.BoolVar(&r.cold, "cold", false, "start at --from with empty windows and state")
@@ -88,11 +87,11 @@ func (r *replayer) chooseMode() (func(context.Context, *console, store) error, e
 	}
 	switch {
 	case r.batches:
-		return r.listBatches, refuseFlags(r.cmd, "to --batches", "follow", "cold", "grep", "words", "window", "slide", "total", "top")
+		return r.listBatches, refuseFlags(r.cmd, "to --batches", append([]string{"follow", "cold", "csv"}, queryFlagNames[1:]...)...)
 	case firstGiven(r.cmd, queryFlagNames...) != "":
 		return r.replayQuery, refuseFlags(r.cmd, "to a query (`streamctl run` computes one live)", "follow")
 	}
-	return r.printRecords, refuseFlags(r.cmd, "without a query or --job", "cold")
+	return r.printRecords, refuseFlags(r.cmd, "without a query or --job", "cold", "csv")
 }
 
 func (r *replayer) options(c *console) dstream.ReplayOptions {
@@ -103,20 +102,12 @@ func (r *replayer) options(c *console) dstream.ReplayOptions {
 }
 
 func (r *replayer) replayQuery(ctx context.Context, c *console, s store) error {
-	if _, err := s.settledStream(ctx, r.query.Stream); err != nil {
-		return err
-	}
-	return r.replay(ctx, c, s, adHocJob, r.query, r.options(c))
-}
-
-// replay computes q over what is stored, as the job of that name.
-func (f *queryFlags) replay(ctx context.Context, c *console, s store, name string, q query.Query, options dstream.ReplayOptions) error {
-	format, stdout := c.results(f.json)
-	job, err := q.Job(name, f.workers, query.Output{Sink: sink.Writer(io.Discard), Whole: format, Partial: format})
+	stream, err := s.settledStream(ctx, r.query.Stream)
 	if err != nil {
 		return err
 	}
-	return job.Replay(ctx, s.public(), stdout, options)
+	r.query.Format = stream.Format
+	return r.replayHistory(ctx, c, s, r.query, query.Options{}, r.options(c))
 }
 
 // replayJob finds the job's code: in its stored query, in this program, or in
@@ -135,7 +126,9 @@ func (r *replayer) replayJob(ctx context.Context, c *console, s store) error {
 		if err != nil {
 			return err
 		}
-		return r.replay(ctx, c, s, r.job, q, r.options(c))
+		return r.replayStored(ctx, c, s, r.job, q, r.options(c))
+	case r.csv && (goJob != nil || record.Name != ""):
+		return usageError("--csv does not apply to a job that is Go code; leave it out")
 	case goJob != nil && (record.Name != "" || r.backtest):
 		return goJob.Replay(ctx, s.public(), c, r.options(c))
 	case record.Name == "":

@@ -11,11 +11,8 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/weir/weir"
 	"github.com/weir/weir/dstream"
 	"github.com/weir/weir/internal/node"
-	"github.com/weir/weir/internal/query"
-	"github.com/weir/weir/sink"
 )
 
 // A runner is the run command.
@@ -35,8 +32,8 @@ func (a *app) runCommand() *cobra.Command {
 		Use:   "run --dir D --stream S --job J [QUERY] [SOURCE...]",
 		Short: "Run a checkpointed job, and store its input meanwhile",
 		Long: `Run a job from where it stopped, or a new job from the stream's first record,
-until interrupted. Each SOURCE, a file or - for standard input, is stored
-meanwhile as by ingest. With none, the job reads what others store.
+until interrupted. Each SOURCE is stored meanwhile, as by ingest, whose --help
+lists them. With none, the job reads what others store.
 
 ` + queryHelp + `
 
@@ -46,6 +43,7 @@ With --http or --raft it also does what serve does. Give every node of a cluster
 the same command: the job runs on whichever leads.`,
 		Example: `  tail -F app.log | streamctl run --dir data --stream logs --job top --words --window 30s --slide 5s --top 10 -
   streamctl run --dir data --stream books --job totals --words --total --out totals --drain book.txt
+  streamctl run --dir data --stream web --job errors --format access-log --where 'status >= 500' --time-field time --window 1m tail:access.log
   streamctl run --dir data --job top
   streamctl run --dir n1 --raft 127.0.0.1:7001 --http 127.0.0.1:8001 --stream logs --job totals --words --total --out totals`,
 		RunE: action(r.run),
@@ -93,26 +91,15 @@ func (r *runner) runOn(ctx context.Context, c *console, s store, goJob *dstream.
 	if err := r.sources.warnIfOverruled(ctx, c, s); err != nil {
 		return err
 	}
-	job, stream, partial := goJob, r.query.Stream, io.Writer(c)
 	if goJob == nil {
-		q, err := r.chooseQuery(ctx, s)
-		if err != nil {
-			return err
-		}
-		stream = q.Stream
-		if job, partial, err = r.compile(c, q); err != nil {
-			return err
-		}
+		return r.runQuery(ctx, c, s, sources)
 	}
 	if len(sources) > 0 {
-		_, err = r.sources.configureStream(ctx, s, stream, sources)
-	} else if goJob == nil {
-		err = r.expectStream(ctx, c, s, stream)
+		if _, err := r.sources.configureStream(ctx, s, r.query.Stream, sources); err != nil {
+			return err
+		}
 	}
-	if err != nil {
-		return err
-	}
-	return r.storeAndCompute(ctx, c, s, stream, sources, job, partial)
+	return r.storeAndCompute(ctx, c, s, r.query.Stream, sources, goJob, c)
 }
 
 func (r *runner) check(sources []string) error {
@@ -134,58 +121,7 @@ func (r *runner) check(sources []string) error {
 	if len(sources) > 0 && r.query.Stream == "" {
 		return usageError("name the stream for the sources with --stream")
 	}
-	return cmp.Or(refuseFlags(r.cmd, "to a job that is Go code", append([]string{"out", "json", "workers"}, queryFlagNames...)...), job.Check())
-}
-
-// chooseQuery reconciles the flags with the query that the job has stored.
-func (r *runner) chooseQuery(ctx context.Context, s store) (q query.Query, err error) {
-	record, err := s.Job(ctx, r.job)
-	if err != nil {
-		return q, err
-	}
-	if q = r.query; record.Name == "" {
-		q.Stream, err = s.chooseStream(ctx, q.Stream)
-		return q, err
-	}
-	if record.Definition.Query == "" {
-		return q, usageError("job %q is Go code that this program does not have; start its application, or use another name", r.job)
-	}
-	stored, err := query.Parse(record.Definition.Query)
-	if err != nil {
-		return q, err
-	}
-	if firstGiven(r.cmd, queryFlagNames...) == "" {
-		q = stored
-	}
-	q.Stream = cmp.Or(r.query.Stream, stored.Stream)
-	if wasReset := record.First == 0; !wasReset && q.Stored() != stored.Stored() {
-		return q, usageError("job %q has another query: %v\nleave out the query to resume it, use another name, or start over with `streamctl job reset %[1]s`",
-			r.job, stored)
-	}
-	return q, nil
-}
-
-// compile returns the job, and where to show the rows of open windows.
-func (r *runner) compile(c *console, q query.Query) (*dstream.Job, io.Writer, error) {
-	format, stdout := c.results(r.json)
-	output := query.Output{Sink: sink.Writer(stdout), Whole: format, Partial: format}
-	if r.out != "" {
-		output.Sink, output.Whole = sink.Files(r.out), query.JSON
-	}
-	job, err := q.Job(r.job, r.workers, output)
-	return job, stdout, err
-}
-
-// expectStream catches a mistyped stream, which would leave the job silent.
-func (r *runner) expectStream(ctx context.Context, c *console, s store, name string) error {
-	_, err := s.settledStream(ctx, name)
-	if errors.Is(err, weir.ErrNotFound) && !r.drain {
-		if !r.serving.given() {
-			c.warn("the store has no stream %q yet; waiting for records (to read standard input, add -)", name)
-		}
-		return nil
-	}
-	return err
+	return cmp.Or(refuseFlags(r.cmd, "to a job that is Go code", append([]string{"out", "json", "csv", "workers"}, queryFlagNames...)...), job.Check())
 }
 
 // storeAndCompute stops the sources if the job fails, and the job if they do.

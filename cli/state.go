@@ -16,6 +16,7 @@ import (
 	"github.com/weir/weir/internal/codec"
 	"github.com/weir/weir/internal/fault"
 	"github.com/weir/weir/internal/fsm"
+	"github.com/weir/weir/internal/query"
 	"github.com/weir/weir/internal/state"
 )
 
@@ -55,10 +56,14 @@ func (a *app) jobStateCommand() *cobra.Command {
 		if cmd.Flags().Changed("key") {
 			onlyKey = &key
 		}
+		q, notQuery := query.Parse(job.Definition.Query)
 		out := bufio.NewWriterSize(destination, outputBuffer)
 		for i := 0; err == nil && i < len(operators); i++ {
 			err = readState(ctx, s, job, operators[i], onlyKey, func(entry stateEntry) error {
 				found = true
+				if notQuery == nil {
+					entry.Value = q.StateValue(entry.Operator, entry.Value)
+				}
 				return entry.write(out, asJSON)
 			})
 		}

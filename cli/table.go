@@ -35,11 +35,43 @@ func (c *console) columns(header ...string) io.Writer {
 }
 
 // results returns the format and the destination of a query's rows.
-func (c *console) results(asJSON bool) (query.Format, io.Writer) {
-	if asJSON {
+func (f *queryFlags) results(c *console) (query.Format, io.Writer) {
+	switch {
+	case f.json:
 		return query.JSON, c
+	case f.csv:
+		return query.CSV, &csvOutput{console: c}
 	}
 	return query.Columns, c.columns("START", "END", "KEY", "VALUE")
+}
+
+// A csvOutput puts the header before the first row. It leaves keys as they
+// are, except on a terminal.
+type csvOutput struct {
+	console *console
+	started bool
+}
+
+func (o *csvOutput) Write(data []byte) (int, error) {
+	text := data
+	if o.console.terminal {
+		text = []byte(escapeBetween(string(data), "\n"))
+	}
+	if !o.started {
+		o.started, text = true, append([]byte(query.CSVHeader), text...)
+	}
+	if _, err := o.console.Write(text); err != nil {
+		return 0, err
+	}
+	return len(data), nil
+}
+
+// endResults gives a CSV without rows its header.
+func endResults(stdout io.Writer) (err error) {
+	if out, isCSV := stdout.(*csvOutput); isCSV {
+		_, err = out.Write(nil)
+	}
+	return err
 }
 
 func (t *table) Write(data []byte) (int, error) {

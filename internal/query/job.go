@@ -2,76 +2,113 @@ package query
 
 import (
 	"cmp"
-	"regexp"
 
 	"github.com/weir/weir/dstream"
 )
 
 // The names of a query's output and state, as sinks and checkpoints know them.
 const (
-	outputName = "results"
-	totalsName = "totals"
+	outputName  = "results"
+	totalsName  = "totals"
+	windowsName = "windows"
+	leadersName = "leaders"
 )
 
-type count = dstream.Pair[string, int64]
+type (
+	result   = dstream.Pair[string, float64]
+	measured = dstream.Pair[string, measure]
+)
 
-// An Output says where a job's rows go, and in what form.
-type Output struct {
-	Sink dstream.Sink[[]byte]
-	// Whole is the format of finished rows, and Partial that of rows whose
-	// window is still open. Only the former reach Sink.
-	Whole, Partial Format
+// batchRows computes a query over batch time.
+func (p *Plan) batchRows(g *dstream.Graph) dstream.DStream[result] {
+	var rows dstream.DStream[result]
+	if agg := p.extractor.agg; agg == aggCount {
+		rows = dstream.MapValues(p.query.counts(p.keys(g)), func(count int64) float64 { return float64(count) })
+	} else {
+		rows = dstream.MapValues(p.measures(g), agg.result)
+	}
+	if p.query.Top > 0 {
+		return dstream.Top(rows, p.query.Top, largestFirst)
+	}
+	return rows
 }
 
-// Job compiles and checks q. With no workers it uses every core.
-func (q Query) Job(name string, workers int, out Output) (*dstream.Job, error) {
-	if err := q.Check(); err != nil {
-		return nil, err
-	}
-	q = q.Canonical()
-	rows := &encoder{span: cmp.Or(q.Window, q.Batch), whole: out.Whole, partial: out.Partial}
-	job := dstream.NewJob(name, dstream.Options{Batch: q.Batch, Workers: workers, Query: q.Stored()}, func(g *dstream.Graph) {
-		counts := q.counts(q.keys(g))
-		if q.Top > 0 {
-			counts = dstream.Top(counts, q.Top, largestFirst)
-		}
-		dstream.SaveAs(counts, outputName, rows.append, out.Sink)
+func (p *Plan) items(g *dstream.Graph) dstream.DStream[item] {
+	items := dstream.FlatMap(g.Records(p.query.Stream), func(r dstream.Record, emit func(item)) error {
+		return p.extractor.extract(p.tally, r, emit)
 	})
-	return job, job.Check()
+	if p.options.OneResult && p.query.TimeField != "" {
+		return dstream.Map(items, p.extent.include)
+	}
+	return items
 }
 
 // keys has one element for each thing to count.
-func (q Query) keys(g *dstream.Graph) dstream.DStream[string] {
-	lines := g.Lines(q.Stream)
-	if q.Grep != "" {
-		lines = dstream.Filter(lines, regexp.MustCompile(q.Grep).MatchString)
+func (p *Plan) keys(g *dstream.Graph) dstream.DStream[string] {
+	if p.query.hasFields() {
+		return dstream.Map(p.items(g), func(it item) string { return it.key })
 	}
-	if q.Words {
+	lines := g.Lines(p.query.Stream)
+	if grep := p.extractor.grep; grep != nil {
+		lines = dstream.Filter(lines, grep.MatchString)
+	}
+	if p.query.Words {
 		return dstream.FlatMap(lines, dstream.Words)
 	}
 	return dstream.Map(lines, func(string) string { return "" })
 }
 
-func (q Query) counts(keys dstream.DStream[string]) dstream.DStream[count] {
+func (q Query) counts(keys dstream.DStream[string]) dstream.DStream[dstream.Pair[string, int64]] {
 	window := dstream.Window{Length: q.Window, Slide: q.Slide}
-	var totals dstream.Stateful[string, int64, count]
 	switch {
 	case !q.Total && q.Window == 0:
 		return dstream.CountByValue(keys)
 	case !q.Total:
 		return dstream.CountByValueAndWindow(keys, window)
 	case q.Window == 0:
-		totals = dstream.RunningCountByValue(keys, totalsName)
-	default:
-		totals = dstream.RunningReduceByKey(dstream.CountByValueAndWindow(keys, window), totalsName, func(a, b int64) int64 { return a + b })
+		return shownTotals(q, dstream.RunningCountByValue(keys, totalsName))
 	}
+	return shownTotals(q, dstream.RunningReduceByKey(dstream.CountByValueAndWindow(keys, window), totalsName, func(a, b int64) int64 { return a + b }))
+}
+
+func (p *Plan) measures(g *dstream.Graph) dstream.DStream[measured] {
+	q, agg := p.query, p.extractor.agg
+	measures := dstream.Map(p.items(g), func(it item) measured { return measured{Key: it.key, Value: agg.of(it.number)} })
+	if q.Window == 0 {
+		measures = dstream.ReduceByKey(measures, agg.merge)
+	} else {
+		measures = dstream.ReduceByKeyAndWindow(measures, dstream.Window{Length: q.Window, Slide: q.Slide}, agg.merge)
+	}
+	if !q.Total {
+		return measures
+	}
+	return shownTotals(q, dstream.MapWithState(measures, dstream.StateSpec{Name: totalsName},
+		func(key string, m measure, state *dstream.State[measure], emit func(measured)) error {
+			if total, changed := agg.addTo(state, m); changed {
+				emit(measured{Key: key, Value: total})
+			}
+			return nil
+		}))
+}
+
+// addTo returns the new total, and whether a row would show a change.
+func (a aggregate) addTo(state *dstream.State[measure], m measure) (total measure, changed bool) {
+	before, existed := state.Get()
+	if existed {
+		m = a.merge(before, m)
+	}
+	state.Set(m)
+	return m, !existed || a.result(m) != a.result(before)
+}
+
+func shownTotals[V any](q Query, totals dstream.Stateful[string, V, dstream.Pair[string, V]]) dstream.DStream[dstream.Pair[string, V]] {
 	if q.Top > 0 {
 		return totals.SnapshotsOnChange() // a leader stays listed while others change
 	}
 	return totals.Rows
 }
 
-func largestFirst(a, b count) int {
+func largestFirst(a, b result) int {
 	if a.Value != b.Value {
 		return cmp.Compare(b.Value, a.Value)
 	}

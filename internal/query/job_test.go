@@ -31,10 +31,7 @@ func TestResults(t *testing.T) {
 		c.query.Stream = "s"
 		t.Run(c.query.String(), func(t *testing.T) {
 			var live, replayed strings.Builder
-			job, err := c.query.Job("j", 2, Output{Sink: sink.Writer(&live), Whole: Columns, Partial: Columns})
-			if err != nil {
-				t.Fatal(err)
-			}
+			_, job := compile(t, c.query, Options{Sink: sink.Writer(&live)})
 			h := weirtest.New(t)
 			origin := h.Now()
 			h.Start(job)
@@ -48,12 +45,25 @@ func TestResults(t *testing.T) {
 			if got := summarize(t, live.String(), origin); got != c.want {
 				t.Errorf("got  %s\nwant %s", got, c.want)
 			}
-			err = job.Replay(t.Context(), h.Store(), &replayed, dstream.ReplayOptions{})
+			err := job.Replay(t.Context(), h.Store(), &replayed, dstream.ReplayOptions{})
 			if err != nil || replayed.String() != live.String() {
 				t.Errorf("replayed %q (%v)", &replayed, err)
 			}
 		})
 	}
+}
+
+func compile(t *testing.T, q Query, options Options) (*Plan, *dstream.Job) {
+	options.Workers, options.Whole, options.Partial = 2, Columns, Columns
+	plan, err := q.Plan(options)
+	if err != nil {
+		t.Fatal(err)
+	}
+	job, err := plan.Job("j")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return plan, job
 }
 
 func summarize(t *testing.T, output string, origin time.Time) string {

@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -19,8 +20,11 @@ const version = 1
 // DefaultBatch is the batch interval of a query that names none.
 const DefaultBatch = time.Second
 
-// A Query counts the records or words of a stream. Each field but Stream is
-// the flag of the same name, and zero if the flag is absent.
+// DefaultLateness is what a live job allows if its query names no lateness.
+const DefaultLateness = time.Minute
+
+// A Query aggregates the records or words of a stream. Each field but Stream
+// and Format is the flag of the same name, and zero if the flag is absent.
 type Query struct {
 	Stream string        `json:"stream"`
 	Batch  time.Duration `json:"batch"`
@@ -30,6 +34,18 @@ type Query struct {
 	Slide  time.Duration `json:"slide,omitempty"`
 	Total  bool          `json:"total,omitempty"`
 	Top    int           `json:"top,omitempty"`
+
+	Where      []string       `json:"where,omitempty"`
+	Key        string         `json:"key,omitempty"`
+	Agg        string         `json:"agg,omitempty"`
+	Decimal    string         `json:"decimal,omitempty"`
+	TimeField  string         `json:"timeField,omitempty"`
+	TimeLayout string         `json:"timeLayout,omitempty"`
+	TZ         string         `json:"tz,omitempty"`
+	Lateness   *time.Duration `json:"lateness,omitempty"`
+
+	// Format is the stream's, or AnyFormat.
+	Format string `json:"format,omitempty"`
 }
 
 type stored struct {
@@ -43,6 +59,19 @@ func (q Query) Canonical() Query {
 	q.Slide = cmp.Or(q.Slide, q.Window)
 	if q.Window == q.Batch && q.Slide == q.Batch {
 		q.Window, q.Slide = 0, 0
+	}
+	if q.Agg == aggCount {
+		q.Agg = ""
+	}
+	q.Where = slices.Clone(q.Where)
+	for i, text := range q.Where {
+		if c, err := parseCondition(text, q.decimalMark()); err == nil {
+			q.Where[i] = c.String()
+		}
+	}
+	slices.Sort(q.Where)
+	if !q.hasFields() || q.Format != formatCSV && q.Format != formatAccessLog && q.Format != AnyFormat {
+		q.Format = "" // it would make no difference
 	}
 	return q
 }
@@ -58,16 +87,49 @@ func (q Query) Check() error {
 		return invalid("--batch is %v, but must be a whole number of milliseconds", q.Batch)
 	case q.Window == 0 && q.Slide != 0:
 		return invalid("--slide needs a --window to slide")
-	case q.Window < 0 || q.Window%q.Batch != 0:
+	case q.Window%time.Millisecond != 0 || q.Slide%time.Millisecond != 0:
+		return invalid("--window and --slide must be whole numbers of milliseconds")
+	case q.Window < 0 || q.TimeField == "" && q.Window%q.Batch != 0:
 		return invalid("--window %v is not a multiple of --batch %v; change one of them", q.Window, q.Batch)
-	case q.Slide < 0 || q.Slide%q.Batch != 0:
+	case q.Slide < 0 || q.TimeField == "" && q.Slide%q.Batch != 0:
 		return invalid("--slide %v is not a multiple of --batch %v; change one of them", q.Slide, q.Batch)
 	case q.Total && q.Slide != q.Window:
 		return invalid("--total counts each record once, so its windows cannot slide; leave out --slide")
 	case q.Top < 0:
 		return invalid("--top is %d, but must be at least 1", q.Top)
+	case q.Words && q.Key != "":
+		return invalid("--words and --key both say how to group; leave out one")
+	case q.Decimal != "" && q.decimalMark() == 0:
+		return invalid("--decimal is %q, but must be . or ,", q.Decimal)
+	case q.TimeField == "" && (q.TimeLayout != "" || q.TZ != "" || q.Lateness != nil):
+		return invalid("--time-layout, --tz and --lateness apply to the records' own time; name its field with --time-field")
 	}
-	return nil
+	_, err := newExtractor(q)
+	return err
+}
+
+func (q Query) hasFields() bool {
+	return len(q.Where) > 0 || q.Key != "" || q.Agg != "" || q.TimeField != ""
+}
+
+func (q Query) decimalMark() rune {
+	if q.Decimal == "." || q.Decimal == "," {
+		return rune(q.Decimal[0])
+	}
+	return 0
+}
+
+// zone returns the place or fixed offset that TZ names.
+func (q Query) zone() (*time.Location, error) {
+	if at, err := time.Parse("-07:00", q.TZ); err == nil {
+		_, offset := at.Zone()
+		return time.FixedZone(q.TZ, offset), nil
+	}
+	zone, err := time.LoadLocation(q.TZ)
+	if err != nil || q.TZ == "Local" { // a stored query must mean the same everywhere
+		return nil, invalid("--tz %q is not a time zone; use a name such as Europe/Berlin or UTC, or an offset such as +05:30", q.TZ)
+	}
+	return zone, nil
 }
 
 func invalid(format string, args ...any) error { return fault.New(fault.ErrInvalid, format, args...) }
@@ -99,7 +161,22 @@ func (q Query) String() string {
 		}
 	}
 	add(true, "--stream %s --batch %v", q.Stream, q.Batch)
-	add(q.Grep != "", " --grep '%s'", strings.ReplaceAll(q.Grep, "'", `'\''`))
+	addText := func(flag string, values ...string) {
+		for _, value := range values {
+			add(value != "", " --%s '%s'", flag, strings.ReplaceAll(value, "'", `'\''`))
+		}
+	}
+	addText("grep", q.Grep)
+	addText("where", q.Where...)
+	addText("key", q.Key)
+	addText("agg", q.Agg)
+	addText("decimal", q.Decimal)
+	addText("time-field", q.TimeField)
+	addText("time-layout", q.TimeLayout)
+	addText("tz", q.TZ)
+	if q.Lateness != nil {
+		add(true, " --lateness %v", *q.Lateness)
+	}
 	add(q.Words, " --words")
 	add(q.Window != 0, " --window %v", q.Window)
 	add(q.Slide != q.Window, " --slide %v", q.Slide)

@@ -3,6 +3,7 @@ package query
 import (
 	"encoding/json"
 	"errors"
+	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -11,7 +12,6 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/weir/weir/dstream"
 	"github.com/weir/weir/internal/fault"
 )
 
@@ -22,7 +22,7 @@ func TestStoredForm(t *testing.T) {
 	if got := q.Stored(); got != want {
 		t.Errorf("got %s", got)
 	}
-	if parsed, err := Parse(want); err != nil || parsed != q.Canonical() {
+	if parsed, err := Parse(want); err != nil || !reflect.DeepEqual(parsed, q.Canonical()) {
 		t.Errorf("parsed %+v (%v)", parsed, err)
 	}
 	if got := q.String(); got != `--stream s --batch 1s --grep 'it'\''s' --words --window 1m0s --total --top 3` {
@@ -33,6 +33,8 @@ func TestStoredForm(t *testing.T) {
 func TestSpellingsMatch(t *testing.T) {
 	for _, pair := range [][2]Query{
 		{{}, {Batch: time.Second}},
+		{{}, {Agg: "count", Format: "csv"}},
+		{{Where: []string{"a==x", "b>1"}}, {Where: []string{" b > 1", "a = 'x'"}, Format: "jsonl"}},
 		{{}, {Window: time.Second}},
 		{{Window: time.Minute}, {Window: time.Minute, Slide: time.Minute}},
 	} {
@@ -43,7 +45,7 @@ func TestSpellingsMatch(t *testing.T) {
 }
 
 func TestParseRefusesWhatItCannotRun(t *testing.T) {
-	for _, text := range []string{`{"version":2,"stream":"s"}`, `{"version":1,"stream":"s","key":"user"}`, "SELECT 1"} {
+	for _, text := range []string{`{"version":2,"stream":"s"}`, `{"version":1,"stream":"s","join":"user"}`, "SELECT 1"} {
 		if _, err := Parse(text); !errors.Is(err, fault.ErrNewerFormat) {
 			t.Errorf("%s: got %v", text, err)
 		}
@@ -52,8 +54,8 @@ func TestParseRefusesWhatItCannotRun(t *testing.T) {
 
 func TestRows(t *testing.T) {
 	end := time.Date(2026, 1, 5, 11, 0, 30, 0, time.FixedZone("", 3600))
-	e := &encoder{span: 1500 * time.Millisecond, whole: JSON, partial: JSON}
-	mixed := &encoder{span: 30 * time.Second, whole: JSON, partial: Columns}
+	e := &encoder{whole: JSON, partial: JSON}
+	mixed := &encoder{whole: JSON, partial: Columns}
 	for _, c := range []struct {
 		encoder *encoder
 		partial bool
@@ -61,12 +63,12 @@ func TestRows(t *testing.T) {
 	}{
 		{e, false, `{"start":"2026-01-05T10:00:28.5Z","end":"2026-01-05T10:00:30Z","key":"<é>\t\ufffd","value":12}`},
 		{e, true, `{"start":"2026-01-05T10:00:28.5Z","end":"2026-01-05T10:00:30Z","key":"<é>\t\ufffd","value":12,"partial":true}`},
-		{mixed, false, `{"start":"2026-01-05T10:00:00Z","end":"2026-01-05T10:00:30Z","key":"<é>\t\ufffd","value":12}`},
-		{mixed, true, "2026-01-05T10:00:00Z\t2026-01-05T10:00:30Z\t<é>\\t\\xff\t12\tpartial"},
+		{mixed, false, `{"start":"2026-01-05T10:00:28.5Z","end":"2026-01-05T10:00:30Z","key":"<é>\t\ufffd","value":12}`},
+		{mixed, true, "2026-01-05T10:00:28.5Z\t2026-01-05T10:00:30Z\t<é>\\t\\xff\t12\tpartial"},
 	} {
 		var got []byte
 		allocations := testing.AllocsPerRun(10, func() {
-			got, _ = c.encoder.append(got[:0], dstream.Batch{Time: end, Partial: c.partial}, count{Key: "<é>\t\xff", Value: 12})
+			got = c.encoder.append(got[:0], bounds{end.Add(-1500 * time.Millisecond), end, c.partial}, "<é>\t\xff", 12)
 		})
 		if string(got) != c.want || allocations > 0 {
 			t.Errorf("got %s with %v allocations, want %s", got, allocations, c.want)

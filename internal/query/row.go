@@ -1,66 +1,107 @@
 package query
 
 import (
+	"bytes"
+	"encoding/csv"
+	"math"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"time"
-
-	"github.com/weir/weir/dstream"
 )
 
-// A Format is a way to write a row on one line.
+// A Format is a way to write a row.
 type Format int
 
 // The formats.
 const (
 	JSON    Format = iota
 	Columns        // start, end, key, value and maybe "partial", with tabs between
+	CSV            // the columns of CSVHeader
 )
+
+// CSVHeader is the line that goes before rows in the format CSV.
+const CSVHeader = "start,end,key,value,partial\n"
 
 // An encoder writes rows without allocating. It is safe for concurrent use.
 type encoder struct {
-	span           time.Duration
 	whole, partial Format
 	latest         atomic.Pointer[rowStart]
 }
 
-// A rowStart is what all rows of a batch have before their key.
-type rowStart struct {
-	batch dstream.Batch
-	text  string
+// bounds describe the window of a row.
+type bounds struct {
+	start, end time.Time
+	partial    bool
 }
 
-func (e *encoder) append(dst []byte, batch dstream.Batch, row count) ([]byte, error) {
+// A rowStart is what all rows of a window have before their key.
+type rowStart struct {
+	window bounds
+	text   string
+}
+
+func (e *encoder) append(dst []byte, window bounds, key string, value float64) []byte {
 	format := e.whole
-	if batch.Partial {
+	if window.partial {
 		format = e.partial
 	}
-	dst = append(dst, e.start(batch, format)...)
-	if format == Columns {
-		dst = strconv.AppendInt(append(AppendText(dst, row.Key), '\t'), row.Value, 10)
-		if batch.Partial {
+	dst = append(dst, e.start(window, format)...)
+	switch format {
+	case Columns:
+		if dst = appendNumber(append(AppendText(dst, key), '\t'), value); window.partial {
 			dst = append(dst, "\tpartial"...)
 		}
-		return dst, nil
+		return dst
+	case CSV:
+		dst = appendNumber(append(appendCell(dst, key), ','), value)
+		return strconv.AppendBool(append(dst, ','), window.partial)
 	}
-	dst = strconv.AppendInt(append(AppendJSON(dst, row.Key), `,"value":`...), row.Value, 10)
-	if batch.Partial {
+	if dst = appendNumber(append(AppendJSON(dst, key), `,"value":`...), value); window.partial {
 		dst = append(dst, `,"partial":true`...)
 	}
-	return append(dst, '}'), nil
+	return append(dst, '}')
 }
 
-func (e *encoder) start(batch dstream.Batch, format Format) string {
-	if latest := e.latest.Load(); latest != nil && latest.batch == batch {
+func (e *encoder) start(window bounds, format Format) string {
+	if latest := e.latest.Load(); latest != nil && latest.window == window {
 		return latest.text
 	}
-	start, end := FormatTime(batch.Time.Add(-e.span)), FormatTime(batch.Time)
+	start, end := FormatTime(window.start), FormatTime(window.end)
 	text := `{"start":"` + start + `","end":"` + end + `","key":`
-	if format == Columns {
+	switch format {
+	case Columns:
 		text = start + "\t" + end + "\t"
+	case CSV:
+		text = start + "," + end + ","
 	}
-	e.latest.Store(&rowStart{batch, text})
+	e.latest.Store(&rowStart{window, text})
 	return text
+}
+
+// appendNumber writes the fewest digits that identify v, with an exponent only
+// where JavaScript would use one.
+func appendNumber(dst []byte, v float64) []byte {
+	switch size := math.Abs(v); {
+	case size < maxExactInteger && v == math.Trunc(v):
+		return strconv.AppendInt(dst, int64(v), 10)
+	case size < 1e-6 || size >= 1e21:
+		return strconv.AppendFloat(dst, v, 'e', -1, 64)
+	}
+	return strconv.AppendFloat(dst, v, 'f', -1, 64)
+}
+
+// appendCell puts an apostrophe before text that a spreadsheet would take for a formula.
+func appendCell(dst []byte, text string) []byte {
+	if start := strings.TrimLeft(text, " "); start != "" && strings.ContainsAny(start[:1], "=+-@\t\r") && text != "-" && !numberSyntax.MatchString(text) {
+		text = "'" + text
+	}
+	if !strings.ContainsAny(text, "\",\r\n\t ") {
+		return append(dst, text...)
+	}
+	buffer := bytes.NewBuffer(dst)
+	_ = csv.NewWriter(buffer).WriteAll([][]string{{text}}) // a Buffer does not fail
+	return bytes.TrimSuffix(buffer.Bytes(), []byte("\n"))
 }
 
 // FormatTime returns RFC 3339 in UTC, with a fraction only if t has one.

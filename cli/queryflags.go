@@ -1,0 +1,159 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"time"
+	_ "time/tzdata" // --tz must work where the system has no zones
+
+	"github.com/spf13/cobra"
+
+	"github.com/weir/weir/dstream"
+	"github.com/weir/weir/internal/query"
+	"github.com/weir/weir/sink"
+)
+
+// queryFlags are QUERY, with the flags that say how to compute and show it.
+type queryFlags struct {
+	query     query.Query
+	json, csv bool
+	workers   int
+}
+
+// The first of these is the only one that also applies to replay --batches.
+var queryFlagNames = []string{
+	"batch", "grep", "where", "words", "key", "agg", "window", "slide", "total", "top",
+	"time-field", "time-layout", "tz", "lateness", "decimal",
+}
+
+const queryHelp = `A QUERY filters records (--grep, --where), groups them (--words, --key) and
+aggregates each group (--agg, --total, --top) in each batch or window (--window,
+--slide). Windows follow the time at which records were stored or, with
+--time-field, the records' own time.
+
+A FIELD is a dotted JSON path, a CSV column, a named group of --grep or, in an
+access log, client, user, time, method, path, query, protocol, status, bytes,
+referer or agent. Records that are left out are counted on standard error.
+
+Results are a table on a terminal, tab-separated columns (start, end, key,
+value) in a pipe, JSON Lines with --json and CSV with --csv.`
+
+func (f *queryFlags) addQueryFlags(cmd *cobra.Command) {
+	flags, q := cmd.Flags(), &f.query
+	flags.Var((*durationValue)(&q.Batch), "batch", "batch interval (default 1s)")
+	flags.StringVar(&q.Grep, "grep", "", "keep only the records that match this `regexp`; its named groups are fields")
+	flags.StringArrayVar(&q.Where, "where", nil, "keep only the records with `'FIELD OP VALUE'`, where OP is = != < <= > >= (repeatable)")
+	flags.BoolVar(&q.Words, "words", false, "group by each whitespace-separated word")
+	flags.StringVar(&q.Key, "key", "", "group by this `FIELD`")
+	flags.StringVar(&q.Agg, "agg", "", "the `aggregate`: count, sum:FIELD, min:FIELD, max:FIELD or avg:FIELD (default count)")
+	flags.Var((*durationValue)(&q.Window), "window", "window length; without --time-field, a multiple of --batch (default: each batch alone)")
+	flags.Var((*durationValue)(&q.Slide), "slide", "time between windows; without --time-field, a multiple of --batch (default: --window)")
+	flags.BoolVar(&q.Total, "total", false, "keep running totals, with a row whenever one changes")
+	flags.Var((*countValue)(&q.Top), "top", "keep the N largest of each window, or of all totals")
+	flags.StringVar(&q.TimeField, "time-field", "", "make windows on the time in this `FIELD`")
+	flags.StringVar(&q.TimeLayout, "time-layout", "", "that time's Go `layout`, such as '02/01/2006 15:04' (default: any that is unambiguous)")
+	flags.StringVar(&q.TZ, "tz", "", "the `zone` of times that name none, and of the midnight at which day windows start (default UTC)")
+	flags.Var(latenessValue{&q.Lateness}, "lateness", "how long a window waits for records that are out of order (default: 1m in a live run, else for ever)")
+	flags.StringVar(&q.Decimal, "decimal", "", "the decimal `mark` of numbers in text, . or , (default: as the values show)")
+	flags.BoolVar(&f.json, "json", false, "write JSON Lines")
+	flags.BoolVar(&f.csv, "csv", false, "write the results as CSV")
+	flags.Var((*countValue)(&f.workers), "workers", "partitions to compute at once (default: one for each core)")
+}
+
+// A latenessValue is a flag for a duration from 0 up, which is nil until given.
+type latenessValue struct{ target **time.Duration }
+
+func (v latenessValue) Type() string { return "duration" }
+
+func (v latenessValue) String() string {
+	if v.target == nil || *v.target == nil {
+		return ""
+	}
+	return (*v.target).String()
+}
+
+func (v latenessValue) Set(text string) error {
+	d, err := parseDuration(text)
+	if err != nil || d < 0 {
+		return errors.New("use 0 or a positive number with a unit, such as 30s, 5m, 1h or 7d")
+	}
+	*v.target = &d
+	return nil
+}
+
+// checkQuery compiles the query for no stream in particular, so it needs no store.
+func (f *queryFlags) checkQuery() error {
+	if f.json && f.csv {
+		return usageError("--json and --csv both name the format of the results; leave out one (--format names that of the input)")
+	}
+	q := f.query
+	q.Stream = cmp.Or(q.Stream, "any")
+	_, _, err := f.compile(adHocJob, q, query.Options{})
+	return err
+}
+
+func (f *queryFlags) compile(name string, q query.Query, options query.Options) (*query.Plan, *dstream.Job, error) {
+	if options.Workers = f.workers; options.Sink == nil {
+		options.Sink = sink.Writer(io.Discard)
+	}
+	plan, err := q.Plan(options)
+	if err != nil {
+		return nil, nil, err
+	}
+	job, err := plan.Job(name)
+	return plan, job, err
+}
+
+// replayHistory computes a query that no job remembers over what is stored.
+func (f *queryFlags) replayHistory(ctx context.Context, c *console, s store, q query.Query, options query.Options, replay dstream.ReplayOptions) error {
+	if q.TimeField != "" {
+		options.From, options.To, replay.From, replay.To = replay.From, replay.To, time.Time{}, time.Time{}
+	}
+	format, stdout := f.results(c)
+	options.Whole, options.Partial, options.Strict, options.Final = format, format, true, true
+	plan, job, err := f.compile(adHocJob, q, options)
+	if err != nil {
+		return err
+	}
+	if err := plan.Survey(ctx, s.public()); err != nil {
+		return err
+	}
+	if err := cmp.Or(job.Replay(ctx, s.public(), stdout, replay), plan.Misfit()); err != nil {
+		return plainAmbiguity(err)
+	}
+	warnOfLeftOut(c, plan)
+	return endResults(stdout)
+}
+
+// replayStored reads records as the job's live run would, so that it gives the same rows.
+func (f *queryFlags) replayStored(ctx context.Context, c *console, s store, name string, q query.Query, replay dstream.ReplayOptions) error {
+	format, stdout := f.results(c)
+	plan, job, err := f.compile(name, q, query.Options{Whole: format, Partial: format, Final: true})
+	if err != nil {
+		return err
+	}
+	if err := job.Replay(ctx, s.public(), stdout, replay); err != nil {
+		return err
+	}
+	if err := plan.Misfit(); err != nil {
+		c.warn("%v", err)
+	}
+	warnOfLeftOut(c, plan)
+	return endResults(stdout)
+}
+
+func warnOfLeftOut(c *console, plan *query.Plan) {
+	for _, line := range plan.LeftOut() {
+		c.warn("%s", line)
+	}
+}
+
+// plainAmbiguity drops the names of operators, which mean nothing to a query's author.
+func plainAmbiguity(err error) error {
+	if ambiguity, found := errors.AsType[*query.AmbiguityError](err); found {
+		return ambiguity
+	}
+	return err
+}

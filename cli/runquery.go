@@ -1,0 +1,164 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/weir/weir"
+	"github.com/weir/weir/checkpoint"
+	"github.com/weir/weir/internal/clock"
+	"github.com/weir/weir/internal/query"
+	"github.com/weir/weir/sink"
+)
+
+// runQuery runs the job that the flags describe, or that the store remembers.
+func (r *runner) runQuery(ctx context.Context, c *console, s store, sources []string) error {
+	record, err := s.Job(ctx, r.job)
+	if err != nil {
+		return err
+	}
+	q, err := r.chooseQuery(ctx, s, record)
+	if err != nil {
+		return err
+	}
+	var streamFormat string
+	if len(sources) > 0 {
+		streamFormat, err = r.sources.configureStream(ctx, s, q.Stream, sources)
+	} else {
+		streamFormat, err = r.expectStream(ctx, c, s, q.Stream)
+	}
+	if err != nil {
+		return err
+	}
+	if record.First == 0 {
+		q.Format = streamFormat
+	}
+
+	format, stdout := r.results(c)
+	options := query.Options{Sink: sink.Writer(stdout), Whole: format, Partial: format, Strict: r.drain, Reported: clock.Time(record.Committed)}
+	if r.out != "" {
+		options.Sink, options.Whole = sink.Files(r.out), query.JSON
+		if r.drain && q.TimeField != "" && q.Lateness == nil {
+			c.warn("without --lateness, --drain keeps every window open for older records, so none reaches --out in this run")
+		}
+	}
+	plan, job, err := r.compile(r.job, q, options)
+	if err != nil {
+		return err
+	}
+	report := &runReport{console: c, plan: plan}
+	stopReporting := func() {}
+	if !r.drain {
+		stopReporting = report.start(ctx)
+	}
+	err = r.storeAndCompute(ctx, c, s, q.Stream, sources, job, stdout)
+	stopReporting()
+
+	// A job that resumes sees only some of the records, so it cannot tell that none has a field.
+	if misfit := plan.Misfit(); err == nil && r.drain && (record.First == 0 || isAmbiguity(misfit)) && misfit != nil || isAmbiguity(err) {
+		return fmt.Errorf("%w\nto change the query, start over with `streamctl job reset %s`", plainAmbiguity(cmp.Or(err, misfit)), r.job)
+	}
+	report.misfit()
+	report.leftOut()
+	if err != nil || r.out != "" {
+		return err
+	}
+	return endResults(stdout)
+}
+
+func isAmbiguity(err error) bool {
+	_, found := errors.AsType[*query.AmbiguityError](err)
+	return found
+}
+
+// chooseQuery reconciles the flags with the query that the job has stored.
+func (r *runner) chooseQuery(ctx context.Context, s store, record checkpoint.Record) (q query.Query, err error) {
+	if q = r.query; record.Name == "" {
+		q.Stream, err = s.chooseStream(ctx, q.Stream)
+		return q, err
+	}
+	if record.Definition.Query == "" {
+		return q, usageError("job %q is Go code that this program does not have; start its application, or use another name", r.job)
+	}
+	stored, err := query.Parse(record.Definition.Query)
+	if err != nil {
+		return q, err
+	}
+	if firstGiven(r.cmd, queryFlagNames...) == "" {
+		q = stored
+	}
+	q.Stream, q.Format = cmp.Or(r.query.Stream, stored.Stream), stored.Format
+	if wasReset := record.First == 0; !wasReset && q.Stored() != stored.Stored() {
+		return q, usageError("job %q has another query: %v\nleave out the query to resume it, use another name, or start over with `streamctl job reset %[1]s`",
+			r.job, stored)
+	}
+	return q, nil
+}
+
+// expectStream catches a mistyped stream, which would leave the job silent.
+func (r *runner) expectStream(ctx context.Context, c *console, s store, name string) (format string, _ error) {
+	stream, err := s.settledStream(ctx, name)
+	if errors.Is(err, weir.ErrNotFound) && !r.drain {
+		if !r.serving.given() {
+			c.warn("the store has no stream %q yet; waiting for records (to read standard input, add -)", name)
+		}
+		return query.AnyFormat, nil
+	}
+	return stream.Format, err
+}
+
+// A runReport tells what a running query leaves out, and nothing twice.
+type runReport struct {
+	console    *console
+	plan       *query.Plan
+	lastMisfit string
+	lines      []string
+}
+
+// start reports a new kind of trouble at once, and rising counts now and then.
+func (r *runReport) start(ctx context.Context) (stop func()) {
+	const look, repeat = time.Second, time.Minute
+	ctx, cancel := context.WithCancel(ctx)
+	var reporting sync.WaitGroup
+	reporting.Go(func() {
+		ticker := time.NewTicker(look)
+		defer ticker.Stop()
+		for last := time.Now(); ; {
+			select {
+			case <-ctx.Done():
+				return
+			case <-ticker.C:
+			}
+			if r.misfit(); len(r.plan.LeftOut()) > len(r.lines) || time.Since(last) >= repeat {
+				r.leftOut()
+				last = time.Now()
+			}
+		}
+	})
+	return func() {
+		cancel()
+		reporting.Wait()
+	}
+}
+
+func (r *runReport) misfit() {
+	if err := r.plan.Misfit(); err != nil && err.Error() != r.lastMisfit {
+		r.lastMisfit = err.Error()
+		r.console.warn("so far, %v", err)
+	}
+}
+
+func (r *runReport) leftOut() {
+	lines := r.plan.LeftOut()
+	for _, line := range lines {
+		if !slices.Contains(r.lines, line) {
+			r.console.warn("%s", line)
+		}
+	}
+	r.lines = lines
+}

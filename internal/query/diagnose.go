@@ -1,0 +1,183 @@
+package query
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/weir/weir"
+	"github.com/weir/weir/dstream"
+	"github.com/weir/weir/record"
+)
+
+// Survey reads the start of the stream, before the job does. It fails if no
+// record has some field, and lets the values of a column settle its decimal
+// mark. It reads on only while one of those questions is open.
+func (p *Plan) Survey(ctx context.Context, store *weir.Store) error {
+	const sample = 1000
+	if !p.query.hasFields() {
+		return nil
+	}
+	x, t, read := p.extractor, newTally(p.extractor), 0
+	for r, err := range store.Read(ctx, p.query.Stream, weir.ReadOptions{}) {
+		if err != nil {
+			return err
+		}
+		_ = x.extract(t, dstream.Record{Text: string(r.Data), Offset: r.Offset, Time: r.Time}, func(item) {}) // t is not strict
+		if read++; read >= sample && t.foundAll.Load() && !t.lacksProof() {
+			break
+		}
+	}
+	for i := range t.columns {
+		point, comma := t.columns[i].point.Load(), t.columns[i].comma.Load()
+		if point != nil && comma == nil {
+			x.columns[i].numbers.Decimal = '.'
+			p.tally.columns[i].point.Store(point)
+		} else if comma != nil && point == nil {
+			x.columns[i].numbers.Decimal = ','
+			p.tally.columns[i].comma.Store(comma)
+		}
+	}
+	p.tally.foundAll.Store(true)
+	return x.missingField(t)
+}
+
+func (t *tally) lacksProof() bool {
+	for i := range t.columns {
+		c := &t.columns[i]
+		if (c.undecided.Load() || c.assumedPoint.Load() != nil) && c.point.Load() == nil && c.comma.Load() == nil {
+			return true
+		}
+	}
+	return false
+}
+
+// LeftOut describes the records that the job has left out so far, a line for
+// each reason.
+func (p *Plan) LeftOut() []string { return p.tally.report() }
+
+// Misfit returns an error if the records so far show that the query does not
+// fit them: none has some field or any time, or decimal marks are mixed.
+func (p *Plan) Misfit() error {
+	if err := cmp.Or(p.extractor.missingField(p.tally), p.mixedDecimals()); err != nil {
+		return err
+	}
+	if g, found := p.tally.first(noTime); found && !p.tally.timed.Load() {
+		advice := "describe it with --time-layout"
+		if p.query.TimeLayout != "" {
+			advice = fmt.Sprintf("--time-layout %q does not fit", p.query.TimeLayout)
+		}
+		return fmt.Errorf("no record has a time in %q; record %d has %s; %s: a layout shows how Mon Jan 2 15:04:05 2006 would be written",
+			g.first.field, g.offset+1, g.first.text, advice)
+	}
+	return nil
+}
+
+func (p *Plan) mixedDecimals() error {
+	for i := range p.tally.columns {
+		c := &p.tally.columns[i]
+		if point, comma := cmp.Or(c.point.Load(), c.assumedPoint.Load()), c.comma.Load(); point != nil && comma != nil {
+			return &AmbiguityError{fmt.Sprintf("field %q mixes decimal marks: record %d has %s and record %d has %s; "+
+				"choose with --decimal , or --decimal . (values that do not fit are then left out and counted)",
+				p.extractor.columns[i].name, point.offset+1, point.text, comma.offset+1, comma.text)}
+		}
+	}
+	return nil
+}
+
+func (x *extractor) missingField(t *tally) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for i, c := range x.columns {
+		if len(t.samples) > 0 && !t.foundAll.Load() && !t.columns[i].found.Load() {
+			return errors.New("no record has the field " + strconv.Quote(c.name) + "; " + x.suggest(c.name, t.samples))
+		}
+	}
+	return nil
+}
+
+func (x *extractor) suggest(name string, samples []dstream.Record) string {
+	var fields []string
+	for _, sample := range samples {
+		row, _ := x.parse(sample.Text)
+		fields = append(fields, row.Names()...)
+	}
+	groups := slices.DeleteFunc(slices.Clone(x.groupNames()), func(group string) bool { return group == "" })
+	if len(fields) > 0 {
+		return "try " + closest(name, append(groups, fields...))
+	}
+	first := samples[0].Text
+	isAccessLog := slices.ContainsFunc(samples, func(r dstream.Record) bool {
+		_, ok := record.ParseAccessLog(r.Text)
+		return ok
+	})
+	switch {
+	case isAccessLog:
+		return "the records look like an access log, which has fields if it is read with --format access-log"
+	case len(groups) > 0:
+		return "try " + closest(name, groups)
+	case x.format == formatAccessLog:
+		return "the records are not in the common or combined log format; the first is " + excerpt(first)
+	case strings.ContainsAny(strings.TrimSpace(first)[:1], "{["):
+		return "the records are not JSON Lines, with one whole object on each line; the first is " + excerpt(first) +
+			"; `jq -c` makes such lines of other JSON, and a named group of --grep makes a field of any text"
+	case strings.ContainsAny(first, ",;\t|") && strings.Contains(strings.ToLower(first), strings.ToLower(name)):
+		return "the records look like CSV, which has columns if it is read with --format csv"
+	}
+	return "the records are plain text, such as " + excerpt(first) +
+		"; make a field with a named group, as in --grep '(?P<name>\\w+)', or read them with --format csv, jsonl or access-log"
+}
+
+// closest lists some of names, those most like the wanted one first.
+func closest(wanted string, names []string) string {
+	const mostListed, longestCompared = 12, 100
+	fold := func(name string) []rune {
+		runes := []rune(strings.ToLower(name))
+		return runes[max(len(runes)-longestCompared, 0):]
+	}
+	distances := map[string]int{}
+	names = slices.DeleteFunc(names, func(name string) bool {
+		_, repeated := distances[name]
+		if !repeated {
+			last := name[strings.LastIndexByte(name, '.')+1:]
+			distances[name] = min(editDistance(fold(wanted), fold(name)), editDistance(fold(wanted), fold(last)))
+			if strings.Contains(string(fold(name)), string(fold(wanted))) {
+				distances[name] = min(distances[name], 1)
+			}
+		}
+		return repeated
+	})
+	// Names that are not close keep the record's order.
+	far := max(len(fold(wanted))/2, 2) + 1
+	slices.SortStableFunc(names, func(a, b string) int { return cmp.Compare(min(distances[a], far), min(distances[b], far)) })
+	var listed []string
+	for _, name := range names[:min(len(names), mostListed)] {
+		listed = append(listed, excerpt(name))
+	}
+	if len(names) > mostListed {
+		listed = append(listed, "...")
+	}
+	return strings.Join(listed, ", ")
+}
+
+func editDistance(a, b []rune) int {
+	row := make([]int, len(b)+1)
+	for j := range row {
+		row[j] = j
+	}
+	for i := range a {
+		diagonal := row[0]
+		row[0] = i + 1
+		for j := range b {
+			if a[i] != b[j] {
+				diagonal++
+			}
+			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
+		}
+	}
+	return row[len(b)]
+}

@@ -1,0 +1,286 @@
+package query
+
+import (
+	"errors"
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/weir/weir/dstream"
+	"github.com/weir/weir/record"
+)
+
+const (
+	formatCSV       = "csv"
+	formatAccessLog = "access-log"
+	// AnyFormat is for a stream that does not exist yet. Each record is read as a
+	// CSV row or other JSON if it is that, and else as a line of an access log.
+	AnyFormat = "any"
+)
+
+// none is the index of a column that the query does not use.
+const none = -1
+
+// A column is a FIELD that the query names.
+type column struct {
+	name    string
+	groups  []int // of --grep with that name; without any it is a field
+	field   record.Field
+	numbers record.Numbers
+}
+
+// An extractor turns records into what is aggregated.
+type extractor struct {
+	format           string
+	grep             *regexp.Regexp
+	columns          []column
+	where            []condition
+	words            bool
+	key, value, time int // indexes in columns
+	agg              aggregate
+	times            record.Times
+	guessesDecimals  bool
+	hasGroups        bool
+	hasFields        bool
+	from, to         time.Time
+}
+
+// An item is a record's contribution to a result.
+type item struct {
+	time   time.Time
+	key    string
+	number float64
+	offset uint64
+	first  bool // of the record's items
+}
+
+func newExtractor(q Query) (_ *extractor, err error) {
+	x := &extractor{format: q.Format, words: q.Words, guessesDecimals: q.Decimal == ""}
+	if q.Grep != "" {
+		if x.grep, err = regexp.Compile(q.Grep); err != nil {
+			return nil, err
+		}
+	}
+	for _, text := range q.Where {
+		c, err := parseCondition(text, q.decimalMark())
+		if err != nil {
+			return nil, err
+		}
+		if c.column = x.addColumn(c.field, q); c.column == none {
+			return nil, invalid("--where %q names no field", text)
+		}
+		x.where = append(x.where, c)
+	}
+	var valueField string
+	if x.agg, valueField, err = parseAggregate(q.Agg); err != nil {
+		return nil, err
+	}
+	x.key, x.value, x.time = x.addColumn(q.Key, q), x.addColumn(valueField, q), x.addColumn(q.TimeField, q)
+	if x.times.Zone, err = q.zone(); err != nil {
+		return nil, err
+	}
+	x.times.Layout = q.TimeLayout
+	return x, x.times.Check()
+}
+
+func (x *extractor) addColumn(name string, q Query) int {
+	if i := slices.IndexFunc(x.columns, func(c column) bool { return c.name == name }); i >= 0 || name == "" {
+		return i
+	}
+	c := column{name: name, field: record.NewField(name), numbers: record.Numbers{Decimal: q.decimalMark()}}
+	for i, group := range x.groupNames() {
+		if group == name {
+			c.groups = append(c.groups, i)
+		}
+	}
+	x.hasGroups, x.hasFields = x.hasGroups || c.groups != nil, x.hasFields || c.groups == nil
+	x.columns = append(x.columns, c)
+	return len(x.columns) - 1
+}
+
+func (x *extractor) groupNames() []string {
+	if x.grep == nil {
+		return nil
+	}
+	return x.grep.SubexpNames()
+}
+
+func (x *extractor) parse(text string) (record.Row, bool) {
+	switch x.format {
+	case formatCSV:
+		return record.CSV.Parse(text)
+	case formatAccessLog:
+		return record.AccessLog.Parse(text)
+	case AnyFormat:
+		if row, ok := record.CSV.Parse(text); ok {
+			return row, true
+		}
+		return record.AccessLog.Parse(text)
+	}
+	return record.JSON.Parse(text)
+}
+
+// A reading is the work on one record.
+type reading struct {
+	*extractor
+	tally *tally
+	dstream.Record
+	match []int
+	row   record.Row
+}
+
+// extract emits a record's items, or tells the tally why there are none. It
+// fails only for an ambiguous value, and only if the tally is strict.
+func (x *extractor) extract(t *tally, source dstream.Record, emit func(item)) error {
+	r := reading{extractor: x, tally: t, Record: source}
+	if !r.open() {
+		return nil
+	}
+	it, keep, p := r.item()
+	switch {
+	case p.reason != noReason:
+		return t.leaveOut(source, p)
+	case !keep:
+	case !x.words:
+		emit(it)
+	default:
+		for it.key = range strings.FieldsSeq(source.Text) {
+			emit(it)
+			it.first = false
+		}
+	}
+	return nil
+}
+
+// open reports whether the record passes --grep and can be read.
+func (r *reading) open() bool {
+	matches := true
+	if r.hasGroups {
+		r.match = r.grep.FindStringSubmatchIndex(r.Text)
+		matches = r.match != nil
+	} else if r.grep != nil {
+		matches = r.grep.MatchString(r.Text)
+	}
+	// A field exists even if the filters reject every record that has it.
+	searching := !r.tally.foundAll.Load()
+	if !r.hasFields || !matches && !searching || strings.TrimSpace(r.Text) == "" {
+		return matches && !r.hasFields
+	}
+	var readable bool
+	if r.row, readable = r.parse(r.Text); searching {
+		r.tally.search(r.Record, func(column int) bool { return r.get(column).Kind != record.Missing })
+	}
+	if matches && !readable {
+		_ = r.tally.leaveOut(r.Record, problem{reason: unreadable, text: r.Text}) // only ambiguity fails
+	}
+	return matches && readable
+}
+
+func (r *reading) get(column int) record.Value {
+	c := &r.columns[column]
+	if c.groups == nil {
+		return r.row.Get(c.field)
+	}
+	for _, group := range c.groups {
+		if r.match != nil && r.match[2*group] >= 0 {
+			return record.Value{Kind: record.Text, Text: r.Text[r.match[2*group]:r.match[2*group+1]]}
+		}
+	}
+	return record.Value{}
+}
+
+// item has no problem with a record that a filter rejects anyway.
+func (r *reading) item() (it item, keep bool, p problem) {
+	for i := range r.where {
+		c := &r.where[i]
+		v := r.get(c.column)
+		if !c.numeric {
+			if !c.holdsForText(v) {
+				return it, false, problem{}
+			}
+		} else if number, failure := r.number(c.column, v); failure.reason != noReason {
+			p = p.orWorse(failure)
+		} else if !c.holdsForNumber(number, v.Text) {
+			return it, false, problem{}
+		}
+	}
+	if it.offset, it.first = r.Offset, true; r.time != none {
+		var failure problem
+		if it.time, failure = r.eventTime(); failure.reason != noReason {
+			return it, false, p.orWorse(failure)
+		}
+		if !r.from.IsZero() && it.time.Before(r.from) || !r.to.IsZero() && !it.time.Before(r.to) {
+			return it, false, problem{}
+		}
+	}
+	if p.reason != noReason {
+		return it, false, p
+	}
+	if r.key != none {
+		v := r.get(r.key)
+		if it.key = v.Text; !v.Present() {
+			return it, false, r.problem(noKey, r.key, v, nil)
+		}
+	}
+	if r.value != none {
+		v := r.get(r.value)
+		if it.number, p = r.number(r.value, v); r.agg.adds() && math.Abs(it.number) > maxAddend {
+			p = r.problem(noNumber, r.value, v, nil)
+		}
+	}
+	return it, true, p
+}
+
+func (r *reading) eventTime() (time.Time, problem) {
+	v := r.get(r.time)
+	at, err := r.times.Parse(v.Text, r.Time)
+	if err != nil {
+		return at, r.problem(noTime, r.time, v, err)
+	}
+	if !r.tally.timed.Load() {
+		r.tally.timed.Store(true)
+	}
+	return at, problem{}
+}
+
+func (r *reading) number(column int, v record.Value) (number float64, p problem) {
+	var err error
+	if v.Kind == record.Number {
+		number, err = strconv.ParseFloat(v.Text, 64)
+	} else if number, err = r.columns[column].numbers.Parse(v.Text); r.guessesDecimals {
+		r.noteDecimals(column, v.Text, err)
+	}
+	if err != nil {
+		return 0, r.problem(noNumber, column, v, err)
+	}
+	return number, p
+}
+
+func (r *reading) noteDecimals(column int, text string, err error) {
+	marks := &r.tally.columns[column]
+	switch mark := record.DecimalMark(text); {
+	case mark == '.':
+		marks.point.offer(r.Offset, text)
+	case mark == ',':
+		marks.comma.offer(r.Offset, text)
+	case r.columns[column].numbers.Decimal != 0:
+	case err == nil && strings.Contains(text, "."):
+		marks.assumedPoint.offer(r.Offset, text)
+	case errors.Is(err, record.ErrAmbiguous):
+		marks.undecided.Store(true)
+	}
+}
+
+func (r *reading) problem(why reason, column int, v record.Value, err error) problem {
+	p := problem{reason: why, field: r.columns[column].name, text: v.Text}
+	if !v.Present() {
+		p.text = r.Text
+	}
+	if errors.Is(err, record.ErrAmbiguous) {
+		p.reason, p.cause = ambiguous, err
+	}
+	return p
+}

@@ -1,0 +1,86 @@
+package query
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/weir/weir/dstream"
+)
+
+// Options say how a query is computed this time. They are not stored.
+type Options struct {
+	Workers int // by default, one for each core
+	// Sink gets the finished rows, in the format Whole. Partial is the format of
+	// the rows whose window is still open.
+	Sink           dstream.Sink[[]byte]
+	Whole, Partial Format
+
+	// Strict stops at an ambiguous value, which is otherwise left out.
+	Strict bool
+	// Final says that no more records will come, so that no window of event time is partial.
+	Final bool
+	// Reported is the last batch whose records an earlier run has counted.
+	Reported time.Time
+	// From and To, unless zero, select the event times in [From, To).
+	From, To time.Time
+	// OneResult is for an input that lies in one batch. Event times then make no
+	// windows, but only the start and end of the rows.
+	OneResult bool
+}
+
+// A Plan is a query that is ready to be computed once.
+type Plan struct {
+	query     Query
+	options   Options
+	extractor *extractor
+	tally     *tally
+	extent    extent
+}
+
+// Plan checks and compiles q.
+func (q Query) Plan(options Options) (*Plan, error) {
+	if err := q.Check(); err != nil {
+		return nil, err
+	}
+	q = q.Canonical()
+	x, err := newExtractor(q)
+	if err != nil {
+		return nil, err
+	}
+	x.from, x.to = options.From, options.To
+	p := &Plan{query: q, options: options, extractor: x, tally: newTally(x)}
+	p.tally.strict, p.tally.after = options.Strict, options.Reported
+	return p, nil
+}
+
+// Job returns the plan as the job of that name.
+func (p *Plan) Job(name string) (*dstream.Job, error) {
+	q, o := p.query, p.options
+	job := dstream.NewJob(name, dstream.Options{Batch: q.Batch, Workers: o.Workers, Query: q.Stored()}, func(g *dstream.Graph) {
+		p.tally.restart()
+		rows := &encoder{whole: o.Whole, partial: o.Partial}
+		if q.TimeField != "" && !o.OneResult {
+			dstream.SaveAs(p.eventRows(g), outputName, func(dst []byte, b dstream.Batch, row windowRow) ([]byte, error) {
+				return rows.append(dst, bounds{row.Start, row.End, b.Partial && !o.Final}, row.Key, row.Value), p.mayWrite()
+			}, o.Sink)
+			return
+		}
+		span := cmp.Or(q.Window, q.Batch)
+		dstream.SaveAs(p.batchRows(g), outputName, func(dst []byte, b dstream.Batch, row result) ([]byte, error) {
+			window := bounds{b.Time.Add(-span), b.Time, b.Partial}
+			if q.TimeField != "" {
+				window = p.extent.bounds()
+			}
+			return rows.append(dst, window, row.Key, row.Value), p.mayWrite()
+		}, o.Sink)
+	})
+	return job, job.Check()
+}
+
+// mayWrite holds back rows that rest on misread numbers.
+func (p *Plan) mayWrite() error {
+	if !p.options.Strict {
+		return nil
+	}
+	return p.mixedDecimals()
+}
