@@ -1,6 +1,7 @@
 package receiver
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"hash/crc32"
@@ -8,19 +9,40 @@ import (
 )
 
 const (
-	fileCursorVersion = 1
+	fileCursorVersion = 2
+	// firstVersionBytes is the size of a cursor of version 1, which ends after Tail.
+	firstVersionBytes = 25
 	// sampleBytes is how much of each end of the text read a cursor vouches for.
 	sampleBytes = 4 << 10
 )
 
-// A fileCursor is stored big-endian. The checksums are CRC-32C.
-//
-//	| version 1B | offset 8B | lines 8B | head 4B | tail 4B |
+// A fileCursor is stored as its fixed part, big-endian, and then the state.
 type fileCursor struct {
+	fixedCursor
+	state []byte // of the format
+}
+
+// The checksums are CRC-32C.
+type fixedCursor struct {
 	Version    uint8
 	Offset     int64 // in the decoded text
 	Lines      int64 // that have their line end
 	Head, Tail uint32
+
+	// The rest are hints, which tell files apart where the text does not.
+	FirstLine uint32
+	Inode     uint64
+	Modified  int64 // in Unix nanoseconds
+	Size      int64 // of a file that ends at the cursor, or 0 if unknown
+	Previous  predecessor
+}
+
+// A predecessor describes the rotated file that came before a cursor's.
+type predecessor struct {
+	Known     bool
+	HeadBytes uint16 // 0 if there was none
+	Head      uint32
+	Size      int64 // of the file
 }
 
 var (
@@ -31,12 +53,60 @@ var (
 	errChanged      = errors.New("no longer holds what was stored from it, so it was edited or replaced")
 )
 
+// lostPlace reports whether err says that a file does not fit a cursor.
+func lostPlace(err error) bool { return errors.Is(err, errShorter) || errors.Is(err, errChanged) }
+
+func checksum(text []byte) uint32 { return crc32.Checksum(text, castagnoli) }
+
+func firstLineSum(head []byte) uint32 {
+	line, _, _ := bytes.Cut(head, []byte("\n"))
+	return checksum(line)
+}
+
+// parseFileCursor takes no cursor for the start of a file.
 func parseFileCursor(encoded []byte) (c fileCursor, err error) {
-	n, err := binary.Decode(encoded, binary.BigEndian, &c)
-	if err != nil || n != len(encoded) || c.Version != fileCursorVersion || c.Offset < 0 {
-		return c, errCursorFormat
+	if len(encoded) == 0 {
+		return c, nil
 	}
+	if len(encoded) == firstVersionBytes && encoded[0] == 1 {
+		padded := c.encode()
+		copy(padded[1:], encoded[1:])
+		encoded = padded
+	}
+	n, err := binary.Decode(encoded, binary.BigEndian, &c.fixedCursor)
+	if err != nil || c.Version != fileCursorVersion || c.Offset < 0 {
+		return fileCursor{}, errCursorFormat
+	}
+	c.state = encoded[n:]
 	return c, nil
+}
+
+func (c fileCursor) encode() []byte {
+	c.Version = fileCursorVersion
+	encoded, _ := binary.Append(nil, binary.BigEndian, c.fixedCursor) // fails only for a type without a fixed size
+	return append(encoded, c.state...)
+}
+
+// movedTo returns the cursor at a position, up to which read has been sampled.
+func (c fileCursor) movedTo(at position, read *sample) fileCursor {
+	c.Offset, c.Lines, c.state, c.Size = at.offset, at.lines, bytes.Clone(at.state), 0
+	c.Head, c.Tail, c.FirstLine = checksum(read.head), checksum(read.tail), firstLineSum(read.head)
+	return c
+}
+
+// startsLike reports whether a text with this head can be the cursor's.
+func (c fileCursor) startsLike(head []byte) bool {
+	n := int(min(c.Offset, sampleBytes))
+	return len(head) >= n && checksum(head[:n]) == c.Head
+}
+
+// check returns nil if a file holds the text that the cursor was made from.
+func (c fileCursor) check(name string, f io.ReaderAt) error {
+	text, err := openText(name, f)
+	if err == nil {
+		_, err = c.advance(text, text.skip)
+	}
+	return err
 }
 
 // A sample holds both ends of the text that has been read.
@@ -49,17 +119,8 @@ func (s *sample) add(text []byte) {
 	s.tail = append(append(s.tail[:0], kept...), text...)
 }
 
-// midLine reports whether the text ends without a line end.
-func (s *sample) midLine() bool { return len(s.tail) > 0 && s.tail[len(s.tail)-1] != '\n' }
-
-func (s *sample) cursor(offset, lines int64) fileCursor {
-	return fileCursor{fileCursorVersion, offset, lines, crc32.Checksum(s.head, castagnoli), crc32.Checksum(s.tail, castagnoli)}
-}
-
-func (c fileCursor) encode() []byte {
-	encoded, _ := binary.Append(nil, binary.BigEndian, c) // fails only for a type without a fixed size
-	return encoded
-}
+// endsWith reports whether the last byte of the text is b.
+func (s *sample) endsWith(b byte) bool { return len(s.tail) > 0 && s.tail[len(s.tail)-1] == b }
 
 // advance reads text up to the cursor, and checks that it is the text that the
 // cursor was made from. Skip passes over the part between the two ends.
@@ -72,7 +133,9 @@ func (c fileCursor) advance(text io.Reader, skip func(n int64) error) (s sample,
 	}
 	head := min(c.Offset, sampleBytes)
 	tail := min(c.Offset-head, sampleBytes)
-	if err = take(head); err == nil {
+	if err = take(head); err == nil && checksum(s.head) != c.Head {
+		return s, errChanged
+	} else if err == nil {
 		err = skip(c.Offset - head - tail)
 	}
 	if err == nil {
@@ -81,7 +144,7 @@ func (c fileCursor) advance(text io.Reader, skip func(n int64) error) (s sample,
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		return s, errShorter
 	}
-	if err == nil && s.cursor(c.Offset, c.Lines) != c {
+	if err == nil && checksum(s.tail) != c.Tail {
 		return s, errChanged
 	}
 	return s, err

@@ -2,21 +2,109 @@ package receiver
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"time"
+)
+
+const (
+	dirPoll = 250 * time.Millisecond
+	// quietTime is how long a file must be unchanged to count as complete.
+	quietTime = 5 * time.Second
+	// onceQuietTime is the same under Once, where somebody waits for it.
+	onceQuietTime = time.Second
+	// maxNamedFailures bounds the error of a directory full of bad files.
+	maxNamedFailures = 10
 )
 
 // DirOptions configure [Dir].
 type DirOptions struct {
+	// Format cuts each file into records. Where it is nil, a record is a line.
 	Format Format
-	Again  bool
-	Once   bool
+	// Again reads every file from its start, whatever was stored from it before.
+	// A restart of the receiver does not start over once more.
+	Again bool
+	// Once reads what is there now, and ends.
+	Once bool
 }
 
-// Dir returns a receiver that reads the files of a directory.
-func Dir(pattern string, o DirOptions) Receiver { return &dir{pattern} }
+// Dir returns a receiver that stores each file of a directory exactly once, in
+// the order of their names, and then those that arrive or grow. The pattern is
+// a directory or a glob, such as logs/*.log. Its name is "dir:" and the absolute
+// pattern. Files are read as by [File].
+//
+// It leaves out subdirectories, and hidden and temporary files that the glob
+// does not ask for. A last line without its end is a record once the file has
+// been unchanged for 5 s. A file that is renamed is not stored again; one that
+// is replaced by other text is.
+//
+// A file that cannot be read is logged and does not hold up the others. With
+// [DirOptions.Once], the receiver then ends with an error that names it.
+func Dir(pattern string, o DirOptions) Receiver {
+	if absolute, err := filepath.Abs(pattern); err == nil { // else listing it will report why
+		pattern = absolute
+	}
+	return &dir{pattern: pattern, options: o}
+}
 
-type dir struct{ pattern string }
+type dir struct {
+	pattern string
+	options DirOptions
+}
 
 func (d *dir) Name() string { return "dir:" + d.pattern }
 
-func (d *dir) Receive(context.Context, *Writer) error { return Permanent(errors.ErrUnsupported) }
+func (d *dir) Receive(ctx context.Context, w *Writer) error {
+	round, err := d.round(ctx, w)
+	if err != nil {
+		return err
+	}
+	r := dirReader{w: w, options: d.options, pattern: d.pattern, prefix: fmt.Sprintf("%s#%d", d.Name(), round), quiet: quietTime}
+	if d.options.Once {
+		return r.once(ctx)
+	}
+	for waiting := false; ctx.Err() == nil; {
+		listed := time.Now()
+		err := r.list()
+		// A large directory is looked at less often, so that it takes a tenth of a core at most.
+		pause := max(dirPoll, 9*time.Since(listed))
+		switch missing := errors.Is(err, fs.ErrNotExist); {
+		case missing && !waiting:
+			w.logger.Warn("waiting for a directory that does not exist yet", "directory", d.pattern)
+			waiting = true
+		case missing:
+		case err != nil:
+			return err
+		default:
+			if err := r.readAll(ctx); err != nil {
+				return err
+			}
+		}
+		sleep(ctx, pause)
+	}
+	return ctx.Err()
+}
+
+// round returns how often Again has been used. The cursors of the files are
+// named by it, so that one append sets them all aside.
+func (d *dir) round(ctx context.Context, w *Writer) (uint64, error) {
+	stored := w.Cursor()
+	round, n := binary.Uvarint(stored)
+	if n != len(stored) && !d.options.Again {
+		return 0, needsAgain(d.pattern, errCursorFormat)
+	}
+	if d.options.Again {
+		round++
+		if err := w.Store(ctx, nil, binary.AppendUvarint(nil, round)); err != nil {
+			return 0, err
+		}
+		if err := w.Flush(ctx); err != nil {
+			return 0, err
+		}
+		d.options.Again = false
+	}
+	return round, nil
+}

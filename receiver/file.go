@@ -4,14 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 )
 
-// FileOptions configure [File].
+// FileOptions configure [File] and [Tail].
 type FileOptions struct {
 	// Format cuts the text into records. Where it is nil, a record is a line.
 	Format Format
@@ -32,10 +31,14 @@ type FileOptions struct {
 // the first. Text that starts with the mark of UTF-16 is converted to UTF-8; all
 // else is stored as it is. A line over weir.MaxAppendBytes is a permanent error.
 //
+// A gzip or zstd file is unpacked, whatever its name. One that is cut short or
+// damaged is a permanent error, after the whole lines before that are stored.
+//
 // Run again, it goes on where it stopped, also in a file that has grown. A file
 // that was truncated or replaced is a permanent error: see [FileOptions.Again].
 // A last line without a line end is a record. If that line later grows, the rest
-// of it becomes the next record, and a warning is logged.
+// of it becomes the next record, and a warning is logged. With a Format, that
+// rest is left out, as it is no record.
 //
 // A named pipe, a device or /dev/stdin is read as by [Reader].
 func File(path string, o FileOptions) Receiver {
@@ -72,11 +75,15 @@ func (f *file) Receive(ctx context.Context, w *Writer) error {
 		return err
 	}
 	defer source.Close()
-	err = f.copyLines(ctx, w, source, info.Size())
-	if errors.Is(err, errShorter) || errors.Is(err, errChanged) || errors.Is(err, errCursorFormat) {
-		return Permanent(fmt.Errorf("%s %w; to store it from its start, use --again (FileOptions.Again in Go)", f.path, err))
+	err = f.copy(ctx, w, source)
+	if lostPlace(err) || errors.Is(err, errCursorFormat) {
+		return needsAgain(f.path, err)
 	}
 	return err
+}
+
+func needsAgain(path string, cause error) error {
+	return Permanent(fmt.Errorf("%s %w; to store it from its start, use --again (the option Again in Go)", path, cause))
 }
 
 // namesDescriptor reports whether path means another file in each process, so
@@ -85,48 +92,21 @@ func namesDescriptor(path string) bool {
 	return path == "/dev/stdin" || strings.HasPrefix(path, "/dev/fd/") || strings.HasPrefix(path, "/proc/self/fd/")
 }
 
-func (f *file) copyLines(ctx context.Context, w *Writer, source *os.File, size int64) error {
+func (f *file) copy(ctx context.Context, w *Writer, source *os.File) error {
 	at, err := f.startingPoint(ctx, w)
 	if err != nil {
 		return err
 	}
-	text, err := openText(f.path, source)
-	if err != nil {
-		return err
-	}
-	read, err := at.advance(text, text.skip)
-	if err != nil {
-		return err
-	}
-	lines := newLineScanner(f.path, text)
-	lines.offset, lines.ended = at.Offset, at.Lines
-	for {
-		if f.options.Progress != nil {
-			done := text.fileOffset(lines.offset)
-			f.options.Progress(done, max(done, size))
-		}
-		records, raw, err := lines.next(w.Quota())
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		if read.midLine() && len(records[0]) == 0 {
-			records = records[1:] // only the line end of a stored line
-		} else if read.midLine() {
-			w.logger.Warn("a line has grown since it was stored; its rest is stored as a record of its own", "line", at.Lines+1)
-		}
-		read.add(raw)
-		if err := w.Store(ctx, records, read.cursor(lines.offset, lines.ended).encode()); err != nil {
-			return err
-		}
-	}
+	return filePass{
+		name: f.path, format: f.options.Format, progress: f.options.Progress,
+		store: func(records [][]byte, to fileCursor) error { return w.Store(ctx, records, to.encode()) },
+	}.run(w, source, &at)
 }
 
 // startingPoint makes Again durable before it forgets it.
-func (f *file) startingPoint(ctx context.Context, w *Writer) (fileCursor, error) {
-	start, stored := new(sample).cursor(0, 0), w.Cursor()
-	if len(stored) > 0 && !f.options.Again {
+func (f *file) startingPoint(ctx context.Context, w *Writer) (start fileCursor, err error) {
+	stored := w.Cursor()
+	if !f.options.Again {
 		return parseFileCursor(stored)
 	}
 	if len(stored) > 0 {

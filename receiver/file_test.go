@@ -49,6 +49,8 @@ func TestTextBecomesRecords(t *testing.T) {
 		{"only a mark", "\ufeff", nil},
 		{"one byte of a mark", "\xff", []string{"\xff"}},
 		{"line ends", "a\nb\r\nc\rd\r\r\ne", []string{"a", "b", "c\rd\r", "e"}},
+		{"CR alone", "a\rb\r\rc", []string{"a", "b", "", "c"}},
+		{"CR alone, long", strings.Repeat(longest[:1<<20]+"\r", 5), slices.Repeat([]string{longest[:1<<20]}, 5)},
 		{"marks", "\ufeffa\n\ufeffb\n", []string{"a", "\ufeffb"}},
 		{"empty and binary", "\n\r\n\xff\xfe\x00\n\n", []string{"", "", "\xff\xfe\x00", ""}},
 		{"UTF-16LE", utf16(unicode.LittleEndian, "né\r\n😀\u0a0a"), []string{"né", "😀\u0a0a"}},
@@ -181,7 +183,7 @@ func TestAgainAppliesOnce(t *testing.T) {
 func TestUnknownCursor(t *testing.T) {
 	store, path := open(t), newFile(t, "a\n")
 	must(t, run(t, store, source{"file:" + path, func(ctx context.Context, w *receiver.Writer) error {
-		return w.Store(ctx, nil, append([]byte{2}, make([]byte, 24)...))
+		return w.Store(ctx, nil, append([]byte{9}, make([]byte, 99)...))
 	}}))
 	wantError(t, ingest(t, store, path), "cannot read", "--again")
 }
@@ -220,6 +222,9 @@ func TestEachLineOnceAcrossPowerCuts(t *testing.T) {
 }
 
 func modelLines(text string) (lines []string) {
+	if !strings.Contains(text, "\n") && strings.Contains(strings.TrimSuffix(text, "\r"), "\r") {
+		text = strings.ReplaceAll(text, "\r", "\n")
+	}
 	for line := range strings.Lines(strings.TrimPrefix(text, "\ufeff")) {
 		if bare, ended := strings.CutSuffix(line, "\n"); ended {
 			line = strings.TrimSuffix(bare, "\r")

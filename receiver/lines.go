@@ -13,7 +13,11 @@ const (
 	// appendBytes is large enough to amortise an append, and small enough for
 	// blocks to close near their size limit.
 	appendBytes = 256 << 10
-	utf8Mark    = "\xef\xbb\xbf"
+	// startBytes keeps a small file cheap.
+	startBytes = 8 << 10
+	// crOnly is the state of a text whose lines end with CR alone.
+	crOnly   = "\r"
+	utf8Mark = "\xef\xbb\xbf"
 	// maxLineBytes is the most that the text of a storable line can take.
 	maxLineBytes = len(utf8Mark) + weir.MaxAppendBytes + len("\r\n")
 )
@@ -24,6 +28,7 @@ type lineScanner struct {
 	source  io.Reader
 	err     error // of the last read
 	growing bool  // a last line without its end is no record yet
+	crOnly  bool
 
 	// buffer[start:end] is unscanned; its first searched bytes hold no line end.
 	buffer               []byte
@@ -35,7 +40,7 @@ type lineScanner struct {
 }
 
 func newLineScanner(name string, source io.Reader) *lineScanner {
-	return &lineScanner{name: name, source: source, buffer: make([]byte, appendBytes)}
+	return &lineScanner{name: name, source: source, buffer: make([]byte, startBytes)}
 }
 
 // next returns 1 to limit records and the text that they were cut from, both
@@ -58,7 +63,20 @@ func (s *lineScanner) next(limit int) (records [][]byte, text []byte, err error)
 	}
 }
 
-func (s *lineScanner) position() position { return position{offset: s.offset, lines: s.ended} }
+func (s *lineScanner) position() position {
+	at := position{offset: s.offset, lines: s.ended}
+	if s.crOnly {
+		at.state = []byte(crOnly)
+	}
+	return at
+}
+
+func (s *lineScanner) lineEnd(text []byte) int {
+	if s.crOnly {
+		return bytes.IndexAny(text, "\r\n")
+	}
+	return bytes.IndexByte(text, '\n')
+}
 
 // cut collects whole lines in s.records, and returns the size of their text,
 // or -1 if the first one is too long.
@@ -69,10 +87,14 @@ func (s *lineScanner) cut(limit int) (size int) {
 	if s.offset == 0 && bytes.HasPrefix(text, []byte(utf8Mark)) {
 		skip = len(utf8Mark)
 	}
-	first := bytes.IndexByte(text[s.searched:], '\n')
+	first := s.lineEnd(text[s.searched:])
 	if first < 0 {
 		s.searched = len(text)
 		ended := errors.Is(s.err, io.EOF) && !s.growing
+		if s.offset == 0 && (ended || len(text) >= maxLineBytes) && bytes.IndexByte(trimCR(text), '\r') >= 0 {
+			s.crOnly, s.searched = true, 0
+			return s.cut(limit)
+		}
 		if ended && len(text) > skip && len(text)-skip <= weir.MaxAppendBytes {
 			s.records = append(s.records, text[skip:])
 			return len(text)
@@ -89,7 +111,7 @@ func (s *lineScanner) cut(limit int) (size int) {
 	}
 	records := append(s.records, record)
 	for text = text[:max(size, min(len(text), appendBytes))]; len(records) < limit; {
-		length := bytes.IndexByte(text[size:], '\n')
+		length := s.lineEnd(text[size:])
 		if length < 0 {
 			break
 		}
@@ -108,6 +130,9 @@ func trimCR(line []byte) []byte {
 }
 
 func (s *lineScanner) fill() {
+	if s.end == len(s.buffer) && s.end < appendBytes {
+		s.buffer = append(s.buffer, make([]byte, appendBytes-s.end)...)
+	}
 	if s.start > 0 {
 		s.start, s.end = 0, copy(s.buffer, s.buffer[s.start:s.end])
 	}

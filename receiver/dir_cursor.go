@@ -1,0 +1,177 @@
+package receiver
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/weir/weir"
+)
+
+// A file's cursor is kept under its fileID, so that it follows a rename. Each
+// name has a lineage too: the keys of the last files that had it, or a rotation
+// of it. Through that, a new file inherits the cursor of one whose text it has
+// taken over, as after a restore, a compression or a copy-truncate rotation.
+const maxLineage = 64
+
+// storeAs is Store for a receiver that has many cursors.
+func (w *Writer) storeAs(ctx context.Context, source string, records [][]byte, from, to []byte) error {
+	if err := w.pacer.wait(ctx, len(records)); err != nil {
+		return err
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if err := w.refusal(); err != nil {
+		return err
+	}
+	ack, err := w.store.AppendAsync(ctx, weir.Entry{Stream: w.stream, Records: records, Source: source, PreviousCursor: from, Cursor: to})
+	if err == nil {
+		w.inFlight <- pending{ack: ack, records: len(records)}
+	}
+	return err
+}
+
+func (id fileID) String() string { return fmt.Sprintf("%x.%x", id.inode, uint64(id.born)) }
+
+func (r *dirReader) fileKey(id fileID) string { return r.prefix + ":file:" + id.String() }
+
+func (r *dirReader) load(ctx context.Context, key string) ([]byte, error) {
+	stored, err := r.w.store.Cursor(ctx, r.w.stream, key)
+	if err != nil {
+		return nil, storeError{err}
+	}
+	return stored, nil
+}
+
+func (r *dirReader) save(ctx context.Context, key string, from, to []byte) error {
+	if err := r.w.storeAs(ctx, key, nil, from, to); err != nil {
+		return storeError{err}
+	}
+	return nil
+}
+
+func (r *dirReader) cursor(ctx context.Context, key string) (at fileCursor, stored []byte, err error) {
+	if stored, err = r.load(ctx, key); err != nil {
+		return at, nil, err
+	}
+	if at, err = parseFileCursor(stored); err != nil {
+		err = storeError{needsAgain(r.pattern, err)}
+	}
+	return at, stored, err
+}
+
+// lineage returns that of the file that f may be a rotation of, or else its own.
+func (r *dirReader) lineage(ctx context.Context, f *dirFile) (key string, stored []byte, err error) {
+	name := unpackedName(f.path)
+	if live := rotationSuffix.ReplaceAllString(name, ""); live != name {
+		key = r.prefix + ":name:" + live
+		if stored, err = r.load(ctx, key); err != nil || len(stored) > 0 {
+			return key, stored, err
+		}
+	}
+	key = r.prefix + ":name:" + name
+	stored, err = r.load(ctx, key)
+	return key, stored, err
+}
+
+// place gives a new or changed file its cursor and its lineage.
+func (r *dirReader) place(ctx context.Context, f *dirFile) error {
+	if f.placed {
+		return nil
+	}
+	at, own, err := r.cursor(ctx, r.fileKey(f.id))
+	if err != nil {
+		return err
+	}
+	key, stored, err := r.lineage(ctx, f)
+	if err != nil {
+		return err
+	}
+	ids := strings.Fields(string(stored))
+	if f.info.Size() > 0 && !f.isAllIn(at) && slices.ContainsFunc(ids, func(id string) bool { return id != f.id.String() }) {
+		heir, from, err := r.inherit(ctx, f, at, ids)
+		if errors.Is(err, errCutShort) && !r.isQuiet(f) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		if from != "" {
+			at, ids = heir, slices.DeleteFunc(ids, func(id string) bool { return id == from })
+			if err := r.save(ctx, r.fileKey(f.id), own, at.encode()); err != nil {
+				return err
+			}
+		}
+	}
+	if !slices.Contains(ids, f.id.String()) {
+		ids = append(ids[max(0, len(ids)-maxLineage+1):], f.id.String())
+	}
+	if now := strings.Join(ids, " "); now != string(stored) {
+		if err := r.save(ctx, key, stored, []byte(now)); err != nil {
+			return err
+		}
+	}
+	f.placed, f.done = true, f.isAllIn(at)
+	return nil
+}
+
+// inherit returns the furthest cursor that fits f and no longer fits the file
+// that it was made for, with that file's ID, or "". The error is errCutShort if
+// f may be a copy that is still being made.
+func (r *dirReader) inherit(ctx context.Context, f *dirFile, own fileCursor, ids []string) (best fileCursor, from string, err error) {
+	source, err := f.open()
+	if err != nil {
+		return best, "", err
+	}
+	defer source.Close()
+	if own.Offset > 0 && !lostPlace(own.check(f.path, source)) {
+		return best, "", nil
+	}
+	g := generation{path: f.path, info: f.info}
+	if err := g.readHead(); err != nil {
+		return best, "", err
+	}
+	mayWait := !r.options.Once && !r.isQuiet(f)
+	for _, text := range ids {
+		var id fileID
+		var born uint64
+		if _, err := fmt.Sscanf(text, "%x.%x", &id.inode, &born); err != nil {
+			return best, "", storeError{needsAgain(r.pattern, errCursorFormat)}
+		}
+		if id.born = int64(born); id == f.id {
+			continue
+		}
+		at, _, err := r.cursor(ctx, r.fileKey(id))
+		if err != nil {
+			return best, "", err
+		}
+		if at.Offset <= best.Offset || len(g.head) > 0 && firstLineSum(g.head) != at.FirstLine {
+			continue
+		}
+		err = at.check(f.path, source)
+		fits, partial := err == nil, errors.Is(err, errShorter) || errors.Is(err, errCutShort)
+		holder := r.byID[id]
+		held := holder != nil && holder.holds(at)
+		// A rotation or an archive beside its original is likely to replace it.
+		derived := f.path != rotationSuffix.ReplaceAllString(unpackedName(f.path), "")
+		switch {
+		case fits && !held:
+			best, from = at, text
+		case mayWait && derived && held && (fits || partial):
+			return best, "", errCutShort
+		}
+	}
+	best.Size, best.Modified = 0, 0
+	return best, from, nil
+}
+
+func (f *dirFile) holds(at fileCursor) bool {
+	source, err := os.Open(f.path)
+	if err != nil {
+		return false
+	}
+	defer source.Close()
+	return at.check(f.path, source) == nil
+}

@@ -1,0 +1,25 @@
+package receiver
+
+import (
+	"io/fs"
+	"syscall"
+)
+
+// identify uses the file index, which holds a count of its reuses on NTFS.
+func identify(path string, _ fs.FileInfo) fileID {
+	name, err := syscall.UTF16PtrFromString(path)
+	if err != nil {
+		return fileID{}
+	}
+	const shareAll = syscall.FILE_SHARE_READ | syscall.FILE_SHARE_WRITE | syscall.FILE_SHARE_DELETE
+	handle, err := syscall.CreateFile(name, 0, shareAll, nil, syscall.OPEN_EXISTING, 0, 0)
+	if err != nil {
+		return fileID{}
+	}
+	defer syscall.CloseHandle(handle)
+	var info syscall.ByHandleFileInformation
+	if syscall.GetFileInformationByHandle(handle, &info) != nil {
+		return fileID{}
+	}
+	return fileID{inode: uint64(info.FileIndexHigh)<<32 | uint64(info.FileIndexLow)}
+}

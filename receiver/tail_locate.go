@@ -1,0 +1,132 @@
+package receiver
+
+import (
+	"bytes"
+	"errors"
+	"slices"
+)
+
+// withText leaves out the rotations that have nothing to read: empty ones, and
+// a copy of the live file that has not been truncated yet.
+func (v view) withText(at fileCursor) view {
+	live := v[len(v)-1]
+	files := slices.DeleteFunc(slices.Clone(v[:len(v)-1]), (*generation).empty)
+	if n := len(files) - 1; n >= 0 && live.info != nil {
+		g := files[n]
+		isCopy := bytes.HasPrefix(live.head, g.head) && (g.converted || g.info.Size() <= live.info.Size()) &&
+			(len(g.head) > 0 || modifiedWithin(g.info, clockGrain))
+		if isCopy && g.inode != at.Inode && !at.Previous.is(g) {
+			files = files[:n]
+		}
+	}
+	return append(files, live)
+}
+
+// predecessor describes the file before number i.
+func (v view) predecessor(i int) predecessor {
+	for _, g := range slices.Backward(v[:i]) {
+		if len(g.head) > 0 {
+			return predecessor{true, uint16(len(g.head)), checksum(g.head), g.info.Size()}
+		}
+	}
+	return predecessor{Known: true}
+}
+
+// start returns the cursor at the start of file number i.
+func (v view) start(i int) (c fileCursor) {
+	c.Previous, c.Inode = v.predecessor(i), v[i].inode
+	if v[i].info != nil {
+		c.Modified = v[i].info.ModTime().UnixNano()
+	}
+	for _, g := range v[:i] {
+		c.Modified = max(c.Modified, g.info.ModTime().UnixNano()+1)
+	}
+	return c
+}
+
+func (p predecessor) is(g *generation) bool { return len(g.head) == int(p.HeadBytes) && p.starts(g) }
+
+func (p predecessor) starts(g *generation) bool {
+	return p.HeadBytes > 0 && len(g.head) >= int(p.HeadBytes) && checksum(g.head[:p.HeadBytes]) == p.Head
+}
+
+// likelihood ranks files that all hold the cursor's text, as do all files for
+// no text and many for a header.
+func (v view) likelihood(i int, at fileCursor) (rank int) {
+	switch {
+	case at.Previous.Known && v.predecessor(i).HeadBytes == 0 && at.Previous.HeadBytes == 0, i > 0 && at.Previous.is(v[i-1]):
+		rank = 8
+	case i > 0 && at.Previous.starts(v[i-1]) && slices.IndexFunc(v, at.Previous.starts) == i-1:
+		rank = 4
+	}
+	live := i == len(v)-1
+	if live || v[i].info.ModTime().UnixNano() >= at.Modified {
+		rank += 2
+	}
+	if !live && v[i].inode == at.Inode && at.Offset > 0 { // a live file keeps its inode when it is truncated
+		rank++
+	}
+	return rank
+}
+
+// locate returns the number of the file that the cursor is in, or -1.
+func (v view) locate(at fileCursor) (int, error) {
+	found, best := -1, -1
+	for i, g := range v {
+		if !at.startsLike(g.head) {
+			continue
+		}
+		rank := v.likelihood(i, at)
+		if rank <= best {
+			continue
+		}
+		if at.Offset > sampleBytes {
+			f, err := g.open()
+			if err != nil {
+				return 0, err
+			}
+			err = at.check(g.path, f)
+			if f.Close(); lostPlace(err) || isPermanent(err) {
+				continue
+			} else if err != nil {
+				return 0, err
+			}
+		}
+		found, best = i, rank
+	}
+	// A file that is older than the cursor and out of place only starts alike.
+	if found >= 0 && at.Offset <= sampleBytes && best < 2 {
+		return -1, nil
+	}
+	return found, nil
+}
+
+// successor returns the number of the first file that is newer than the
+// cursor's, which is gone.
+func (v view) successor(at fileCursor) int {
+	last := len(v) - 1
+	i := slices.IndexFunc(v[:last], func(g *generation) bool { return g.info.ModTime().UnixNano() >= at.Modified })
+	if i < 0 {
+		i = last
+	}
+	for j, g := range v[:last] {
+		if at.Previous.is(g) {
+			i = j + 1
+			break
+		}
+	}
+	// A copy lacks what was written between copying and truncating.
+	if g := v[i]; i < last && at.Offset > 0 && firstLineSum(g.head) == at.FirstLine && g.shorterThan(at) {
+		i++
+	}
+	return i
+}
+
+func (g *generation) shorterThan(at fileCursor) bool {
+	f, err := g.open()
+	if err != nil {
+		return false
+	}
+	defer f.Close()
+	return errors.Is(at.check(g.path, f), errShorter)
+}

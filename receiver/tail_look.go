@@ -1,0 +1,165 @@
+package receiver
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+)
+
+// clockGrain is the coarsest step of a file system's times.
+const clockGrain = 2 * time.Second
+
+// errMoved says that the files changed during a look at them, which is then repeated.
+var errMoved = errors.New("files are being rotated")
+
+// A generation is the live file or one of its rotations, as it was last seen.
+type generation struct {
+	path   string
+	info   fs.FileInfo // nil for a live file that is missing
+	naming naming
+	stamp  string
+
+	inode     uint64
+	head      []byte // of its text
+	converted bool
+	err       error // from reading the head
+}
+
+func (g *generation) empty() bool { return len(g.head) == 0 && g.err == nil }
+
+func (g *generation) is(info fs.FileInfo) bool { return g.info != nil && os.SameFile(g.info, info) }
+
+func (g *generation) open() (*os.File, error) {
+	f, err := os.Open(g.path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, errMoved
+	} else if err != nil {
+		return nil, err
+	}
+	if info, err := f.Stat(); err != nil || !g.is(info) {
+		f.Close()
+		return nil, errMoved
+	}
+	return f, nil
+}
+
+func (g *generation) readHead() error {
+	g.inode = identify(g.path, g.info).inode
+	f, err := g.open()
+	if errors.Is(err, errMoved) {
+		return err
+	} else if g.err = err; err != nil {
+		return nil
+	}
+	defer f.Close()
+	text, err := openText(g.path, f)
+	if err == nil {
+		head := make([]byte, sampleBytes)
+		var n int
+		n, err = text.Read(head)
+		g.head, g.converted = head[:n], text.converted
+	}
+	if !errors.Is(err, io.EOF) {
+		g.err = err
+	}
+	return nil
+}
+
+// A view is the rotations of a file, oldest first, and then the file itself.
+type view []*generation
+
+// A lookout makes views. It opens only the files that have changed.
+type lookout struct {
+	path    string
+	known   map[string]*generation
+	folder  fs.FileInfo // as of names; nil if it may change without showing it
+	names   []string
+	trusted bool
+}
+
+// look takes doubtful names for rotations once one of them has had the inode.
+func (l *lookout) look(inode uint64) (view, error) {
+	path := l.path
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target // rotations lie beside the file that a link leads to
+	}
+	folder, live := filepath.Split(path)
+	if err := l.list(folder, live); err != nil {
+		return nil, err
+	}
+	seen := map[string]*generation{}
+	var v view
+	for _, name := range l.names {
+		g, err := l.see(folder + name)
+		if err != nil {
+			return nil, err
+		}
+		if seen[g.path] = g; g.info != nil && g.info.Mode().IsRegular() {
+			g.naming, g.stamp = rotationOf(live, name)
+			v = append(v, g)
+		}
+	}
+	current, err := l.see(path)
+	if err != nil {
+		return nil, err
+	}
+	seen[path], l.known = current, seen
+	l.trusted = l.trusted || slices.ContainsFunc(v, func(g *generation) bool { return g.naming == doubtful && g.inode == inode })
+	v = slices.DeleteFunc(v, func(g *generation) bool {
+		plain := seen[unpackedName(g.path)]
+		beingPacked := plain != nil && plain != g && plain.info != nil && (g.err != nil || slices.Equal(g.head, plain.head))
+		return beingPacked || g.naming == doubtful && !l.trusted || current.is(g.info)
+	})
+	sortOldestFirst(v)
+	return append(v, current), nil
+}
+
+func (l *lookout) list(folder, live string) error {
+	info, err := os.Stat(folder)
+	if err == nil && unchanged(info, l.folder) && l.known[folder+live] != nil {
+		return nil
+	}
+	entries, err := os.ReadDir(folder)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) {
+		return err
+	}
+	if l.folder, l.names = nil, nil; info != nil && !modifiedWithin(info, clockGrain) {
+		l.folder = info
+	}
+	stem := strings.TrimSuffix(live, filepath.Ext(live))
+	for _, entry := range entries {
+		if name := entry.Name(); strings.HasPrefix(name, stem) {
+			if how, _ := rotationOf(live, name); how != unrelated {
+				l.names = append(l.names, name)
+			}
+		}
+	}
+	return nil
+}
+
+func (l *lookout) see(path string) (*generation, error) {
+	info, err := os.Stat(path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	if g := l.known[path]; g != nil && unchanged(g.info, info) {
+		return g, nil
+	}
+	g := &generation{path: path, info: info}
+	if info == nil || !info.Mode().IsRegular() {
+		return g, nil
+	}
+	return g, g.readHead()
+}
+
+// sameFiles reports whether nothing but the size of the live file differs.
+func (v view) sameFiles(other view) bool {
+	last := len(v) - 1
+	return len(v) == len(other) && slices.Equal(v[:last], other[:last]) &&
+		(v[last] == other[last] || other[last].info != nil && v[last].is(other[last].info))
+}
