@@ -1,24 +1,228 @@
 package receiver
 
 import (
+	"encoding/json"
+	"errors"
 	"io"
+	"slices"
+	"strings"
+	"unicode/utf8"
 
 	"github.com/weir/weir"
 	"github.com/weir/weir/internal/fault"
 )
 
-// CSV is the [Format] of a table with a header. A row becomes a JSON object of
-// strings, keyed by the header. The zero value finds the delimiter and the header.
+// CSV is the [Format] of a table. A row becomes a JSON object of strings, keyed
+// by the header and in its order. The zero value finds the delimiter and the
+// header, and skips a title above it.
+//
+// A column without a name is called column_N, and the second with one name
+// NAME_2. Blank rows and repeats of the header are skipped. A short row is
+// filled with empty values; a row with more values than columns is an error.
 type CSV struct {
 	// Delimiter separates the fields. By default it is a comma, semicolon, tab
 	// or pipe, as the start of the text shows.
 	Delimiter rune
-	// HeaderLine is the line of the header, from 1.
+	// HeaderLine is the line of the header, from 1. By default it is found by
+	// comparing the first rows.
 	HeaderLine int
-	// Columns names the columns of a text that has no header.
+	// Columns names the columns of a text without a header. With HeaderLine, it
+	// replaces the names on that line.
 	Columns []string
 }
 
-func (c CSV) scan(name string, _ io.Reader, _ position, _ scanOptions) (scanner, error) {
-	return nil, fault.New(weir.ErrInvalid, "%s: CSV cannot be read yet", name)
+func (c CSV) scan(name string, text io.Reader, at position, o scanOptions) (scanner, error) {
+	switch {
+	case c.Delimiter != 0 && !isDelimiter(c.Delimiter):
+		return nil, fault.New(weir.ErrInvalid, "--delimiter cannot be %q; give the character between the fields, such as ';'", c.Delimiter)
+	case c.HeaderLine < 0:
+		return nil, fault.New(weir.ErrInvalid, "--header-line is %d, but lines count from 1", c.HeaderLine)
+	case slices.ContainsFunc(c.Columns, func(name string) bool { return !utf8.ValidString(name) }):
+		return nil, fault.New(weir.ErrInvalid, "--columns is not UTF-8; give the names in UTF-8")
+	}
+	if o.warn == nil {
+		o.warn = func(string, ...any) {}
+	}
+	s := &csvScanner{format: c, options: o, state: at.state, text: newCSVText(name, text, at, o.growing)}
+	if len(at.state) == 0 {
+		return s, nil
+	}
+	var d csvDialect
+	if err := json.Unmarshal(at.state, &d); err != nil || d.Version != csvStateVersion || !isDelimiter(d.Delimiter) || len(d.Names) == 0 {
+		return nil, fault.New(weir.ErrInvalid, "%s was begun in another format or by a newer weir; go on with that, or store it anew with --again", name)
+	}
+	if c.Delimiter != 0 && c.Delimiter != d.Delimiter || c.HeaderLine != 0 && int64(c.HeaderLine) != d.HeaderLine ||
+		len(c.Columns) > 0 && !slices.Equal(trimAll(c.Columns), d.Names) {
+		return nil, fault.New(weir.ErrInvalid,
+			"%s was begun with the delimiter %q and the columns %.200q; to read it otherwise, store it anew with --again, best in a new stream",
+			name, d.Delimiter, strings.Join(d.Names, ","))
+	}
+	s.use(d)
+	return s, nil
+}
+
+func isDelimiter(r rune) bool {
+	return r > 0 && utf8.ValidRune(r) && r != utf8.RuneError && !strings.ContainsRune("\"\r\n", r)
+}
+
+func trimAll(names []string) []string {
+	names = slices.Clone(names)
+	for i, name := range names {
+		names[i] = strings.TrimSpace(name)
+	}
+	return names
+}
+
+const csvStateVersion = 1
+
+// A csvDialect is what the start of a text says about the rest. As JSON, it is
+// the state of a position.
+type csvDialect struct {
+	Version    int      `json:"v"`
+	Delimiter  rune     `json:"delimiter"`
+	HeaderLine int64    `json:"line"` // 0 without a header
+	Names      []string `json:"names"`
+}
+
+// A csvScanner gives the same records however its text is divided between
+// reads and scans: it decides nothing from how much text happens to be there.
+type csvScanner struct {
+	format  CSV
+	options scanOptions
+	text    *csvText
+	state   []byte // empty until the header is settled
+
+	parser  *csvParser
+	columns *csvColumns
+
+	objects []byte
+	records [][]byte
+
+	warnedShort, warnedTotal bool
+}
+
+func (s *csvScanner) use(d csvDialect) {
+	s.parser, s.columns = newCSVParser(s.text, d.Delimiter), newCSVColumns(d.Names)
+}
+
+func (s *csvScanner) position() position {
+	return position{offset: s.text.offset, lines: s.text.lines, state: s.state}
+}
+
+func (s *csvScanner) next(limit int) (records [][]byte, text []byte, err error) {
+	s.objects, s.records, s.text.mayRead = s.objects[:0], s.records[:0], true
+	var at int
+	if s.parser == nil {
+		if at, err = s.settleHeader(); err != nil {
+			return nil, nil, err
+		}
+	}
+	for s.parser != nil && len(s.records) < limit && at < appendBytes {
+		s.text.mayRead = at == 0
+		end, err := s.row(at)
+		if err != nil && at == 0 {
+			return nil, nil, err
+		} else if err != nil {
+			break // the next call meets it again, after these rows are stored
+		}
+		at = end
+	}
+	return s.records, s.text.pass(at), nil
+}
+
+// row adds the record of the row at an offset, if it has one, and returns its end.
+func (s *csvScanner) row(at int) (end int, err error) {
+	fields, end, err := s.parser.row(at, len(s.columns.names))
+	if err != nil {
+		return 0, err
+	}
+	if !utf8.Valid(s.text.unread()[at:end]) {
+		return 0, s.text.notUTF8(at)
+	}
+	extent := csvExtent(fields)
+	switch {
+	case extent == 0 || s.columns.isHeader(fields[:extent]) || len(fields) == 2 && fields[0] == "sep=" && extent == 1:
+		return end, nil
+	case s.columns.isShuffledHeader(fields[:extent]):
+		return 0, s.text.invalid(at, "is a header with the columns in another order; store the tables as separate files")
+	case extent > len(s.columns.names):
+		return 0, s.text.invalid(at,
+			"has %d fields, but there are %d columns (%.200q). Put quotes around a value that holds %q; if the columns are wrong, pass --header-line, --delimiter or --columns",
+			extent, len(s.columns.names), strings.Join(s.columns.names, string(s.parser.delimiter)), s.parser.delimiter)
+	}
+	start := len(s.objects)
+	s.objects = s.columns.appendObject(s.objects, fields)
+	if len(s.objects)-start > weir.MaxAppendBytes {
+		return 0, s.text.tooLong(at)
+	} else if start > 0 && len(s.objects) > appendBytes {
+		return 0, errUnread
+	}
+	if len(fields) < s.columns.named && !s.warnedShort {
+		s.warnedShort = true
+		s.warn(at, "a row has fewer fields than the header; the missing ones are stored empty, here and in later rows")
+	}
+	if isTotalLabel(fields[0]) {
+		if skip, err := s.totalsRow(fields, at, end); skip || err != nil {
+			s.objects = s.objects[:start]
+			return end, err
+		}
+	}
+	s.records = append(s.records, s.objects[start:len(s.objects):len(s.objects)])
+	return end, nil
+}
+
+func isTotalLabel(field string) bool {
+	field = strings.TrimSuffix(field, ":")
+	for _, label := range [...]string{"sum", "total", "totals", "subtotal", "grand total"} {
+		if len(field) == len(label) && strings.EqualFold(field, label) {
+			return true
+		}
+	}
+	return false
+}
+
+// totalsRow decides on a row labelled as a total. As the label may be a key like
+// any other, only a last row with nothing else but numbers and gaps is skipped.
+func (s *csvScanner) totalsRow(fields []string, at, end int) (skip bool, err error) {
+	numbers, gaps := 0, 0
+	for _, field := range fields[1:min(len(fields), max(s.columns.named, 1))] {
+		if field == "" {
+			gaps++
+		} else if kind := csvKindOf(field); kind == csvNumber || kind == csvYear {
+			numbers++
+		}
+	}
+	if numbers > 0 && gaps > 0 && 1+numbers+gaps == s.columns.named && !s.options.live {
+		if skip, err = s.isLast(end); err != nil {
+			return false, err
+		}
+	}
+	if skip {
+		s.warn(at, "skipped a last row of totals")
+	} else if numbers > 0 && !s.warnedTotal {
+		s.warnedTotal = true
+		s.warn(at, "a row that may hold totals is stored like any other; leave it out of a query with --where")
+	}
+	return skip, nil
+}
+
+// isLast reports whether only blank rows follow an offset.
+func (s *csvScanner) isLast(at int) (bool, error) {
+	for at < appendBytes+maxLineBytes {
+		line, err := s.text.line(at)
+		if errors.Is(err, io.EOF) && !s.options.growing {
+			return true, nil
+		} else if err != nil {
+			return false, err
+		}
+		if strings.Trim(string(line), " \t\r\n\""+string(s.parser.delimiter)) != "" {
+			break
+		}
+		at += len(line)
+	}
+	return false, nil
+}
+
+func (s *csvScanner) warn(at int, message string, args ...any) {
+	s.options.warn(message, append([]any{"file", s.text.name, "line", s.text.lineNumber(at)}, args...)...)
 }
