@@ -178,7 +178,11 @@ func (h *csvSearch) judge(row *csvSample) (header, next *csvSample, err error) {
 		return row, next, nil
 	}
 	// The next row may be the header, if the one after it agrees.
-	third, err := h.sample(next.end, next.delimiter)
+	var delimiter rune
+	if next.filled >= 2 {
+		delimiter = next.delimiter
+	}
+	third, err := h.sample(next.end, delimiter)
 	if third == nil {
 		return row, next, err
 	}

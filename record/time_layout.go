@@ -13,6 +13,7 @@ var (
 		"%-m", "1", "%-d", "2", "%H", "15", "%I", "03", "%M", "04", "%S", "05", "%f", "999999", "%p", "PM",
 		"%b", "Jan", "%B", "January", "%a", "Mon", "%A", "Monday", "%z", "-0700", "%:z", "-07:00", "%Z", "MST",
 		"%F", "2006-01-02", "%T", "15:04:05", "%R", "15:04", "%D", "01/02/06", "%s", "unix")
+	yearPattern   = regexp.MustCompile(`(19|20)\d\d`)
 	letterPattern = regexp.MustCompile(`(?i)yy|dd|hh`)
 	fromLetters   = strings.NewReplacer("yyyy", "2006", "yy", "06", "hh:mm", "15:04", "hhmm", "1504", "h:mm", "3:04",
 		"mmmm", "January", "mmm", "Jan", "mm", "01", "m", "1", "dd", "02", "d", "2", "hh", "15", "sss", "000", "ss", "05",
@@ -38,9 +39,10 @@ func (t Times) Check() error {
 	back, err := time.Parse(t.Layout, probe.Format(t.Layout))
 	year, month, day := back.Year() == probe.Year(), back.Month() == probe.Month(), back.Day() == probe.Day()
 	hasDate := month && day || year && !day
-	if err != nil || !hasDate {
+	isExample := yearPattern.MatchString(t.Layout) && !strings.Contains(t.Layout, "2006")
+	if err != nil || !hasDate || isExample {
 		return fault.New(fault.ErrInvalid,
-			"--time-layout %q has no date: %s, as in \"02/01/2006 15:04\"; for numbers there are unix, unixms, unixus, unixns and excel", t.Layout, how)
+			"--time-layout %q has no date that Go knows: %s, as in \"02/01/2006 15:04\"; for numbers there are unix, unixms, unixus, unixns and excel", t.Layout, how)
 	}
 	return nil
 }
