@@ -2,6 +2,7 @@ package receiver
 
 import (
 	"bufio"
+	"bytes"
 	"errors"
 	"io"
 	"os"
@@ -11,9 +12,12 @@ import (
 
 // A filePass reads one file from a cursor to its present end.
 type filePass struct {
-	name     string
-	format   Format
-	growing  bool // an unfinished last record stays unread
+	name    string
+	format  Format
+	growing bool // an unfinished last record stays unread
+	// holes passes over zeros at the start, which a writer that keeps its offset
+	// leaves in a truncated file.
+	holes    bool
 	progress func(done, total int64)
 	store    func(records [][]byte, to fileCursor) error
 }
@@ -41,6 +45,9 @@ func (p filePass) run(w *Writer, source *os.File, at *fileCursor) error {
 	from, rest := position{at.Offset, at.Lines, at.state}, io.Reader(text)
 	endsWithCR := read.endsWith('\r') && (p.format != nil || string(at.state) == crOnly)
 	midLine := at.Offset > 0 && !read.endsWith('\n') && !endsWithCR
+	if p.holes && at.Offset == 0 {
+		rest = passZeros(text, &from, &read)
+	}
 	if midLine && p.format != nil {
 		buffered := bufio.NewReader(text)
 		dropped, err := finishLine(buffered, &from, &read)
@@ -121,5 +128,22 @@ func finishLine(text *bufio.Reader, at *position, read *sample) (dropped bool, e
 			return dropped, nil
 		}
 		dropped = dropped || b != '\r'
+	}
+}
+
+// passZeros returns the text from its first byte that is not zero.
+func passZeros(text io.Reader, at *position, read *sample) io.Reader {
+	buffered := bufio.NewReader(text)
+	for {
+		start, err := buffered.Peek(sampleBytes)
+		zeros := len(start) - len(bytes.TrimLeft(start, "\x00"))
+		read.add(start[:zeros])
+		at.offset += int64(zeros)
+		_, _ = buffered.Discard(zeros) // they are buffered
+		if err != nil {
+			return (&markReader{buffered, err}).rest()
+		} else if zeros < len(start) {
+			return buffered
+		}
 	}
 }

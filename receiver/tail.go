@@ -51,8 +51,11 @@ func (t *tail) Receive(ctx context.Context, w *Writer) error {
 	}
 	for ctx.Err() == nil {
 		again, err := f.step(ctx)
-		switch moved := errors.Is(err, errMoved) || lostPlace(err); {
-		case moved:
+		switch {
+		case lostPlace(err):
+			f.release()
+			f.settled = nil
+		case errors.Is(err, errMoved):
 			f.settled = nil
 		case errors.Is(err, fs.ErrPermission) && f.held == nil && f.settled == nil:
 			return Permanent(err)
@@ -205,7 +208,7 @@ func (f *follower) hold(g *generation) error {
 // read stores what is new in the held file.
 func (f *follower) read(ctx context.Context, name string, growing bool) error {
 	return filePass{
-		name: name, format: f.options.Format, growing: growing, progress: f.options.Progress,
+		name: name, format: f.options.Format, growing: growing, holes: true, progress: f.options.Progress,
 		store: func(records [][]byte, to fileCursor) error {
 			if f.at.Offset <= sampleBytes { // too little text to have shown a truncation
 				if err := f.confirm(); err != nil {

@@ -2,6 +2,8 @@ package receiver
 
 import (
 	"context"
+	"os"
+	"path/filepath"
 	"slices"
 )
 
@@ -10,12 +12,34 @@ func (f *follower) skipGap(ctx context.Context, v view) (again bool, err error) 
 	if f.inGrace() {
 		return false, nil
 	}
+	if f.holdRenamed(filepath.Dir(v[len(v)-1].path)) {
+		f.w.logger.Warn("the file has a name that is not known as a rotation; its rest is read, but no other file named like it", "file", f.held.Name())
+		return true, nil
+	}
 	next := v.successor(f.at)
 	if err := f.confirm(); err != nil {
 		return false, err
 	}
 	f.warnGap("the file was truncated, replaced or removed, and no rotation holds what came after the last stored line", f.path, "next", v[next].path)
 	return true, f.moveTo(ctx, v, next)
+}
+
+// holdRenamed looks for the cursor's file under any name.
+func (f *follower) holdRenamed(folder string) bool {
+	entries, _ := os.ReadDir(folder) // what cannot be listed is reported as a gap
+	for _, entry := range entries {
+		g := generation{path: filepath.Join(folder, entry.Name())}
+		g.info, _ = entry.Info()
+		if f.at.Offset == 0 || g.info == nil || !g.info.Mode().IsRegular() || identify(g.path, g.info).inode != f.at.Inode {
+			continue
+		}
+		if !slices.ContainsFunc(f.last, func(known *generation) bool { return known.is(g.info) }) &&
+			f.hold(&g) == nil && f.at.check(g.path, f.held) == nil {
+			return true
+		}
+		f.release()
+	}
+	return false
 }
 
 func (f *follower) warnGap(cause, file string, args ...any) {

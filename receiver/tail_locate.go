@@ -14,7 +14,7 @@ func (v view) withText(at fileCursor) view {
 	if n := len(files) - 1; n >= 0 && live.info != nil {
 		g := files[n]
 		isCopy := bytes.HasPrefix(live.head, g.head) && (g.converted || g.info.Size() <= live.info.Size()) &&
-			(len(g.head) > 0 || modifiedWithin(g.info, clockGrain))
+			(len(g.head) > 0 || errors.Is(g.err, errCutShort) && modifiedWithin(g.info, clockGrain))
 		if isCopy && g.inode != at.Inode && !at.Previous.is(g) {
 			files = files[:n]
 		}
@@ -53,8 +53,8 @@ func (p predecessor) starts(g *generation) bool {
 // likelihood ranks files that all hold the cursor's text, as do all files for
 // no text and many for a header.
 func (v view) likelihood(i int, at fileCursor) (rank int) {
-	switch {
-	case at.Previous.Known && v.predecessor(i).HeadBytes == 0 && at.Previous.HeadBytes == 0, i > 0 && at.Previous.is(v[i-1]):
+	switch before := v.predecessor(i); {
+	case at.Previous.Known && before.HeadBytes == at.Previous.HeadBytes && before.Head == at.Previous.Head:
 		rank = 8
 	case i > 0 && at.Previous.starts(v[i-1]) && slices.IndexFunc(v, at.Previous.starts) == i-1:
 		rank = 4

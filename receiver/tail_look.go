@@ -77,8 +77,8 @@ type view []*generation
 type lookout struct {
 	path    string
 	known   map[string]*generation
-	folder  fs.FileInfo // as of names; nil if it may change without showing it
-	names   []string
+	folder  fs.FileInfo // as of view; nil if it may change without showing it
+	view    view
 	trusted bool
 }
 
@@ -89,12 +89,17 @@ func (l *lookout) look(inode uint64) (view, error) {
 		path = target // rotations lie beside the file that a link leads to
 	}
 	folder, live := filepath.Split(path)
-	if err := l.list(folder, live); err != nil {
+	info, _ := os.Stat(folder) // listing it will report why not
+	if v, err := l.glance(path, info); v != nil || err != nil {
+		return v, err
+	}
+	names, err := listRotations(folder, live)
+	if err != nil {
 		return nil, err
 	}
 	seen := map[string]*generation{}
 	var v view
-	for _, name := range l.names {
+	for _, name := range names {
 		g, err := l.see(folder + name)
 		if err != nil {
 			return nil, err
@@ -116,30 +121,45 @@ func (l *lookout) look(inode uint64) (view, error) {
 		return beingPacked || g.naming == doubtful && !l.trusted || current.is(g.info)
 	})
 	sortOldestFirst(v)
-	return append(v, current), nil
+	if l.view, l.folder = append(v, current), nil; info != nil && time.Since(info.ModTime()) > clockGrain {
+		l.folder = info
+	}
+	return l.view, nil
 }
 
-func (l *lookout) list(folder, live string) error {
-	info, err := os.Stat(folder)
-	if err == nil && unchanged(info, l.folder) && l.known[folder+live] != nil {
-		return nil
+// glance returns the view if at most the live file has changed, and else nil.
+// Its cost does not depend on the number of rotations.
+func (l *lookout) glance(path string, folder fs.FileInfo) (view, error) {
+	last := len(l.view) - 1
+	if folder == nil || !unchanged(folder, l.folder) || l.view[last].path != path {
+		return nil, nil
 	}
+	if last > 0 {
+		if newest, err := l.see(l.view[last-1].path); err != nil || newest != l.view[last-1] {
+			return nil, err
+		}
+	}
+	current, err := l.see(path)
+	if err == nil && current != l.view[last] {
+		l.known[path], l.view = current, append(l.view[:last:last], current)
+	}
+	return l.view, err
+}
+
+func listRotations(folder, live string) (names []string, err error) {
 	entries, err := os.ReadDir(folder)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrPermission) {
-		return err
-	}
-	if l.folder, l.names = nil, nil; info != nil && !modifiedWithin(info, clockGrain) {
-		l.folder = info
+		return nil, err
 	}
 	stem := strings.TrimSuffix(live, filepath.Ext(live))
 	for _, entry := range entries {
 		if name := entry.Name(); strings.HasPrefix(name, stem) {
 			if how, _ := rotationOf(live, name); how != unrelated {
-				l.names = append(l.names, name)
+				names = append(names, name)
 			}
 		}
 	}
-	return nil
+	return names, nil
 }
 
 func (l *lookout) see(path string) (*generation, error) {
