@@ -57,6 +57,9 @@ func (c CSV) scan(name string, text io.Reader, at position, o scanOptions) (scan
 			"%s was begun with the delimiter %q and the columns %.200q; to read it otherwise, store it anew with --again, best in a new stream",
 			name, d.Delimiter, strings.Join(d.Names, ","))
 	}
+	if d.EndsInCR {
+		s.text.useCR()
+	}
 	s.use(d)
 	return s, nil
 }
@@ -82,6 +85,7 @@ type csvDialect struct {
 	Delimiter  rune     `json:"delimiter"`
 	HeaderLine int64    `json:"line"` // 0 without a header
 	Names      []string `json:"names"`
+	EndsInCR   bool     `json:"cr,omitempty"`
 }
 
 // A csvScanner gives the same records however its text is divided between

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
-	"errors"
 	"io"
 	"strings"
 	"unicode/utf8"
@@ -34,7 +33,7 @@ func (s *csvScanner) settleHeader() (data int, err error) {
 		}
 		return data, nil
 	}
-	d := csvDialect{Version: csvStateVersion, Delimiter: first.delimiter, Names: trimAll(s.format.Columns)}
+	d := csvDialect{Version: csvStateVersion, Delimiter: first.delimiter, Names: trimAll(s.format.Columns), EndsInCR: s.text.endsInCR}
 	if data = first.start; len(d.Names) == 0 || s.format.HeaderLine > 0 {
 		data, d.HeaderLine = first.end, s.text.lineNumber(first.start)
 	}
@@ -112,25 +111,27 @@ func (h *csvSearch) find() (*csvSample, error) {
 // prologue checks the first line, and passes it if it is Excel's "sep=;".
 func (h *csvSearch) prologue() (at int, err error) {
 	line, err := h.text.line(0)
-	if errors.Is(err, weir.ErrTooLarge) {
+	if err != nil { // there is no LF, so far
 		line = h.text.unread()
-	} else if err != nil {
+	}
+	if hasBareCR(bytes.TrimRight(line, "\r\n")) {
+		h.text.useCR()
+		line, err = h.text.line(0)
+	}
+	if err != nil {
 		return 0, err
 	}
 	bare := bytes.TrimRight(bytes.TrimPrefix(line, []byte(utf8Mark)), "\r\n")
-	switch {
-	case bytes.IndexByte(bare, 0) >= 0:
+	if bytes.IndexByte(bare, 0) >= 0 {
 		return 0, h.text.invalid(0, "has zero bytes, so this is a workbook, an archive or UTF-16 without a byte-order mark; save it as \"CSV UTF-8\"")
-	case hasBareCR(bare):
-		return 0, h.text.invalid(0, "ends in a carriage return alone; save the file as \"CSV UTF-8\", or convert it with tr '\\r' '\\n'")
 	}
 	if hint := bytes.Trim(bare, `"`); len(hint) > 4 && bytes.EqualFold(hint[:4], []byte("sep=")) {
 		if r, _ := utf8.DecodeRune(hint[4:]); isDelimiter(r) && len(bytes.Trim(hint[4:], string(r)+" ")) == 0 {
 			h.format.Delimiter = cmp.Or(h.format.Delimiter, r)
-			return len(line), err
+			return len(line), nil
 		}
 	}
-	return 0, err
+	return 0, nil
 }
 
 func hasBareCR(line []byte) bool {

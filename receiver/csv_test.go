@@ -25,6 +25,7 @@ var csvSamples = []struct {
 }{
 	{name: "clean", text: cleanCSV, want: cleanRecords},
 	{name: "mark, CRLF, no last newline", text: "\ufeff\"k\",v\r\na,1\r\nb,2", want: cleanRecords},
+	{name: "CR", text: "k,v\ra,1\rb,2\r", want: cleanRecords},
 	{name: "semicolons", text: "k;v\na;1\nb;2\n", want: cleanRecords},
 	{name: "quoted semicolons", text: "\"k\";\"v\"\n\"a\";\"1\"\n\"b\";\"2\"\n", want: cleanRecords},
 	{name: "pipes", text: "k|v\na|1\nb|2\n", want: cleanRecords},
@@ -122,7 +123,6 @@ func TestCSVRefusals(t *testing.T) {
 		{text: cleanCSV + "caf\xe9,3\n", line: "line 4 ", advice: "UTF-8", before: 2},
 		{text: "caf\xe9,v\na,1\n", line: "line 1 ", advice: "UTF-8"},
 		{text: "k\x00,\x00v\x00\n\x00", line: "line 1 ", advice: "UTF-16"},
-		{text: "k,v\ra,1\r", line: "line 1 ", advice: "carriage return"},
 		{text: cleanCSV + "c,\"3\nd,4\n", line: "line 4 ", advice: "quote", before: 2},
 		{text: cleanCSV + "\"c,3\n\"d\",4\n", line: "line 4 ", advice: "quote", before: 2},
 		{text: cleanCSV + "5\",\"3\n\"d\",\"4\"\n", line: "line 4 ", advice: "quote", before: 2},
@@ -176,7 +176,7 @@ func TestCSVSplitsChangeNothing(t *testing.T) {
 		if !slices.Equal(split.records, whole.records) || fmt.Sprint(err) != fmt.Sprint(wantErr) {
 			t.Fatalf("%q gives %s, %v in parts, but %s, %v whole", text, split.records, err, whole.records, wantErr)
 		}
-		if err == nil && (split.passed.String() != text || split.at.lines != int64(strings.Count(text, "\n"))) {
+		if err == nil && (split.passed.String() != text || split.at.lines != whole.at.lines) {
 			t.Fatalf("passed %q and %d lines of %q", split.passed.String(), split.at.lines, text)
 		}
 	})

@@ -25,6 +25,9 @@ type csvText struct {
 
 	buffer     []byte
 	start, end int
+	// If lines end in CR, buffer has LF instead, and original the text as it was.
+	endsInCR bool
+	original []byte
 
 	offset int64 // of buffer[start] in the whole text
 	lines  int64 // before offset
@@ -66,11 +69,32 @@ func (t *csvText) fill() {
 	var n int
 	n, t.err = t.source.Read(t.buffer[t.end:])
 	t.end += n
+	if t.endsInCR {
+		t.convert(t.buffer[t.end-n : t.end])
+	}
+}
+
+// useCR makes a carriage return end a line, as it does in old Macintosh files.
+func (t *csvText) useCR() {
+	t.endsInCR = true
+	t.convert(t.unread())
+}
+
+func (t *csvText) convert(text []byte) {
+	t.original = append(t.original, text...)
+	for i, c := range text {
+		if c == '\r' {
+			text[i] = '\n'
+		}
+	}
 }
 
 // pass moves on by size bytes and returns them.
 func (t *csvText) pass(size int) []byte {
 	text := t.unread()[:size]
+	if t.endsInCR {
+		text, t.original = t.original[:size], t.original[size:]
+	}
 	t.lines = t.lineNumber(size) - 1
 	t.start, t.offset = t.start+size, t.offset+int64(size)
 	return text
