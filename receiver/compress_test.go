@@ -25,9 +25,10 @@ func gzipped(text string) string {
 	return packed.String()
 }
 
-var zstdEncoder, _ = zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(64<<10))
-
-func zstded(text string) string { return string(zstdEncoder.EncodeAll([]byte(text), nil)) }
+func zstded(text string) string {
+	w, _ := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithWindowSize(64<<10))
+	return string(w.EncodeAll([]byte(text), nil))
+}
 
 var packers = map[string]func(string) string{".gz": gzipped, ".zst": zstded}
 
