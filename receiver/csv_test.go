@@ -125,7 +125,7 @@ func TestCSVRefusals(t *testing.T) {
 		{text: "k\x00,\x00v\x00\n\x00", line: "line 1 ", advice: "UTF-16"},
 		{text: cleanCSV + "c,\"3\nd,4\n", line: "line 4 ", advice: "quote", before: 2},
 		{text: cleanCSV + "\"c,3\n\"d\",4\n", line: "line 4 ", advice: "quote", before: 2},
-		{text: cleanCSV + "5\",\"3\n\"d\",\"4\"\n", line: "line 4 ", advice: "quote", before: 2},
+		{text: cleanCSV + "5\",\"3\nd,\"4\"\n", line: "line 4 ", advice: "quote", before: 2},
 		{text: cleanCSV + "c,\"3\n", then: "and on and on\n", line: "line 4 ", advice: "4 MiB", before: 2},
 		{text: cleanCSV, then: "x", line: "line 4 ", advice: "4 MiB", before: 2},
 		{text: strings.Repeat("name,", 8000) + "\n", line: "line 1 ", advice: "32 KiB"},
