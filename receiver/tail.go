@@ -161,19 +161,23 @@ func (f *follower) inGrace() bool { return !f.options.Once && time.Since(f.chang
 // find holds the cursor's file and returns its number. That is -1 if it is not
 // in the view; then it is still held if it can still be read.
 func (f *follower) find(v view) (int, error) {
+	held := -1
 	if f.held != nil {
-		i := slices.IndexFunc(v, func(g *generation) bool { return g.is(f.heldInfo) })
-		switch {
-		case i >= 0 && i < len(v)-1 && v[i].converted:
-			return i, nil
-		case lostPlace(f.at.check(f.path, f.held)):
+		held = slices.IndexFunc(v, func(g *generation) bool { return g.is(f.heldInfo) })
+		archived := held >= 0 && held < len(v)-1 && v[held].converted // too slow to check each time
+		if !archived && lostPlace(f.at.check(f.path, f.held)) {
 			f.release()
-		case i >= 0 && (i < len(v)-1 || f.at.Offset > sampleBytes):
-			return i, nil
+			held = -1
 		}
 	}
+	if held >= 0 && f.at.Offset > sampleBytes {
+		return held, nil
+	}
+	// With less text than that, the held file may have been truncated unnoticed.
 	i, err := v.locate(f.at)
-	if err != nil || i < 0 {
+	if held >= 0 && held < len(v)-1 && err == nil && (i < 0 || v.likelihood(held, f.at) >= v.likelihood(i, f.at)) {
+		return held, nil
+	} else if err != nil || i < 0 {
 		return i, err
 	}
 	if f.held != nil && f.at.Offset > 0 && i == len(v)-1 && !v[i].is(f.heldInfo) && !f.replacedByLonger(v[i]) {

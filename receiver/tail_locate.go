@@ -60,10 +60,10 @@ func (v view) likelihood(i int, at fileCursor) (rank int) {
 		rank = 4
 	}
 	live := i == len(v)-1
-	if live || v[i].info.ModTime().UnixNano() >= at.Modified {
+	if live || v[i].inode == at.Inode || v[i].info.ModTime().UnixNano() >= at.Modified {
 		rank += 2
 	}
-	if !live && v[i].inode == at.Inode && at.Offset > 0 { // a live file keeps its inode when it is truncated
+	if !live && v[i].inode == at.Inode { // a live file keeps its inode when it is truncated
 		rank++
 	}
 	return rank

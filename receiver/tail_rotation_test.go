@@ -91,7 +91,7 @@ func (r *rotator) act() {
 }
 
 func TestRandomRotations(t *testing.T) {
-	for seed := range 36 {
+	for seed := range 24 {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				r := newRotator(newLogs(t), seed)

@@ -163,6 +163,28 @@ func TestTail(t *testing.T) {
 			l.expect("a", "b", "c")
 			l.warned(0, "gap")
 		},
+		"misses no copy of a file that is then renamed": func(l *logs) {
+			l.add("app.log", "head\n")
+			l.start(l.tail(false))
+			l.expect("head")
+			time.Sleep(50 * time.Millisecond) // between two looks
+			l.put("app.log-20260101", "head\na\n")
+			l.put("app.log", "head\nb\n")
+			l.move("app.log", "app.log-20260102")
+			l.put("app.log", "c\n")
+			time.Sleep(time.Second)
+			l.expect("head", "a", "head", "b", "c")
+		},
+		"reads files that are all alike": func(l *logs) {
+			l.add("app.log", "")
+			l.catchUp()
+			for _, name := range []string{"app.log.3", "app.log.2", "app.log.1"} {
+				l.put(name, "same\n")
+			}
+			l.put("app.log", "other\n")
+			l.catchUp()
+			l.expect("same", "same", "same", "other")
+		},
 		"has read more than the copy holds": func(l *logs) {
 			l.add("app.log", "a\nb\n")
 			l.catchUp()
