@@ -14,13 +14,6 @@ binaries() {
 	find /usr/lib/postgresql -name initdb 2>/dev/null | sort -V | tail -n 1 | sed 's|/initdb$||'
 }
 
-install_server() {
-	sudo=sudo
-	[ "$(id -u)" != 0 ] || sudo=
-	$sudo apt-get update -qq
-	$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends postgresql
-}
-
 # PostgreSQL refuses to run as root.
 as_owner() {
 	if [ "$(id -u)" = 0 ]; then
@@ -38,7 +31,7 @@ stop() {
 }
 
 start() {
-	[ -n "$(binaries)" ] || install_server >&2
+	[ -n "$(binaries)" ] || "$checkout/.ci/apt.sh" postgresql >&2
 	stop >&2
 	mkdir -m 700 "$home"
 	password=$(od -An -N16 -tx1 /dev/urandom | tr -d ' \n')

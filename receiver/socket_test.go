@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"net/http"
 	"slices"
 	"strings"
 	"sync"
@@ -88,9 +87,8 @@ func TestListenOutlivesBadClients(t *testing.T) {
 	if send(address, "before\n", strings.Repeat("x", weir.MaxAppendBytes+10), "\n") == nil {
 		t.Error("a line over the limit was confirmed")
 	}
-	if response, err := http.Post("http://"+address+"/", "text/plain", strings.NewReader("from a page\n")); err == nil {
-		response.Body.Close()
-		t.Error("an HTTP request was answered")
+	if send(address, "POST / HTTP/1.1\r\nHost: "+address+"\r\n\r\nfrom a page\n") == nil {
+		t.Error("an HTTP request was confirmed")
 	}
 	must(t, send(address, "GET / HTTP/1.1\nno line end"))
 	s.Stop()
@@ -157,9 +155,10 @@ func TestDialConnectsAgain(t *testing.T) {
 		},
 		saying(strings.Repeat("x", weir.MaxAppendBytes+10)), saying("three"))
 	options := receiver.Options{MaxBackoff: time.Millisecond, OnAck: func(total uint64) {
-		if total == 2 {
+		switch total {
+		case 2:
 			close(second)
-		} else if total == 3 {
+		case 3:
 			stop()
 		}
 	}}
