@@ -144,7 +144,7 @@ func (e *eventOperator[K, V]) configure(w EventWindow) {
 	keys, values := keyCodec[K](op), valueCodec[V](op)
 	if w.Gap != 0 {
 		if w.Length != 0 || w.Slide != 0 || w.Zone != nil {
-			op.fail("a session window has a Gap, and no Length, Slide or Zone")
+			op.fail("a session window has a Gap, and no Length or Slide and no Zone")
 		}
 		e.saved = op.save(w.Name, describe(fmt.Sprintf("sessions with a gap of %v", w.Gap), keys, values))
 		e.windows = newSessions(newEventCells(op, e.saved, values), keys, op.milliseconds("gap", w.Gap), e.reduce)

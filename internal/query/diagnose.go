@@ -122,7 +122,7 @@ func (x *extractor) suggest(name string, samples []dstream.Record) string {
 		return "try " + closest(name, groups)
 	case x.format == formatAccessLog:
 		return "the records are not in the common or combined log format; the first is " + excerpt(first)
-	case strings.ContainsAny(strings.TrimSpace(first)[:1], "{["):
+	case strings.IndexAny(strings.TrimSpace(first), "{[") == 0:
 		return "the records are not JSON Lines, with one whole object on each line; the first is " + excerpt(first) +
 			"; `jq -c` makes such lines of other JSON, and a named group of --grep makes a field of any text"
 	case strings.ContainsAny(first, ",;\t|") && strings.Contains(strings.ToLower(first), strings.ToLower(name)):
