@@ -39,17 +39,41 @@ func (id fileID) String() string { return fmt.Sprintf("%x.%x", id.inode, uint64(
 func (r *dirReader) fileKey(id fileID) string { return r.prefix + ":file:" + id.String() }
 
 func (r *dirReader) load(ctx context.Context, key string) ([]byte, error) {
+	if stored, ok := r.cursors[key]; ok {
+		return stored, nil
+	}
 	stored, err := r.w.store.Cursor(ctx, r.w.stream, key)
 	if err != nil {
 		return nil, storeError{err}
 	}
+	r.cursors[key] = stored
 	return stored, nil
+}
+
+// preloadFiles is how many files share the wait of a preload.
+const preloadFiles = 512
+
+// preload gets the cursors of many files at once, as getting one waits for all
+// appends before it to reach the disk.
+func (r *dirReader) preload(ctx context.Context, files []*dirFile) error {
+	r.cursors = map[string][]byte{}
+	for _, f := range files {
+		_, err := r.load(ctx, r.fileKey(f.id))
+		if err == nil && !f.placed {
+			_, _, err = r.lineage(ctx, f)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (r *dirReader) save(ctx context.Context, key string, from, to []byte) error {
 	if err := r.w.storeAs(ctx, key, nil, from, to); err != nil {
 		return storeError{err}
 	}
+	r.cursors[key] = to
 	return nil
 }
 

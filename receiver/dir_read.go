@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 	"time"
 )
 
@@ -16,9 +17,10 @@ type dirReader struct {
 	pattern, prefix string
 	quiet           time.Duration
 
-	files  []*dirFile // by name
-	byPath map[string]*dirFile
-	byID   map[fileID]*dirFile
+	files   []*dirFile // by name
+	byPath  map[string]*dirFile
+	cursors map[string][]byte // of the files in hand
+	byID    map[fileID]*dirFile
 }
 
 // A dirFile is a file in one state: any change to it makes a new one.
@@ -68,12 +70,15 @@ func (r *dirReader) once(ctx context.Context) error {
 // drops the cursor that its copy inherits.
 func (r *dirReader) readAll(ctx context.Context) error {
 	for _, step := range []func(context.Context, *dirFile) error{r.place, r.read} {
-		for _, f := range r.files {
-			if f.done {
-				continue
-			}
-			if err := r.try(ctx, f, step); err != nil {
+		unfinished := slices.DeleteFunc(slices.Clone(r.files), func(f *dirFile) bool { return f.done })
+		for group := range slices.Chunk(unfinished, preloadFiles) {
+			if err := r.preload(ctx, group); err != nil {
 				return err
+			}
+			for _, f := range group {
+				if err := r.try(ctx, f, step); err != nil {
+					return err
+				}
 			}
 		}
 	}
@@ -128,7 +133,7 @@ func (r *dirReader) readOpen(ctx context.Context, f *dirFile, source *os.File) e
 	store := func(records [][]byte, to fileCursor) error {
 		encoded := to.encode()
 		err := r.w.storeAs(ctx, key, records, stored, encoded)
-		stored = encoded
+		stored, r.cursors[key] = encoded, encoded
 		return err
 	}
 	complete := r.isQuiet(f) && unchangedSince(f, source)
