@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -35,6 +36,7 @@ func Main(jobs ...*dstream.Job) {
 	go func() {
 		<-signals
 		stop()
+		time.AfterFunc(time.Second, func() { fmt.Fprintln(os.Stderr, "still stopping; press Ctrl-C again to quit now") })
 		<-signals
 		a.removeScratch()
 		os.Exit(1)

@@ -22,7 +22,8 @@ func (c *console) logger() *slog.Logger {
 type logFilter struct{ slog.Handler }
 
 func (f logFilter) Handle(ctx context.Context, r slog.Record) error {
-	if r.Level < slog.LevelWarn && !strings.HasPrefix(r.Message, "cluster") {
+	endsTheCommand := r.Message == "receiver failed" // which then prints the error
+	if endsTheCommand || r.Level < slog.LevelWarn && !strings.HasPrefix(r.Message, "cluster") {
 		return nil
 	}
 	return f.Handler.Handle(ctx, r)

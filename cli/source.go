@@ -82,6 +82,8 @@ func (s source) check() error {
 		return usageError("%s needs a path right after it, such as tail:app.log or dir:incoming", s)
 	}
 	switch info, err := os.Stat(s.target); {
+	case err != nil && s.kind == tailSource && strings.ContainsAny(s.target, "*?"):
+		return usageError("%s follows one file; for all that match, use dir:%s", s.kind, s.target)
 	case err != nil: // it may be a glob, or appear later
 	case s.kind == tailSource && info.IsDir():
 		return usageError("%s is a directory; use dir:%[1]s, or name a file in it", s.target)

@@ -25,7 +25,7 @@ func unpack(name string, r *markReader) (io.Reader, error) {
 		a := &archive{name: name, kind: "gzip", source: watchedReader{Reader: r.rest()}}
 		a.decoder = &gzipMembers{source: bufio.NewReaderSize(&a.source, 32<<10)}
 		return a, nil
-	case r.startsWith("\x28\xb5\x2f\xfd") || r.startsWith("\x50\x2a\x4d\x18"): // pzstd starts with a skippable frame
+	case r.startsAsZstd():
 		a := &archive{name: name, kind: "zstd", source: watchedReader{Reader: r.rest()}}
 		var err error
 		// With a concurrency of 1 it starts no goroutine, and needs no Close.
@@ -152,4 +152,8 @@ func refuseArchive(name string, r *markReader) error {
 		return refusal("a tar archive", "unpack it first")
 	}
 	return nil
+}
+
+func (r *markReader) startsAsZstd() bool {
+	return r.startsWith("\x28\xb5\x2f\xfd") || r.startsWith("\x50\x2a\x4d\x18") // pzstd starts with a skippable frame
 }

@@ -9,9 +9,7 @@ import (
 )
 
 const (
-	fileCursorVersion = 2
-	// firstVersionBytes is the size of a cursor of version 1, which ends after Tail.
-	firstVersionBytes = 25
+	fileCursorVersion = 1
 	// sampleBytes is how much of each end of the text read a cursor vouches for.
 	sampleBytes = 4 << 10
 )
@@ -67,11 +65,6 @@ func firstLineSum(head []byte) uint32 {
 func parseFileCursor(encoded []byte) (c fileCursor, err error) {
 	if len(encoded) == 0 {
 		return c, nil
-	}
-	if len(encoded) == firstVersionBytes && encoded[0] == 1 {
-		padded := c.encode()
-		copy(padded[1:], encoded[1:])
-		encoded = padded
 	}
 	n, err := binary.Decode(encoded, binary.BigEndian, &c.fixedCursor)
 	if err != nil || c.Version != fileCursorVersion || c.Offset < 0 {

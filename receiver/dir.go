@@ -8,6 +8,8 @@ import (
 	"io/fs"
 	"path/filepath"
 	"time"
+
+	"github.com/weir/weir/internal/fsm"
 )
 
 const (
@@ -62,7 +64,7 @@ func (d *dir) Receive(ctx context.Context, w *Writer) error {
 	if err != nil {
 		return err
 	}
-	r := dirReader{w: w, options: d.options, pattern: d.pattern, prefix: fmt.Sprintf("%s#%d", d.Name(), round), quiet: quietTime}
+	r := dirReader{w: w, options: d.options, pattern: d.pattern, prefix: fmt.Sprint(d.Name(), fsm.PartSeparator, round), quiet: quietTime}
 	if d.options.Once {
 		return r.once(ctx)
 	}

@@ -1,6 +1,7 @@
 package receiver
 
 import (
+	"bufio"
 	"bytes"
 	"cmp"
 	"context"
@@ -102,7 +103,13 @@ func (l *listener) serve(ctx context.Context, w *Writer, plain *net.TCPConn) err
 	}
 	defer stopReadingAfter(ctx, conn)()
 	client := "client " + conn.RemoteAddr().String()
-	err := guard(w.logger, client, func() error { return copyLive(ctx, w, client, &notHTTP{Reader: conn}, l.options.Format) })
+	err := guard(w.logger, client, func() error {
+		text := &markReader{Reader: bufio.NewReader(&notHTTP{Reader: conn})}
+		if text.startsAsZstd() { // each client could claim a large window
+			return errors.New(client + " sends zstd, but this port takes plain text or gzip")
+		}
+		return copyLive(ctx, w, client, text.rest(), l.options.Format)
+	})
 	switch {
 	case isStoreFailure(err):
 		return err

@@ -90,6 +90,9 @@ func TestListenOutlivesBadClients(t *testing.T) {
 	if send(address, "POST / HTTP/1.1\r\nHost: "+address+"\r\n\r\nfrom a page\n") == nil {
 		t.Error("an HTTP request was confirmed")
 	}
+	if send(address, "\x28\xb5\x2f\xfd\x20\x02\x11\x00\x00z\n") == nil {
+		t.Error("zstd was unpacked")
+	}
 	must(t, send(address, "GET / HTTP/1.1\nno line end"))
 	s.Stop()
 	must(t, s.Wait())

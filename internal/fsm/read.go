@@ -5,6 +5,7 @@ import (
 	"iter"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/weir/weir/blocks"
 	"github.com/weir/weir/checkpoint"
@@ -138,13 +139,22 @@ func (m *Machine) Position(stream, producer, source string) (Position, error) {
 	return loadPosition(&m.reads, stream, producer, source)
 }
 
-// Sources returns the names of up to limit sources that have a cursor in a stream.
+// PartSeparator joins the name of a source and that of a part of it with a
+// cursor of its own, such as one file of a directory.
+const PartSeparator = "\x00"
+
+// Sources returns the names of up to limit sources that have a cursor in a
+// stream, for themselves or for their parts.
 func (m *Machine) Sources(stream string, limit int) (names []string, err error) {
 	prefix := keyIn(tableCursor, stream)
-	err = m.reads.Scan(prefix, prefix.end(), func(k, _ []byte) (bool, error) {
-		names = append(names, string(k[len(prefix):]))
-		return len(names) < limit, nil
-	})
+	for from, found := prefix, true; found && err == nil && len(names) < limit; {
+		found = false
+		err = m.reads.Scan(from, prefix.end(), func(k, _ []byte) (bool, error) {
+			name, _, _ := strings.Cut(string(k[len(prefix):]), PartSeparator)
+			names, found, from = append(names, name), true, prefix.text(name+PartSeparator).end()
+			return false, nil
+		})
+	}
 	return names, err
 }
 
