@@ -80,6 +80,7 @@ func (h *csvSearch) find() (*csvSample, error) {
 		return h.givenHeader()
 	}
 	var comment *csvSample // on the row before
+	titles := 0
 	for {
 		row, err := h.sample(at, 0)
 		if row == nil {
@@ -95,9 +96,12 @@ func (h *csvSearch) find() (*csvSample, error) {
 				return nil, err
 			case header != nil && header.isData(next):
 				return h.commentedHeader(comment, header)
+			case header != nil && titles > 0:
+				return header, h.checkBelowTitle(header, next, titles)
 			case header != nil:
 				return header, nil
 			}
+			titles++
 		}
 		if h.skipped++; h.skipped == 1 {
 			h.firstSkipped = row.start
@@ -106,6 +110,29 @@ func (h *csvSearch) find() (*csvSample, error) {
 			comment = row
 		}
 	}
+}
+
+// checkBelowTitle refuses a header that may be a value with a delimiter in it,
+// in a table of one column whose start was taken for a title.
+func (h *csvSearch) checkBelowTitle(header, next *csvSample, titles int) (err error) {
+	if len(header.fields) == 1 || next == nil && titles == 1 && !header.prose {
+		return nil
+	}
+	for n := 0; next != nil && len(next.fields) > 1; n++ {
+		if !header.prose || next.hasValues() || n == csvTitleRows {
+			return nil
+		}
+		if next, err = h.sample(next.end, header.delimiter); next == nil {
+			return err
+		}
+	}
+	unused := '|'
+	if header.delimiter == unused {
+		unused = ';'
+	}
+	return h.text.invalid(header.start,
+		"has %d fields, but rows around it have one. If the text is one column, pass a delimiter that it does not hold, such as --delimiter %q; if this line is the header, pass --header-line %d",
+		len(header.fields), unused, h.text.lineNumber(header.start))
 }
 
 // prologue checks the first line, and passes it if it is Excel's "sep=;".
