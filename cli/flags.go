@@ -75,7 +75,10 @@ func parseDuration(text string) (time.Duration, error) {
 }
 
 // A timeValue is a flag for a time.
-type timeValue struct{ time.Time }
+type timeValue struct {
+	time.Time
+	isDate bool
+}
 
 func (v *timeValue) Type() string { return "time" }
 
@@ -88,12 +91,12 @@ func (v *timeValue) String() string {
 
 func (v *timeValue) Set(text string) error {
 	if ago, err := parseDuration(text); err == nil && strings.HasPrefix(text, "-") {
-		v.Time = time.Now().Add(ago)
+		*v = timeValue{Time: time.Now().Add(ago)}
 		return nil
 	}
 	for _, layout := range []string{time.RFC3339, time.DateOnly} {
 		if t, err := time.Parse(layout, text); err == nil {
-			v.Time = t
+			*v = timeValue{t, layout == time.DateOnly}
 			return nil
 		}
 	}

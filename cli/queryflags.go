@@ -20,6 +20,7 @@ type queryFlags struct {
 	query     query.Query
 	json, csv bool
 	workers   int
+	command   *cobra.Command
 }
 
 // The first of these is the only one that also applies to replay --batches.
@@ -60,6 +61,49 @@ func (f *queryFlags) addQueryFlags(cmd *cobra.Command) {
 	flags.BoolVar(&f.json, "json", false, "write JSON Lines")
 	flags.BoolVar(&f.csv, "csv", false, "write the results as CSV")
 	flags.Var((*countValue)(&f.workers), "workers", "partitions to compute at once (default: one for each core)")
+	f.command = cmd
+	for _, name := range queryFlagNames {
+		if flag := flags.Lookup(name); name != "where" && flag.Value.Type() != "bool" {
+			flag.Value = onceValue{flag.Value, &flag.Changed, repeatAdvice[name]}
+		}
+	}
+}
+
+var repeatAdvice = map[string]string{
+	"grep": "; 'A|B' matches either, and --where repeats",
+	"key":  "; a query groups by one field",
+	"agg":  "; run one query for each aggregate",
+}
+
+type flagValue interface {
+	Type() string
+	String() string
+	Set(text string) error
+}
+
+// A onceValue refuses a second value, which would silently replace the first.
+type onceValue struct {
+	flagValue
+	given  *bool
+	advice string
+}
+
+func (v onceValue) Set(text string) error {
+	if *v.given {
+		return errors.New("give this flag only once" + v.advice)
+	}
+	return v.flagValue.Set(text)
+}
+
+// warnOfUTCDates is for those who expect --tz to apply to --from and --to.
+func (f *queryFlags) warnOfUTCDates(c *console) {
+	for _, name := range []string{"from", "to"} {
+		if v, ok := f.command.Flags().Lookup(name).Value.(*timeValue); ok && v.isDate {
+			if local := f.query.LocalMidnight(v.Time); !local.Equal(v.Time) {
+				c.warn("--%s %s is midnight UTC, whatever --tz says; for local midnight, write --%[1]s %[3]s", name, v.Format(time.DateOnly), local.Format(time.RFC3339))
+			}
+		}
+	}
 }
 
 // A latenessValue is a flag for a duration from 0 up, which is nil until given.
@@ -108,6 +152,7 @@ func (f *queryFlags) compile(name string, q query.Query, options query.Options) 
 
 // replayHistory computes a query that no job remembers over what is stored.
 func (f *queryFlags) replayHistory(ctx context.Context, c *console, s store, q query.Query, options query.Options, replay dstream.ReplayOptions) error {
+	f.warnOfUTCDates(c)
 	if q.TimeField != "" {
 		options.From, options.To, replay.From, replay.To = replay.From, replay.To, time.Time{}, time.Time{}
 	}

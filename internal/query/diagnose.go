@@ -28,6 +28,11 @@ func (p *Plan) Survey(ctx context.Context, store *weir.Store) error {
 			return err
 		}
 		_ = x.extract(t, dstream.Record{Text: string(r.Data), Offset: r.Offset, Time: r.Time}, func(item) {}) // t is not strict
+		if x.format == formatCSV && x.guessesDecimals && x.readsNumbers() {
+			if row, ok := x.parse(string(r.Data)); ok {
+				t.cells.note(&row, r.Offset)
+			}
+		}
 		if read++; read >= sample && t.foundAll.Load() && !t.lacksProof() {
 			break
 		}
@@ -43,13 +48,22 @@ func (p *Plan) Survey(ctx context.Context, store *weir.Store) error {
 		}
 	}
 	p.tally.foundAll.Store(true)
-	return x.missingField(t)
+	return cmp.Or(t.jsonArray(), x.missingField(t), p.borrowDecimals(t), x.checkValues())
+}
+
+const arrayAdvice = "the input looks like a JSON array, but is read as JSON Lines, with one whole object on each line; convert it with `jq -c '.[]'`"
+
+// jsonArray does not take one stray bracket among other records for an array.
+func (t *tally) jsonArray() error {
+	if start := t.arrayStart.Load(); start != nil && (start.offset == 0 || t.arrayElement.Load() != nil) {
+		return &AmbiguityError{fmt.Sprintf("record %d is %s: %s", start.offset+1, start.text, arrayAdvice)}
+	}
+	return nil
 }
 
 func (t *tally) lacksProof() bool {
 	for i := range t.columns {
-		c := &t.columns[i]
-		if (c.undecided.Load() || c.assumedPoint.Load() != nil) && c.point.Load() == nil && c.comma.Load() == nil {
+		if t.columns[i].lacksProof() {
 			return true
 		}
 	}
@@ -57,16 +71,36 @@ func (t *tally) lacksProof() bool {
 }
 
 // LeftOut describes the records that the job has left out so far, a line for
-// each reason.
-func (p *Plan) LeftOut() []string { return p.tally.report() }
+// each reason, and then what else may have made the result a surprise.
+func (p *Plan) LeftOut() []string {
+	lines := append(p.tally.report(), p.decimalWarnings()...)
+	if !p.csv || !p.options.Reported.IsZero() {
+		return lines
+	}
+	if p.query.Words {
+		lines = append(lines, "--words splits the JSON object that a CSV row is stored as, column names and all; to group by a column, use --key COLUMN")
+	}
+	if row := p.tally.unmatched.Load(); row != nil && !p.tally.matched.Load() {
+		lines = append(lines, "--grep has matched nothing; it sees a CSV row as stored, such as "+row.text+"; to test a column, use --where 'COLUMN = VALUE'")
+	}
+	return lines
+}
 
 // Misfit returns an error if the records so far show that the query does not
-// fit them: none has some field or any time, or decimal marks are mixed.
+// fit them: none has some field, any time or any number to aggregate, they are
+// lines of a JSON array, or decimal marks are mixed.
 func (p *Plan) Misfit() error {
-	if err := cmp.Or(p.extractor.missingField(p.tally), p.mixedDecimals()); err != nil {
+	if err := cmp.Or(p.tally.jsonArray(), p.extractor.missingField(p.tally), p.mixedDecimals()); err != nil {
 		return err
 	}
-	if g, found := p.tally.first(noTime); found && !p.tally.timed.Load() {
+	if x := p.extractor; x.value != none && !p.tally.numbered.Load() {
+		if g, found := p.tally.first(noNumber, x.columns[x.value].name); found {
+			return fmt.Errorf("no record has a number in %q; record %d has %s; choose another field, check --decimal, "+
+				"or take the number out of the text with a named group, as in --grep '(?P<n>[0-9.]+)ms' --agg sum:n",
+				g.first.field, g.offset+1, g.first.text)
+		}
+	}
+	if g, found := p.tally.first(noTime, p.query.TimeField); found && !p.tally.timed.Load() {
 		advice := "describe it with --time-layout"
 		if p.query.TimeLayout != "" {
 			advice = fmt.Sprintf("--time-layout %q does not fit", p.query.TimeLayout)
@@ -107,6 +141,9 @@ func (x *extractor) suggest(name string, samples []dstream.Record) string {
 		fields = append(fields, row.Names()...)
 	}
 	groups := slices.DeleteFunc(slices.Clone(x.groupNames()), func(group string) bool { return group == "" })
+	if rest, isArray := strings.CutPrefix(strings.TrimSpace(samples[0].Text), "["); isArray && strings.HasPrefix(strings.TrimSpace(rest), "{") {
+		return arrayAdvice
+	}
 	if len(fields) > 0 {
 		return "try " + closest(name, append(groups, fields...))
 	}

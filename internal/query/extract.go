@@ -65,7 +65,7 @@ func newExtractor(q Query) (_ *extractor, err error) {
 		}
 	}
 	for _, text := range q.Where {
-		c, err := parseCondition(text, q.decimalMark())
+		c, err := parseCondition(text, q)
 		if err != nil {
 			return nil, err
 		}
@@ -164,19 +164,36 @@ func (r *reading) open() bool {
 	} else if r.grep != nil {
 		matches = r.grep.MatchString(r.Text)
 	}
+	if r.grep != nil {
+		r.tally.noteMatch(matches, r.Offset, r.Text)
+	}
 	// A field exists even if the filters reject every record that has it.
 	searching := !r.tally.foundAll.Load()
-	if !r.hasFields || !matches && !searching || strings.TrimSpace(r.Text) == "" {
+	seeksNumber := r.value != none && !r.tally.numbered.Load()
+	if seeksNumber {
+		defer r.seekNumber()
+	}
+	if !r.hasFields || !matches && !searching && !seeksNumber || strings.TrimSpace(r.Text) == "" {
 		return matches && !r.hasFields
 	}
 	var readable bool
 	if r.row, readable = r.parse(r.Text); searching {
 		r.tally.search(r.Record, func(column int) bool { return r.get(column).Kind != record.Missing })
 	}
+	if !readable && r.format != formatAccessLog {
+		r.tally.noteArray(r.Offset, r.Text)
+	}
 	if matches && !readable {
 		_ = r.tally.leaveOut(r.Record, problem{reason: unreadable, text: r.Text}) // only ambiguity fails
 	}
 	return matches && readable
+}
+
+func (r *reading) seekNumber() {
+	v := r.get(r.value)
+	if _, err := r.columns[r.value].numbers.Parse(v.Text); v.Kind == record.Number || !errors.Is(err, record.ErrNotNumber) {
+		r.tally.numbered.Store(true)
+	}
 }
 
 func (r *reading) get(column int) record.Value {
@@ -197,7 +214,13 @@ func (r *reading) item() (it item, keep bool, p problem) {
 	for i := range r.where {
 		c := &r.where[i]
 		v := r.get(c.column)
-		if !c.numeric {
+		if c.timed {
+			if at, failure := r.timeOf(c.column, v); failure.reason != noReason {
+				p = p.orWorse(failure)
+			} else if !c.holds(at.Compare(c.time)) {
+				return it, false, problem{}
+			}
+		} else if !c.numeric {
 			if !c.holdsForText(v) {
 				return it, false, problem{}
 			}
@@ -209,7 +232,7 @@ func (r *reading) item() (it item, keep bool, p problem) {
 	}
 	if it.offset, it.first = r.Offset, true; r.time != none {
 		var failure problem
-		if it.time, failure = r.eventTime(); failure.reason != noReason {
+		if it.time, failure = r.timeOf(r.time, r.get(r.time)); failure.reason != noReason {
 			return it, false, p.orWorse(failure)
 		}
 		if !r.from.IsZero() && it.time.Before(r.from) || !r.to.IsZero() && !it.time.Before(r.to) {
@@ -234,13 +257,16 @@ func (r *reading) item() (it item, keep bool, p problem) {
 	return it, true, p
 }
 
-func (r *reading) eventTime() (time.Time, problem) {
-	v := r.get(r.time)
-	at, err := r.times.Parse(v.Text, r.Time)
-	if err != nil {
-		return at, r.problem(noTime, r.time, v, err)
+func (r *reading) timeOf(column int, v record.Value) (time.Time, problem) {
+	times := r.times
+	if column != r.time {
+		times.Layout = ""
 	}
-	if !r.tally.timed.Load() {
+	at, err := times.Parse(v.Text, r.Time)
+	if err != nil {
+		return at, r.problem(noTime, column, v, err)
+	}
+	if column == r.time && !r.tally.timed.Load() {
 		r.tally.timed.Store(true)
 	}
 	return at, problem{}
@@ -269,6 +295,9 @@ func (r *reading) noteDecimals(column int, text string, err error) {
 	case r.columns[column].numbers.Decimal != 0:
 	case err == nil && strings.Contains(text, "."):
 		marks.assumedPoint.offer(r.Offset, text)
+		if r.format == formatCSV && marks.point.Load() == nil {
+			r.tally.cells.note(&r.row, r.Offset)
+		}
 	case errors.Is(err, record.ErrAmbiguous):
 		marks.undecided.Store(true)
 	}

@@ -50,7 +50,11 @@ func (p *Plan) keys(g *dstream.Graph) dstream.DStream[string] {
 	}
 	lines := g.Lines(p.query.Stream)
 	if grep := p.extractor.grep; grep != nil {
-		lines = dstream.Filter(lines, grep.MatchString)
+		lines = dstream.Filter(lines, func(line string) bool {
+			matches := grep.MatchString(line)
+			p.tally.noteMatch(matches, 0, line) // any record will do as an example
+			return matches
+		})
 	}
 	if p.query.Words {
 		return dstream.FlatMap(lines, dstream.Words)

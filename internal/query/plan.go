@@ -35,6 +35,8 @@ type Plan struct {
 	extractor *extractor
 	tally     *tally
 	extent    extent
+	csv       bool     // the stream holds rows of CSV
+	borrowed  []string // a warning for each decimal comma that other columns gave
 }
 
 // Plan checks and compiles q.
@@ -42,13 +44,14 @@ func (q Query) Plan(options Options) (*Plan, error) {
 	if err := q.Check(); err != nil {
 		return nil, err
 	}
+	csv := q.Format == formatCSV
 	q = q.Canonical()
 	x, err := newExtractor(q)
 	if err != nil {
 		return nil, err
 	}
 	x.from, x.to = options.From, options.To
-	p := &Plan{query: q, options: options, extractor: x, tally: newTally(x)}
+	p := &Plan{query: q, options: options, extractor: x, tally: newTally(x), csv: csv}
 	p.tally.strict, p.tally.after = options.Strict, options.Reported
 	return p, nil
 }
@@ -82,5 +85,5 @@ func (p *Plan) mayWrite() error {
 	if !p.options.Strict {
 		return nil
 	}
-	return p.mixedDecimals()
+	return cmp.Or(p.tally.jsonArray(), p.mixedDecimals())
 }

@@ -65,7 +65,7 @@ func (q Query) Canonical() Query {
 	}
 	q.Where = slices.Clone(q.Where)
 	for i, text := range q.Where {
-		if c, err := parseCondition(text, q.decimalMark()); err == nil {
+		if c, err := parseCondition(text, q); err == nil {
 			q.Where[i] = c.String()
 		}
 	}
@@ -101,7 +101,7 @@ func (q Query) Check() error {
 		return invalid("--words and --key both say how to group; leave out one")
 	case q.Decimal != "" && q.decimalMark() == 0:
 		return invalid("--decimal is %q, but must be . or ,", q.Decimal)
-	case q.TimeField == "" && (q.TimeLayout != "" || q.TZ != "" || q.Lateness != nil):
+	case q.TimeField == "" && (q.TimeLayout != "" || q.TZ != "" && !q.comparesTimes() || q.Lateness != nil):
 		return invalid("--time-layout, --tz and --lateness apply to the records' own time; name its field with --time-field")
 	}
 	_, err := newExtractor(q)
@@ -110,6 +110,13 @@ func (q Query) Check() error {
 
 func (q Query) hasFields() bool {
 	return len(q.Where) > 0 || q.Key != "" || q.Agg != "" || q.TimeField != ""
+}
+
+func (q Query) comparesTimes() bool {
+	return slices.ContainsFunc(q.Where, func(text string) bool {
+		c, err := parseCondition(text, q)
+		return c.timed || err != nil // that error says more
+	})
 }
 
 func (q Query) decimalMark() rune {
@@ -130,6 +137,15 @@ func (q Query) zone() (*time.Location, error) {
 		return nil, invalid("--tz %q is not a time zone; use a name such as Europe/Berlin or UTC, or an offset such as +05:30", q.TZ)
 	}
 	return zone, nil
+}
+
+// LocalMidnight returns the start of a UTC date's day in the query's zone.
+func (q Query) LocalMidnight(date time.Time) time.Time {
+	zone, err := q.zone()
+	if err != nil {
+		return date
+	}
+	return time.Date(date.Year(), date.Month(), date.Day(), 0, 0, 0, 0, zone)
 }
 
 func invalid(format string, args ...any) error { return fault.New(fault.ErrInvalid, format, args...) }

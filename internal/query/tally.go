@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/dstream"
+	"github.com/weir/weir/record"
 )
 
 // A reason is why a record is left out.
@@ -61,6 +62,12 @@ type tally struct {
 	columns  []columnTally
 	foundAll atomic.Bool // every column is in some record
 	timed    atomic.Bool // some record has a time
+	numbered atomic.Bool // some record has a number to aggregate
+	matched  atomic.Bool // some record passes --grep
+
+	unmatched                example // while none does
+	arrayStart, arrayElement example // lines of a JSON array
+	cells                    cellMarks
 
 	mu      sync.Mutex
 	samples []dstream.Record // the first few, while a column is not found
@@ -148,6 +155,29 @@ func (t *tally) leaveOut(source dstream.Record, p problem) error {
 	return nil
 }
 
+func (t *tally) noteMatch(matches bool, offset uint64, text string) {
+	switch {
+	case t.matched.Load():
+	case matches:
+		t.matched.Store(true)
+	default:
+		t.unmatched.offer(offset, text)
+	}
+}
+
+// noteArray looks at an unreadable line for signs of a JSON array of objects.
+func (t *tally) noteArray(offset uint64, text string) {
+	text = strings.TrimSpace(text)
+	inner := strings.Trim(text, "[], \t")
+	_, isObject := record.JSON.Parse(inner)
+	if strings.HasPrefix(text, "[") && (inner == "" || inner == "{" || isObject) {
+		t.arrayStart.offer(offset, text)
+	}
+	if isObject || inner == "{" {
+		t.arrayElement.offer(offset, text)
+	}
+}
+
 // report has a line for each group.
 func (t *tally) report() (lines []string) {
 	t.mu.Lock()
@@ -171,14 +201,16 @@ func (t *tally) report() (lines []string) {
 	return lines
 }
 
-// first returns the earliest record that is left out for a reason, if any is.
-func (t *tally) first(why reason) (_ group, found bool) {
+// first returns the earliest record that is left out for a reason and field, if any is.
+func (t *tally) first(why reason, field string) (_ group, found bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if len(t.leftOut[why]) == 0 {
-		return group{}, false
+	for _, g := range t.leftOut[why] {
+		if g.first.field == field {
+			return *g, true
+		}
 	}
-	return *t.leftOut[why][0], true
+	return group{}, false
 }
 
 // An example is the earliest of the values offered to it.

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"math"
 	"regexp"
-	"strconv"
 	"strings"
+	"time"
 
 	"github.com/weir/weir/record"
 )
@@ -14,7 +14,8 @@ import (
 // A condition is one --where.
 type condition struct {
 	field, operator, value string
-	numeric                bool
+	numeric, timed         bool
+	time                   time.Time
 	number                 float64
 	column                 int // set by the extractor
 }
@@ -25,7 +26,7 @@ var (
 	secondCondition = regexp.MustCompile(`(?i)\s(and|or|&&|\|\|)\s.*[=<>]`)
 )
 
-func parseCondition(text string, decimal rune) (c condition, err error) {
+func parseCondition(text string, q Query) (c condition, err error) {
 	parts := conditionSyntax.FindStringSubmatch(text)
 	if parts == nil || parts[3] == "" || strings.ContainsAny(parts[3][:1], "=<>~") {
 		return c, invalid(`--where %q is not FIELD OP VALUE, as in 'status >= 500' or 'user != ""'; OP is one of = != < <= > >=`, text)
@@ -36,18 +37,49 @@ func parseCondition(text string, decimal rune) (c condition, err error) {
 	switch c.value, quoted = unquote(parts[3]); {
 	case secondCondition.MatchString(parts[3]) && (!quoted || strings.Contains(c.value, parts[3][:1])):
 		return c, invalid("--where %q has more than one condition; repeat --where for each (all must hold), or quote the value if it is text", text)
-	case quoted || !numberSyntax.MatchString(c.value):
+	case quoted:
 		return c, nil
-	case !strings.Contains(c.value, ","):
-		c.number, err = strconv.ParseFloat(c.value, 64)
-	default:
-		c.number, err = record.Numbers{Decimal: decimal}.Parse(c.value)
 	}
-	if errors.Is(err, record.ErrAmbiguous) {
-		return c, invalid("--where %q: %v, or quote the value if it is text", text, err)
+	ordering := c.operator != "=" && c.operator != "!="
+	dotted := strings.Count(c.value, ".") > 1 && !strings.Contains(c.value, ",") // such as an address
+	if ordering || numberSyntax.MatchString(c.value) && !dotted {
+		c.number, err = parseNumberValue(c.value, q.decimalMark())
+		if c.numeric = err == nil; errors.Is(err, record.ErrAmbiguous) {
+			return c, invalid("--where %q: %v, or quote the value if it is text", text, err)
+		}
 	}
-	c.numeric = err == nil
+	if !ordering || c.numeric {
+		return c, nil
+	}
+	c.time, err = parseTimeValue(c, q)
+	if c.timed = err == nil; errors.Is(err, record.ErrAmbiguous) {
+		return c, invalid("--where %q: the time %q has more than one reading; write it as 2026-01-05 or 2026-01-05T10:00:00+01:00, or quote it if it is text", text, c.value)
+	}
 	return c, nil
+}
+
+// parseNumberValue also takes a value whose only reading has the other decimal mark.
+func parseNumberValue(text string, decimal rune) (float64, error) {
+	number, err := record.Numbers{Decimal: decimal}.Parse(text)
+	if err != nil {
+		return record.Numbers{}.Parse(text)
+	}
+	return number, nil
+}
+
+func parseTimeValue(c condition, q Query) (time.Time, error) {
+	var times record.Times
+	times.Zone, _ = q.zone() // newExtractor reports a wrong one
+	arrival := time.Date(2000, time.December, 31, 0, 0, 0, 0, time.UTC)
+	at, err := times.Parse(c.value, arrival)
+	if errors.Is(err, record.ErrNotTime) && c.field == q.TimeField {
+		times.Layout = q.TimeLayout
+		at, err = times.Parse(c.value, arrival)
+	}
+	if later, _ := times.Parse(c.value, arrival.AddDate(20, 0, 0)); err == nil && !later.Equal(at) {
+		return at, record.ErrAmbiguous // it has no year
+	}
+	return at, err
 }
 
 // unquote takes off a pair of quotes. There are no escapes between them.
@@ -70,7 +102,7 @@ func (c condition) String() string {
 	if field == "" || field != strings.TrimSpace(field) || strings.ContainsAny(field, "=!<>") || strings.ContainsAny(field[:1], `"'`) {
 		field = quote(field)
 	}
-	if !c.numeric {
+	if !c.numeric && !c.timed {
 		value = quote(value)
 	}
 	return field + " " + c.operator + " " + value
