@@ -32,7 +32,6 @@ type bench struct {
 }
 
 func onBench(t *testing.T, codec Codec, test func(*testing.T, *bench)) {
-	zstdEncoder().EncodeAll([]byte("makes its channel outside the bubble"), nil)
 	synctest.Test(t, func(t *testing.T) {
 		b := &bench{t: t, start: time.Now().UnixMilli()}
 		b.Generator = NewGenerator(200*time.Millisecond, codec, clock.NewStore(nil), b.keep)

@@ -27,7 +27,7 @@ func TestLinesAreCutAsByAReceiver(t *testing.T) {
 		"\xff\xfea\x00\r\x00\n\x00\xe9\x00", "\xfe\xff\x00a\x00\n",
 	} {
 		posted, read := fmt.Sprint("posted", i), fmt.Sprint("read", i)
-		check(t, receiver.Start(t.Context(), store, read, receiver.Options{}, receiver.Reader("text", strings.NewReader(text))).Wait())
+		check(t, receiver.Start(t.Context(), store, read, receiver.Options{}, receiver.Reader("text", strings.NewReader(text), receiver.ReaderOptions{})).Wait())
 		want := stored(t, store, read)
 		expect(t, h, request(http.MethodPost, "/v1/streams/"+posted, strings.NewReader(text)), 200, fmt.Sprintf(`{"records":%d,`, len(want)))
 		if got := stored(t, store, posted); len(got) == 0 || !slices.Equal(got, want) {
