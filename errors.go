@@ -9,6 +9,12 @@ var (
 	// ErrFailed means that a write to the disk failed. The store then refuses
 	// all writes until it is reopened; what it acknowledged is safe.
 	ErrFailed = fault.ErrFailed
+	// ErrNoSpace means that the disk is full, or nearly so. Reading and trimming
+	// go on, and appends work again once there is space.
+	ErrNoSpace = fault.ErrNoSpace
+	// ErrGap means that records which a read, job or replay needs were trimmed,
+	// or were lost to damage and removed by a repair.
+	ErrGap = fault.ErrGap
 	// ErrCorrupt means that stored data is damaged.
 	ErrCorrupt = fault.ErrCorrupt
 	// ErrNewerFormat means that a later release of weir wrote the data.

@@ -32,15 +32,19 @@ type ReadOptions struct {
 	// Follow waits for new records, and for the stream if it does not exist,
 	// until To has passed or the context ends.
 	Follow bool
+	// SkipGaps goes on past records that are gone, and logs a warning. Otherwise
+	// the read ends with ErrGap if it meets those that a repair has removed, or if
+	// Offset or From asks for trimmed ones, or a trim overtakes it.
+	SkipGaps bool
 }
 
 // Read yields the records of a stream in order, among them all that were
 // acknowledged before the call. An error is the last thing that it yields.
-// If the store has failed and cannot show them all until it is reopened, Read
-// yields those that it can, and then ErrFailed.
+// If a failed or full disk keeps the store from showing them all, Read yields
+// those that it can, and then ErrFailed or ErrNoSpace.
 func (s *Store) Read(ctx context.Context, stream string, options ReadOptions) iter.Seq2[Record, error] {
 	return func(yield func(Record, error) bool) {
-		r := reader{backend: s.backend(), yield: yield, to: clock.Never, query: fsm.BlockQuery{Stream: stream, Offset: options.Offset}}
+		r := reader{backend: s.backend(), yield: yield, gaps: node.Gaps(options.SkipGaps), to: clock.Never, query: fsm.BlockQuery{Stream: stream, Offset: options.Offset}}
 		if !options.From.IsZero() {
 			r.query.After = options.From.UnixMilli()
 		}
@@ -58,6 +62,7 @@ var errReadDone = errors.New("read is done")
 type reader struct {
 	backend node.Backend
 	query   fsm.BlockQuery
+	gaps    node.Gaps
 	to      int64
 	yield   func(Record, error) bool
 }
@@ -70,10 +75,10 @@ func (r *reader) run(ctx context.Context, follow bool) error {
 	watch := node.Watch{Streams: []string{stream}}
 	// A store that has failed cannot settle, but what it has stays readable.
 	unsettled := r.backend.Settle(ctx, node.Settling{Streams: watch.Streams})
-	if unsettled != nil && !errors.Is(unsettled, ErrFailed) {
+	if unsettled != nil && !node.OnlyReads(unsettled) {
 		return unsettled
 	}
-	for {
+	for fromStart := r.query.Offset == 0 && r.query.After == 0; ; fromStart = false {
 		view, err := r.backend.Watch(ctx, watch)
 		if err != nil {
 			return err
@@ -81,6 +86,9 @@ func (r *reader) run(ctx context.Context, follow bool) error {
 		head, exists := view.Streams[stream]
 		if !exists && !follow {
 			return cmp.Or(unsettled, node.NoSuchStream(stream))
+		}
+		if fromStart {
+			r.query.Offset = head.First
 		}
 		if err := cmp.Or(r.readUpTo(ctx, head.Next), unsettled); err != nil || !follow || view.Header.Sealed >= r.to {
 			return err
@@ -90,14 +98,14 @@ func (r *reader) run(ctx context.Context, follow bool) error {
 }
 
 func (r *reader) readUpTo(ctx context.Context, end uint64) error {
-	for ref, err := range node.AllBlocks(ctx, r.backend, r.query) {
+	for ref, err := range r.gaps.Blocks(ctx, r.backend, r.query) {
 		if err = cmp.Or(err, ctx.Err()); err != nil || ref.Offset >= end {
 			return err
 		}
 		if ref.Time > r.to {
 			return errReadDone
 		}
-		records, err := node.ReadBlock(ctx, r.backend, r.query.Stream, ref)
+		records, err := r.gaps.ReadBlock(ctx, r.backend, r.query.Stream, ref)
 		if err != nil {
 			return err
 		}
@@ -110,5 +118,6 @@ func (r *reader) readUpTo(ctx context.Context, end uint64) error {
 		}
 		r.query.Offset = ref.End()
 	}
+	r.query.Offset = max(r.query.Offset, end) // past a gap at the end, too
 	return nil
 }

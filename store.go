@@ -42,7 +42,7 @@ type Store node.Handle
 func Open(dir string, options Options) (*Store, error) {
 	n, err := node.Open(dir, node.Options{
 		BlockInterval: options.BlockInterval, Codec: options.Codec, Logger: options.Logger, MustExist: options.MustExist,
-		Cluster: options.Cluster,
+		Cluster: options.Cluster, Upkeep: true,
 	})
 	if err != nil {
 		return nil, err

@@ -28,6 +28,13 @@ type handover[N any] struct {
 	err        error
 }
 
+// HasRoom reports whether WaitForRoom would return nil at once.
+func (g *Generator[N]) HasRoom() bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.queuedBytes < queueBytes && g.err == nil
+}
+
 // WaitForRoom blocks while the queue is full. Callers use it before Add, which
 // cannot refuse because its records are already in the write-ahead log.
 func (g *Generator[N]) WaitForRoom(ctx context.Context) error {

@@ -14,7 +14,7 @@ type Definition struct {
 	// Query is the text from which a generic program rebuilds the job, if any.
 	Query     string              `cbor:"3,keyasint,omitempty"`
 	Operators map[string]Operator `cbor:"4,keyasint,omitempty"`
-	// LookBack is how far before a batch the job may need its input.
+	// LookBack is how far before its last committed batch the job may need its input.
 	LookBack int64 `cbor:"5,keyasint,omitempty"`
 }
 
@@ -45,6 +45,9 @@ type Record struct {
 	// Outputs holds the last batch of each output that goes to a stream of the
 	// store. It outlives a reset, as the position in any other sink does.
 	Outputs map[string]int64 `cbor:"7,keyasint,omitempty"`
+	// Starts holds the first offset of each stream that had been trimmed before
+	// the job first read it. What lies before is no gap in the job's input.
+	Starts map[string]uint64 `cbor:"8,keyasint,omitempty"`
 }
 
 // A Commit moves a job forward. It is applied whole or not at all.

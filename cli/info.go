@@ -20,6 +20,7 @@ import (
 type report struct {
 	Dir       string         `json:"dir"`
 	DiskBytes int64          `json:"disk_bytes"`
+	MaxBytes  uint64         `json:"max_bytes,omitempty"`
 	Holder    *holderReport  `json:"holder,omitempty"`
 	Streams   []streamReport `json:"streams"`
 	Sources   []sourceReport `json:"sources"`
@@ -42,6 +43,8 @@ type streamReport struct {
 	StoredBytes uint64 `json:"stored_bytes"`
 	First       string `json:"first,omitempty"`
 	Last        string `json:"last,omitempty"`
+	Trimmed     uint64 `json:"records_trimmed,omitempty"`
+	Retain      string `json:"retain,omitempty"`
 }
 
 type sourceReport struct {
@@ -94,13 +97,13 @@ func (s store) report(ctx context.Context) (report, error) {
 		return report{}, err
 	}
 	info, err := s.Info(ctx)
-	r := report{Dir: info.Dir, DiskBytes: info.DiskBytes, Streams: []streamReport{}, Sources: []sourceReport{}, Jobs: []jobReport{}}
+	r := report{Dir: info.Dir, DiskBytes: info.DiskBytes, MaxBytes: info.MaxBytes, Streams: []streamReport{}, Sources: []sourceReport{}, Jobs: []jobReport{}}
 	if s.remote {
 		r.Holder = &holderReport{BlockInterval: info.BlockInterval.String(), Codec: info.Codec, Failure: info.Failure}
 	}
 	for _, stream := range info.Streams {
 		r.Streams = append(r.Streams, streamReport{
-			Name: stream.Name, Format: stream.Format, Records: stream.Next, Blocks: stream.Blocks, Bytes: stream.Bytes,
+			Name: stream.Name, Format: stream.Format, Records: stream.Next - stream.First, Trimmed: stream.First, Retain: describeRetention(stream.Retention), Blocks: stream.Blocks, Bytes: stream.Bytes,
 			StoredBytes: stream.StoredBytes, First: formatTime(stream.FirstTime), Last: formatTime(stream.LastTime),
 		})
 	}
@@ -138,10 +141,13 @@ func describeJob(job node.JobInfo) jobReport {
 func (r report) print(out io.Writer) error {
 	var text bytes.Buffer
 	fmt.Fprintf(&text, "%s: %s on disk", escape(r.Dir), humanize.Bytes(uint64(r.DiskBytes)))
+	if r.MaxBytes > 0 {
+		fmt.Fprintf(&text, ", blocks capped at %s", humanize.Bytes(r.MaxBytes))
+	}
 	if h := r.Holder; h != nil {
 		fmt.Fprintf(&text, ", open in another process (block interval %s, codec %s)", h.BlockInterval, h.Codec)
 		if h.Failure != "" {
-			fmt.Fprintf(&text, "\nFAILED: %s", escape(h.Failure))
+			fmt.Fprintf(&text, "\nWRITES ARE REFUSED: %s", escape(h.Failure))
 		}
 	}
 	text.WriteByte('\n')
@@ -155,8 +161,8 @@ func (r report) print(out io.Writer) error {
 }
 
 func streamTable(streams []streamReport) string {
-	return tableOf(streams, "STREAM FORMAT RECORDS BLOCKS SIZE STORED FIRST LAST", func(s streamReport) []string {
-		return []string{s.Name, s.Format, fmt.Sprint(s.Records), fmt.Sprint(s.Blocks), humanize.Bytes(s.Bytes), humanize.Bytes(s.StoredBytes), s.First, s.Last}
+	return tableOf(streams, "STREAM FORMAT RECORDS BLOCKS SIZE STORED FIRST LAST RETAIN", func(s streamReport) []string {
+		return []string{s.Name, s.Format, fmt.Sprint(s.Records), fmt.Sprint(s.Blocks), humanize.Bytes(s.Bytes), humanize.Bytes(s.StoredBytes), s.First, s.Last, s.Retain}
 	})
 }
 

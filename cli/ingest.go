@@ -61,6 +61,9 @@ func ingest(ctx context.Context, c *console, s store, stream string, flags *sour
 	if _, err := flags.configureStream(ctx, s, stream, sources); err != nil {
 		return err
 	}
+	if err := flags.limits.save(ctx, s, stream); err != nil {
+		return err
+	}
 	stored, err := flags.store(ctx, c, s, stream, sources)
 	if err != nil || !isTerminal(c.err) {
 		return err

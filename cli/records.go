@@ -31,9 +31,24 @@ func (r *replayer) blockRange(interval int64) (after, through int64) {
 	return after, through
 }
 
+// blocksAfter starts at the first stored block, unless the user has asked for a time.
+func (r *replayer) blocksAfter(stream fsm.Stream, after int64) fsm.BlockQuery {
+	if r.from.IsZero() {
+		return fsm.BlockQuery{Stream: r.query.Stream, Offset: stream.First}
+	}
+	return fsm.BlockQuery{Stream: r.query.Stream, After: after}
+}
+
+func adviseOnGap(err error) error {
+	if errors.Is(err, weir.ErrGap) {
+		return fmt.Errorf("%w; to accept what is left, use --skip-gaps", err)
+	}
+	return err
+}
+
 // eachBlock visits the blocks of q that start before an offset and are no later than a time.
-func eachBlock(ctx context.Context, s store, q fsm.BlockQuery, end uint64, through int64, visit func(fsm.BlockRef) error) error {
-	for ref, err := range node.AllBlocks(ctx, s, q) {
+func (r *replayer) eachBlock(ctx context.Context, s store, q fsm.BlockQuery, end uint64, through int64, visit func(fsm.BlockRef) error) error {
+	for ref, err := range node.Gaps(r.skipGaps).Blocks(ctx, s, q) {
 		if err = cmp.Or(err, ctx.Err()); err != nil || ref.Offset >= end || ref.Time > through {
 			return err
 		}
@@ -48,28 +63,34 @@ func eachBlock(ctx context.Context, s store, q fsm.BlockQuery, end uint64, throu
 // short and so change the partitions that jobs see.
 func (r *replayer) printRecords(ctx context.Context, c *console, s store) error {
 	name := r.query.Stream
-	if _, err := s.settledStream(ctx, name); errors.Is(err, weir.ErrNotFound) && r.follow {
+	stream, err := s.settledStream(ctx, name)
+	if errors.Is(err, weir.ErrNotFound) && r.follow {
 		c.warn("the store has no stream %q yet; waiting for records", name)
 	} else if err != nil {
 		return err
 	}
 	after, through := r.blockRange(1)
-	blocks, watch := fsm.BlockQuery{Stream: name, After: after}, node.Watch{Streams: []string{name}}
+	blocks, watch := r.blocksAfter(stream, after), node.Watch{Streams: []string{name}}
+	var gaps []error
 	out, progress := bufio.NewWriterSize(c, outputBuffer), c.replayProgress()
 	for {
 		view, err := s.Watch(ctx, watch)
 		end := view.Streams[name].Next
 		if err == nil {
-			err = eachBlock(ctx, s, blocks, end, through, func(ref fsm.BlockRef) error {
+			err = r.eachBlock(ctx, s, blocks, end, through, func(ref fsm.BlockRef) error {
 				progress(ref.End(), end)
+				if ref.Lost && !r.skipGaps { // the rest is still worth having
+					gaps = append(gaps, ref.Gap(name))
+					return nil
+				}
 				return r.printBlock(ctx, s, ref, out, c.terminal)
 			})
 		}
 		if r.follow && ctx.Err() != nil {
-			return out.Flush()
+			return cmp.Or(out.Flush(), errors.Join(gaps...))
 		}
 		if err = cmp.Or(out.Flush(), err); err != nil || !r.follow || view.Header.Sealed >= through {
-			return err
+			return adviseOnGap(errors.Join(append(gaps, err)...))
 		}
 		c.endProgress()
 		blocks.Offset = end
@@ -78,7 +99,7 @@ func (r *replayer) printRecords(ctx context.Context, c *console, s store) error 
 }
 
 func (r *replayer) printBlock(ctx context.Context, s store, ref fsm.BlockRef, out *bufio.Writer, terminal bool) error {
-	records, err := node.ReadBlock(ctx, s, r.query.Stream, ref)
+	records, err := node.Gaps(r.skipGaps).ReadBlock(ctx, s, r.query.Stream, ref)
 	if err != nil {
 		return err
 	}
@@ -130,7 +151,11 @@ func (r *replayer) listBatches(ctx context.Context, c *console, s store) error {
 	}
 	interval := r.query.Canonical().Batch.Milliseconds()
 	after, through := r.blockRange(interval)
-	err = eachBlock(ctx, s, fsm.BlockQuery{Stream: stream.Name, After: after}, stream.Next, through, func(ref fsm.BlockRef) (err error) {
+	err = r.eachBlock(ctx, s, r.blocksAfter(stream, after), stream.Next, through, func(ref fsm.BlockRef) (err error) {
+		if ref.Lost {
+			c.warn("%v", ref.Gap(stream.Name))
+			return nil
+		}
 		if at := formatTime(clock.Ceil(ref.Time, interval)); at != batch.Time {
 			err = writeBatch()
 			batch = batchSummary{Time: at}
@@ -143,7 +168,7 @@ func (r *replayer) listBatches(ctx context.Context, c *console, s store) error {
 	if err == nil {
 		err = writeBatch()
 	}
-	return cmp.Or(out.Flush(), err)
+	return cmp.Or(out.Flush(), adviseOnGap(err))
 }
 
 // formatTime renders a store time, or "" for 0, which stands for none.

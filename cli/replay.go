@@ -21,9 +21,9 @@ type replayer struct {
 	*app
 	cmd *cobra.Command
 	queryFlags
-	from, to                        timeValue
-	job, output                     string
-	follow, batches, cold, backtest bool
+	from, to                                  timeValue
+	job, output                               string
+	follow, batches, cold, backtest, skipGaps bool
 }
 
 func (a *app) replayCommand() *cobra.Command {
@@ -55,6 +55,7 @@ A time is RFC 3339, a date (midnight UTC) or a duration ago (-1h).`,
 	flags.BoolVar(&r.follow, "follow", false, "go on printing records as they arrive")
 	flags.BoolVar(&r.batches, "batches", false, "list the batches of --batch that have records")
 	flags.BoolVar(&r.cold, "cold", false, "start at --from with empty windows and state")
+	flags.BoolVar(&r.skipGaps, "skip-gaps", false, "go on, with a warning, without records that were trimmed or lost")
 	flags.StringVar(&r.output, "output", "", "with --job, only the output of this `name`")
 	flags.BoolVar(&r.backtest, "backtest", false, "with --job, cover every stored record, not just the batches that it has committed")
 	return r.cmd
@@ -96,7 +97,7 @@ func (r *replayer) chooseMode() (func(context.Context, *console, store) error, e
 
 func (r *replayer) options(c *console) dstream.ReplayOptions {
 	return dstream.ReplayOptions{
-		From: r.from.Time, To: r.to.Time, Cold: r.cold, Output: r.output,
+		From: r.from.Time, To: r.to.Time, Cold: r.cold, Output: r.output, SkipGaps: r.skipGaps,
 		Committed: r.job != "" && !r.backtest, Progress: c.replayProgress(),
 	}
 }
@@ -136,5 +137,5 @@ func (r *replayer) replayJob(ctx context.Context, c *console, s store) error {
 	case r.backtest:
 		return usageError("--backtest needs the code of job %q; use a program that mounts weir's cli package with the job", r.job)
 	}
-	return s.ReplayJob(ctx, node.ReplayRequest{Job: r.job, Output: r.output, From: r.from.Time, To: r.to.Time, Cold: r.cold}, c)
+	return s.ReplayJob(ctx, node.ReplayRequest{Job: r.job, Output: r.output, From: r.from.Time, To: r.to.Time, Cold: r.cold, SkipGaps: r.skipGaps}, c)
 }

@@ -20,10 +20,10 @@ type runner struct {
 	*app
 	cmd *cobra.Command
 	queryFlags
-	sources  sourceFlags
-	serving  serveFlags
-	job, out string
-	drain    bool
+	sources         sourceFlags
+	serving         serveFlags
+	job, out        string
+	drain, skipGaps bool
 }
 
 func (a *app) runCommand() *cobra.Command {
@@ -57,6 +57,7 @@ the same command: the job runs on whichever leads.`,
 	r.serving.addTo(r.cmd)
 	r.cmd.Flags().StringVar(&r.out, "out", "", "write each row exactly once, to JSON Lines files in this `directory`")
 	r.cmd.Flags().BoolVar(&r.drain, "drain", false, "stop when the sources have ended and every record is counted")
+	r.cmd.Flags().BoolVar(&r.skipGaps, "skip-gaps", false, "go on, with a warning, without records that the size cap or a repair has removed")
 	return r.cmd
 }
 
@@ -118,14 +119,17 @@ func (r *runner) check(sources []string) error {
 	if job == nil {
 		return cmp.Or(r.checkQuery(), checkOutDir(r.out))
 	}
-	if len(sources) > 0 && r.query.Stream == "" {
-		return usageError("name the stream for the sources with --stream")
+	if (len(sources) > 0 || r.sources.limits.retention != nil) && r.query.Stream == "" {
+		return usageError("name the stream for the sources, or for --retain, with --stream")
 	}
-	return cmp.Or(refuseFlags(r.cmd, "to a job that is Go code", append([]string{"out", "json", "csv", "workers"}, queryFlagNames...)...), job.Check())
+	return cmp.Or(refuseFlags(r.cmd, "to a job that is Go code", append([]string{"out", "json", "csv", "workers", "skip-gaps"}, queryFlagNames...)...), job.Check())
 }
 
 // storeAndCompute stops the sources if the job fails, and the job if they do.
 func (r *runner) storeAndCompute(ctx context.Context, c *console, s store, stream string, sources []string, job *dstream.Job, partial io.Writer) error {
+	if err := r.sources.limits.save(ctx, s, stream); err != nil {
+		return err
+	}
 	tasks, ctx := errgroup.WithContext(ctx)
 	ended := make(chan struct{})
 	tasks.Go(func() error {

@@ -40,7 +40,7 @@ func (r *runner) runQuery(ctx context.Context, c *console, s store, sources []st
 	}
 
 	format, stdout := r.results(c)
-	options := query.Options{Sink: sink.Writer(stdout), Whole: format, Partial: format, Strict: r.drain, Reported: clock.Time(record.Committed)}
+	options := query.Options{Sink: sink.Writer(stdout), Whole: format, Partial: format, Strict: r.drain, SkipGaps: r.skipGaps, Reported: clock.Time(record.Committed)}
 	if r.out != "" {
 		options.Sink, options.Whole = sink.Files(r.out), query.JSON
 		if r.drain && q.TimeField != "" && q.Lateness == nil {

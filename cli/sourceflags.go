@@ -24,6 +24,7 @@ const reconnectPause = 3 * time.Second
 // sourceFlags say how to read sources and store their records.
 type sourceFlags struct {
 	formatFlags
+	limits                    limitFlags
 	again, acks, backpressure bool
 	rate                      float64
 	blockInterval             time.Duration
@@ -42,6 +43,7 @@ func (f *sourceFlags) addTo(cmd *cobra.Command) {
 	flags.BoolVar(&f.again, "again", false, "store files from their start, though they were stored before")
 	flags.BoolVar(&f.acks, "acks", false, "print the number of records acknowledged so far, each time it rises")
 	flags.Float64Var(&f.rate, "rate", 0, "store at most `N` records a second")
+	f.limits.addTo(cmd)
 	f.addBlockFlagsTo(cmd)
 }
 
@@ -78,7 +80,7 @@ func (f *sourceFlags) check(texts []string) error {
 }
 
 func (f *sourceFlags) storeOptions(mustExist bool) node.Options {
-	return node.Options{BlockInterval: f.blockInterval, Codec: f.codec, MustExist: mustExist}
+	return node.Options{BlockInterval: f.blockInterval, Codec: f.codec, MustExist: mustExist, Upkeep: true}
 }
 
 // warnIfOverruled tells of settings that the store's holder has chosen otherwise.

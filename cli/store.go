@@ -107,7 +107,7 @@ func jobNames(info node.Info) (names []string) {
 // settle puts all that is acknowledged into blocks, without cutting one short.
 func (s store) settle(ctx context.Context, streams ...string) error {
 	err := s.Settle(ctx, node.Settling{Streams: streams, Patient: true})
-	if errors.Is(err, weir.ErrFailed) { // what it has stays readable
+	if node.OnlyReads(err) {
 		return nil
 	}
 	return err

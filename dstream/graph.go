@@ -237,8 +237,11 @@ func (g *Graph) streams() []string {
 
 func (g *Graph) definition(query string) checkpoint.Definition {
 	d := checkpoint.Definition{
-		Interval: g.interval, Streams: g.streams(), Query: query, LookBack: g.settlingTime(),
+		Interval: g.interval, Streams: g.streams(), Query: query,
 		Operators: map[string]checkpoint.Operator{},
+	}
+	for _, op := range g.operators {
+		d.LookBack = max(d.LookBack, op.reach)
 	}
 	for name, s := range g.saved {
 		d.Operators[name] = s.description

@@ -54,7 +54,7 @@ func records[T any](g *Graph, stream string, pass func(emit func(T), record []by
 		rdd := RDD[T]{partitions: make([]partition[T], len(in.current))}
 		for i, ref := range in.current {
 			rdd.partitions[i] = func(t *task, emit func(T)) {
-				block, err := node.ReadBlock(b.ctx, in.backend, stream, ref)
+				block, err := in.gaps.ReadBlock(b.ctx, in.backend, stream, ref)
 				if t.stop(err); err != nil {
 					return
 				}
@@ -76,6 +76,7 @@ func records[T any](g *Graph, stream string, pass func(emit func(T), record []by
 type input struct {
 	stream  string
 	backend node.Backend
+	gaps    node.Gaps
 	head    fsm.Stream     // as last seen; later blocks are left alone
 	query   fsm.BlockQuery // for the blocks after those in queue
 	queue   []fsm.BlockRef
@@ -85,11 +86,8 @@ type input struct {
 // nextTime returns the time of the next block, or Never.
 func (in *input) nextTime(ctx context.Context) (_ int64, err error) {
 	if len(in.queue) == 0 && in.query.Offset < in.head.Next && in.query.After < in.head.LastTime {
-		if in.queue, err = in.backend.Blocks(ctx, in.query); err != nil {
+		if in.queue, err = in.gaps.Page(ctx, in.backend, &in.query); err != nil {
 			return 0, err
-		}
-		if len(in.queue) > 0 {
-			in.query.Offset = in.queue[len(in.queue)-1].End()
 		}
 	}
 	if len(in.queue) == 0 || in.queue[0].Offset >= in.head.Next {

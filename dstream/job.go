@@ -24,6 +24,9 @@ type Options struct {
 	// A failure with no one record in hand, such as in reducing the results of two
 	// partitions or batches, still stops the job.
 	DeadLetters string
+	// SkipGaps goes on without input that the store's size cap or a repair has
+	// removed, and logs a warning. Otherwise the job ends with weir.ErrGap.
+	SkipGaps bool
 	// Query is stored with the job, for a program that builds jobs from text. A
 	// job does not resume under another one.
 	Query string

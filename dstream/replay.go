@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"maps"
 	"slices"
 	"time"
 
@@ -27,6 +28,11 @@ type ReplayOptions struct {
 	Cold bool
 	// Committed stops at the last batch that the job of this name has committed.
 	Committed bool
+	// SkipGaps goes on without records that are gone, and logs a warning, as the
+	// job's own option does. Otherwise a replay that needs any ends with
+	// weir.ErrGap. One with neither From nor Committed starts at the first record
+	// that is stored, as a new job would.
+	SkipGaps bool
 	// Output selects one output by name; by default all are written.
 	Output string
 	// Progress, unless nil, is told how many input records are done, of how many.
@@ -38,7 +44,7 @@ type ReplayOptions struct {
 // and neither reads nor changes the job's state, so changed code can be tried
 // on history while the job runs.
 func (j *Job) Replay(ctx context.Context, store *weir.Store, w io.Writer, options ReplayOptions) (err error) {
-	r := &replay{scheduler: scheduler{ctx: ctx, job: j, backend: backendOf(store)}, options: options, to: clock.Never}
+	r := &replay{scheduler: scheduler{ctx: ctx, job: j, backend: backendOf(store), gaps: node.Gaps(options.SkipGaps || j.options.SkipGaps)}, options: options, to: clock.Never}
 	if r.graph, err = j.newGraph(); err != nil {
 		return err
 	}
@@ -50,7 +56,7 @@ func (j *Job) Replay(ctx context.Context, store *weir.Store, w io.Writer, option
 		r.to = options.To.UnixMilli()
 	}
 	defer func() { err = errors.Join(err, r.scratch.Close()) }()
-	return r.print(w, options.Output, r.execute)
+	return adviseOnGap(j.name, r.print(w, options.Output, r.execute))
 }
 
 type replay struct {
@@ -65,11 +71,11 @@ func (r *replay) execute(out *printer) error {
 	if err != nil || first == clock.Never {
 		return err
 	}
-	start := r.from + 1
-	if !r.options.Cold {
-		start = r.graph.inputNeededFrom(start, false)
+	position := max(r.startFor(r.from), clock.Ceil(first, r.graph.interval)-r.graph.interval)
+	if err := r.checkHistory(position); err != nil {
+		return err
 	}
-	if err := r.begin(&r.scratch, clock.Ceil(max(start, first), r.graph.interval)-r.graph.interval); err != nil {
+	if err := r.begin(&r.scratch, position); err != nil {
 		return err
 	}
 	if err := r.choosePatience(); err != nil {
@@ -112,9 +118,9 @@ func (r *replay) nextTimeout() int64 {
 // bounds returns the job's first batch, and the last one that is not a preview.
 func (r *replay) bounds() (first, end int64, err error) {
 	g := r.graph
-	// A store that has failed can neither settle nor seal, but is still worth reading.
+	// A store that cannot write can neither settle nor seal, but is still worth reading.
 	err = r.backend.Settle(r.ctx, node.Settling{Streams: g.streams(), Patient: true})
-	if err != nil && !errors.Is(err, weir.ErrFailed) {
+	if err != nil && !node.OnlyReads(err) {
 		return 0, 0, err
 	}
 	record, err := r.backend.Job(r.ctx, r.job.name)
@@ -122,6 +128,9 @@ func (r *replay) bounds() (first, end int64, err error) {
 		return 0, 0, err
 	}
 	resumable := record.First != 0 && record.Definition.Interval == g.interval
+	if r.starts = map[string]uint64{}; resumable {
+		maps.Copy(r.starts, record.Starts)
+	}
 	if r.options.Committed {
 		switch {
 		case record.Name == "":
@@ -135,7 +144,7 @@ func (r *replay) bounds() (first, end int64, err error) {
 	}
 
 	// Sealing the present tells closed windows from open ones.
-	if err = r.watch(r.ctx, node.Watch{Seal: true}); errors.Is(err, weir.ErrFailed) {
+	if err = r.watch(r.ctx, node.Watch{Seal: true}); node.OnlyReads(err) {
 		err = r.watch(r.ctx, node.Watch{})
 	}
 	if err != nil {
@@ -147,6 +156,13 @@ func (r *replay) bounds() (first, end int64, err error) {
 			return 0, 0, node.NoSuchStream(in.stream)
 		} else if in.head.Blocks > 0 {
 			first = min(first, in.head.FirstTime)
+		}
+		if in.head.First > r.starts[in.stream] && r.options.From.IsZero() {
+			r.starts[in.stream] = in.head.First
+			r.backend.Logger().Warn("earlier records are trimmed, so the first windows and all totals lack them",
+				"stream", in.stream, "through", clock.Time(in.head.Trimmed))
+		} else if in.head.First > r.starts[in.stream] && r.gaps == node.FailAtGaps {
+			first = 1 // it began earlier than its blocks show
 		}
 	}
 	if resumable {

@@ -64,7 +64,7 @@ func (j *Job) run(ctx context.Context, store *weir.Store, options DrainOptions, 
 	}
 	backend := backendOf(store)
 	detach, err := backend.AttachJob(ctx, j.name, func(ctx context.Context, r node.ReplayRequest, w io.Writer) error {
-		return j.Replay(ctx, store, w, ReplayOptions{From: r.From, To: r.To, Cold: r.Cold, Output: r.Output, Committed: true})
+		return j.Replay(ctx, store, w, ReplayOptions{From: r.From, To: r.To, Cold: r.Cold, SkipGaps: r.SkipGaps, Output: r.Output, Committed: true})
 	})
 	if err != nil {
 		return err
@@ -76,13 +76,13 @@ func (j *Job) run(ctx context.Context, store *weir.Store, options DrainOptions, 
 
 	pauses := &backoff.ExponentialBackOff{InitialInterval: firstRetry, MaxInterval: longestRetry, Multiplier: 2}
 	for {
-		r := &run{scheduler: scheduler{job: j, backend: backend}, stop: ctx, id: rand.Text(), draining: draining, streamOutputs: map[string]int64{}}
+		r := &run{scheduler: scheduler{job: j, backend: backend, gaps: node.Gaps(j.options.SkipGaps)}, stop: ctx, id: rand.Text(), draining: draining, streamOutputs: map[string]int64{}}
 		r.ctx = context.WithValue(work, runKey{}, r)
 		err := r.execute(options)
 		if r.commits > 0 {
 			pauses.Reset()
 		}
-		if _, retry := errors.AsType[sinkError](err); retry {
+		if _, retry := errors.AsType[sinkError](err); retry || errors.Is(err, fault.ErrNoSpace) && !draining {
 			err = r.backOff(pauses.NextBackOff(), err)
 		} else if err == nil {
 			return nil
@@ -90,13 +90,13 @@ func (j *Job) run(ctx context.Context, store *weir.Store, options DrainOptions, 
 		// In a cluster another node has taken over, and this one waits for its turn.
 		deposed := errors.Is(err, fault.ErrNotLeader) || r.view.Replicated && errors.Is(err, ErrRunning)
 		if err != nil && !deposed {
-			return err
+			return adviseOnGap(j.name, err)
 		}
 	}
 }
 
 func (r *run) backOff(pause time.Duration, cause error) error {
-	r.backend.Logger().Warn("sink failed; the job will retry", "job", r.job.name, "in", pause, "error", cause)
+	r.backend.Logger().Warn("the job cannot write, and will retry", "job", r.job.name, "in", pause, "error", cause)
 	view, err := r.backend.Watch(r.stop, node.Watch{})
 	if err == nil {
 		_, err = r.backend.Watch(r.stop, node.Watch{Until: view.Now + pause.Milliseconds(), Job: r.job.name})
@@ -192,6 +192,7 @@ func (r *run) start() (err error) {
 		return err
 	}
 	maps.Copy(r.streamOutputs, record.Outputs)
+	r.starts = record.Starts
 	if err := r.startSinks(record); err != nil {
 		return err
 	}

@@ -23,6 +23,9 @@ type scheduler struct {
 	job     *Job
 	graph   *Graph
 	backend node.Backend
+	gaps    node.Gaps
+	// starts holds the offsets before which the job has never had a use for a stream.
+	starts map[string]uint64
 
 	position int64 // the last batch that is done
 	view     node.View
@@ -35,7 +38,7 @@ func (s *scheduler) begin(base state.Base, position int64) error {
 	g := s.graph
 	s.position, s.settling = position, g.settlingTime()
 	for _, in := range g.inputs {
-		in.backend, in.query = s.backend, fsm.BlockQuery{Stream: in.stream, After: position}
+		in.backend, in.gaps, in.query = s.backend, s.gaps, fsm.BlockQuery{Stream: in.stream, Offset: s.starts[in.stream], After: position}
 	}
 	for name, saved := range g.saved {
 		saved.table = state.NewTable(base, g.job, name)

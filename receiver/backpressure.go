@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/weir/weir/internal/clock"
-	"github.com/weir/weir/internal/fsm"
 	"github.com/weir/weir/internal/node"
 )
 
@@ -94,9 +93,9 @@ func (s *Supervisor) jobProgress(ctx context.Context) (jobProgress, error) {
 		return jobProgress{}, err
 	}
 	p := jobProgress{now: view.Now, interval: job.Definition.Interval, done: view.Streams[s.stream].Next}
-	waiting, err := s.backend.Blocks(ctx, fsm.BlockQuery{Stream: s.stream, After: job.Committed, Limit: 1})
-	if len(waiting) > 0 {
-		p.done, p.due = waiting[0].Offset, clock.Ceil(waiting[0].Time, p.interval)
+	waiting, err := node.FirstBlockAfter(ctx, s.backend, s.stream, job.Committed)
+	if waiting.Records > 0 {
+		p.done, p.due = waiting.Offset, clock.Ceil(waiting.Time, p.interval)
 	}
 	return p, err
 }

@@ -2,6 +2,7 @@ package receiver
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"runtime/debug"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/cenkalti/backoff/v5"
 
+	"github.com/weir/weir"
 	"github.com/weir/weir/internal/node"
 )
 
@@ -39,7 +41,7 @@ func (s *Supervisor) supervise(ctx context.Context, i int, r Receiver) {
 		before := status.Records
 		err := s.attempt(ctx, i, r, status.Name, logger)
 		switch {
-		case isPermanent(err):
+		case isPermanent(err) || errors.Is(err, weir.ErrNoSpace) && isFinite(r):
 			logger.Error("receiver failed", "error", err)
 			enter(Failed, err)
 			s.giveUp(err)
@@ -61,6 +63,20 @@ func (s *Supervisor) supervise(ctx context.Context, i int, r Receiver) {
 		}
 	}
 	enter(Stopped, nil)
+}
+
+// isFinite reports whether someone waits for the receiver to end, and so should
+// hear of a full disk. Any other waits for space.
+func isFinite(r Receiver) bool {
+	switch r := r.(type) {
+	case *file:
+		return true
+	case *tail:
+		return r.options.Once
+	case *dir:
+		return r.options.Once
+	}
+	return false
 }
 
 // publish shows a status to those who ask the store. Of the receivers that

@@ -99,7 +99,7 @@ func (h *handler) health(w http.ResponseWriter, r *http.Request) {
 }
 
 func kindOf(err error) error {
-	for _, kind := range []error{weir.ErrNoQuorum, weir.ErrFailed, weir.ErrClosed} {
+	for _, kind := range []error{weir.ErrNoQuorum, weir.ErrFailed, weir.ErrNoSpace, weir.ErrClosed} {
 		if errors.Is(err, kind) {
 			return kind
 		}
@@ -136,6 +136,8 @@ func statusOf(err error) int {
 		return http.StatusRequestEntityTooLarge
 	case errors.Is(err, weir.ErrInvalid):
 		return http.StatusBadRequest
+	case errors.Is(err, weir.ErrNoSpace):
+		return http.StatusInsufficientStorage
 	}
 	return http.StatusServiceUnavailable
 }

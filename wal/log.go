@@ -17,6 +17,9 @@ type Options struct {
 	// space each reserves. A larger entry gets a segment to itself.
 	// The default is 64 MiB, the maximum 1 GiB.
 	SegmentBytes int64
+	// Retry, unless nil, makes each change that a full disk may refuse, and may
+	// call it again once there is space. A sync never goes through it.
+	Retry func(change func() error) error
 }
 
 // A Log is open for appending. Its methods are safe for concurrent use.
@@ -51,6 +54,15 @@ type Ticket struct {
 	group *group
 }
 
+// Done is closed once Wait would return without waiting.
+func (t Ticket) Done() <-chan struct{} { return cmp.Or(t.group, durable).done }
+
+var durable = func() *group {
+	g := newGroup()
+	close(g.done)
+	return g
+}()
+
 // Wait returns nil once the entry and all before it are synced. After any error,
 // ctx's included, the entry may or may not survive. Wait may be called any
 // number of times, from any goroutine, also after the log is closed.
@@ -79,7 +91,7 @@ func Create(dir string, o Options) (*Log, error) {
 	if segmentBytes < 0 || segmentBytes > maxSegmentBytes {
 		return nil, fault.New(fault.ErrInvalid, "wal: SegmentBytes is %d; use at most 1 GiB, or 0 for the default", segmentBytes)
 	}
-	d := directoryAt(dir)
+	d := directory{disk.Retrying(disk.At(dir), o.Retry), dir}
 	if err := disk.MkdirAll(d.files, dir, 0o700); err != nil {
 		return nil, fmt.Errorf("wal: create %s: %w", dir, err)
 	}

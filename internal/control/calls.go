@@ -58,6 +58,10 @@ func (c *client) Cluster(ctx context.Context, r node.ClusterRequest) (node.Clust
 	return clusterMethod.ask(ctx, c, r)
 }
 
+func (c *client) Trim(ctx context.Context, r node.TrimRequest) ([]node.Trimmed, error) {
+	return trimMethod.ask(ctx, c, r)
+}
+
 func (c *client) Position(ctx context.Context, q node.PositionQuery) (fsm.Position, error) {
 	if err := c.appends.drain(ctx); err != nil {
 		return fsm.Position{}, err

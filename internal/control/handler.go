@@ -28,6 +28,7 @@ var handlers = map[string]handler{
 	infoMethod.name:     infoMethod.serve,
 	readyMethod.name:    readyMethod.serve,
 	clusterMethod.name:  clusterMethod.serve,
+	trimMethod.name:     trimMethod.serve,
 	appendMethod.name:   appendMethod.serve,
 	settleMethod.name:   settleMethod.serve,
 	submitMethod.name:   submitMethod.serve,

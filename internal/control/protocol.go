@@ -46,6 +46,7 @@ var (
 	infoMethod     = query("info", (*session).info)
 	readyMethod    = action("ready", (*session).ready)
 	clusterMethod  = query("cluster", (*session).Cluster)
+	trimMethod     = query("trim", (*session).Trim)
 	appendMethod   = query("append", (*session).appendAll)
 	settleMethod   = action("settle", (*session).Settle)
 	submitMethod   = action("submit", (*session).Submit).bulk().encodedBy(fsm.Command.Encode, fsm.DecodeCommand)

@@ -25,12 +25,15 @@ var (
 	ErrIncompatible = errors.New("job does not fit its checkpoint")
 	ErrNoQuorum     = errors.New("no quorum")
 	ErrNotLeader    = errors.New("this node does not lead")
+	ErrGap          = errors.New("records are gone")
+	ErrNoSpace      = errors.New("disk is full")
 )
 
 // Sentinels lists them all.
 var Sentinels = []error{
 	ErrClosed, ErrCorrupt, ErrFailed, ErrNewerFormat, ErrLocked, ErrNotStore, ErrNotFound,
 	ErrInvalid, ErrTooLarge, ErrSequence, ErrCursor, ErrJobRunning, ErrIncompatible, ErrNoQuorum, ErrNotLeader,
+	ErrGap, ErrNoSpace,
 }
 
 // Mark returns err, with its message unchanged, as an error that also matches kind.

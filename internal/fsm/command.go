@@ -25,6 +25,8 @@ type Command struct {
 	Stage     *Stage     `cbor:"8,keyasint,omitempty"`
 	Commit    *Commit    `cbor:"9,keyasint,omitempty"`
 	Reset     *Reset     `cbor:"10,keyasint,omitempty"`
+	Retain    *Retain    `cbor:"11,keyasint,omitempty"`
+	Trim      *Trim      `cbor:"12,keyasint,omitempty"`
 
 	// Block is the encoded block of a Put or Stage.
 	Block []byte `cbor:"-"`
@@ -130,6 +132,21 @@ type Reset struct {
 	Job      string `cbor:"1,keyasint"`
 	Operator string `cbor:"2,keyasint,omitempty"`
 	Remove   bool   `cbor:"3,keyasint,omitempty"`
+}
+
+// Retain creates a stream if need be, and sets its retention. With no stream,
+// the retention's Bytes become the cap of the store.
+type Retain struct {
+	Stream    string    `cbor:"1,keyasint,omitempty"`
+	Retention Retention `cbor:"2,keyasint"`
+}
+
+// Trim removes the blocks of a stream that end at or before an offset, up to a
+// page of them. Without Force it stops at one that a job may still need.
+type Trim struct {
+	Stream string `cbor:"1,keyasint"`
+	Before uint64 `cbor:"2,keyasint"`
+	Force  bool   `cbor:"3,keyasint,omitempty"`
 }
 
 const commandVersion = 1

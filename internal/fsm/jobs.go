@@ -2,6 +2,7 @@ package fsm
 
 import (
 	"maps"
+	"slices"
 
 	"github.com/weir/weir/checkpoint"
 	"github.com/weir/weir/internal/clock"
@@ -30,18 +31,22 @@ func (t *transaction) register(r *Register) error {
 			t.deleteAll(keyIn(tableState, r.Job, name))
 		}
 	}
-	if job.First == 0 {
-		// No block can come at or before the seal, so the job misses nothing.
-		start := t.header.Sealed + 1
-		for _, name := range r.Definition.Streams {
-			s, _, err := load[Stream](t.db, keyIn(tableStream, name))
-			if err != nil {
-				return err
-			}
-			if s.Blocks > 0 {
-				start = min(start, s.FirstTime)
-			}
+	// No block can come at or before the seal, so a new job misses nothing.
+	start, starts := t.header.Sealed+1, map[string]uint64{}
+	for _, name := range r.Definition.Streams {
+		s, _, err := load[Stream](t.db, keyIn(tableStream, name))
+		if err != nil {
+			return err
 		}
+		if s.Blocks > 0 {
+			start = min(start, s.FirstTime)
+		}
+		if starts[name] = s.First; job.First != 0 && slices.Contains(job.Definition.Streams, name) {
+			starts[name] = job.Starts[name]
+		}
+	}
+	maps.DeleteFunc(starts, func(_ string, offset uint64) bool { return offset == 0 })
+	if job.Starts = starts; job.First == 0 {
 		job.First = clock.Ceil(start, r.Definition.Interval)
 		job.Committed = job.First - r.Definition.Interval
 	}
@@ -134,7 +139,7 @@ func (t *transaction) reset(r *Reset) error {
 		t.deleteAll(keyIn(tableState, r.Job))
 	}
 	if r.Remove {
-		t.batch.Delete(keyIn(tableJob, r.Job))
+		t.jobs = map[string]checkpoint.Record{r.Job: {}}
 	} else {
 		t.saveJob(job)
 	}
@@ -150,7 +155,7 @@ func loadRun(db kv.Reader, name, run string) (checkpoint.Record, error) {
 }
 
 func (t *transaction) saveJob(job checkpoint.Record) {
-	t.batch.Set(keyIn(tableJob, job.Name), wire.Encode(job))
+	t.jobs = map[string]checkpoint.Record{job.Name: job}
 }
 
 // takeStaged removes a job's staged blocks from that table, and returns them.

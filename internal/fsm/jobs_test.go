@@ -39,9 +39,7 @@ func commit(run string, number uint64, batch int64, changes ...string) Command {
 }
 
 func (r *rig) job() checkpoint.Record {
-	job, err := r.Job("j")
-	check(r.t, err)
-	return job
+	return r.Job("j")
 }
 
 func (r *rig) wantState(operator, want string) {

@@ -2,7 +2,6 @@ package fsm
 
 import (
 	"context"
-	"sync"
 
 	"github.com/weir/weir/internal/fault"
 )
@@ -17,32 +16,49 @@ type Log interface {
 // Local is the Log of a store with one node. It applies each command at once.
 type Local struct {
 	machine *Machine
-
-	mu  sync.Mutex
-	err error
+	turn    chan struct{} // a lock that a context can give up on
+	err     error
 }
 
 // NewLocal returns a log that continues from what m has applied.
-func NewLocal(m *Machine) *Local { return &Local{machine: m} }
+func NewLocal(m *Machine) *Local { return &Local{machine: m, turn: make(chan struct{}, 1)} }
 
-// Submit implements Log.
-func (l *Local) Submit(_ context.Context, commands ...Command) ([]Result, error) {
+// Submit implements Log. It returns when ctx ends, as a full disk can hold up a
+// write for long.
+func (l *Local) Submit(ctx context.Context, commands ...Command) ([]Result, error) {
 	entries := make([]Entry, len(commands))
 	for i, c := range commands {
 		entries[i].Command = c.Encode()
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.err != nil {
-		return nil, l.err
+	select {
+	case l.turn <- struct{}{}:
+	case <-ctx.Done():
+		return nil, ctx.Err()
 	}
+	var results []Result
+	applied := make(chan error, 1)
+	go func() {
+		defer func() { applied <- l.err; <-l.turn }()
+		if l.err == nil {
+			results, l.err = l.apply(entries)
+		}
+	}()
+	select {
+	case err := <-applied:
+		return results, err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+func (l *Local) apply(entries []Entry) ([]Result, error) {
 	applied := l.machine.Header().Applied
 	for i := range entries {
 		entries[i].Index = applied + 1 + uint64(i)
 	}
 	results, err := l.machine.Apply(entries...)
 	if err != nil {
-		l.err = fault.Mark(fault.ErrFailed, err)
+		return nil, fault.Mark(fault.ErrFailed, err)
 	}
-	return results, l.err
+	return results, nil
 }

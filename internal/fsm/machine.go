@@ -5,6 +5,7 @@ import (
 	"maps"
 	"sync"
 
+	"github.com/weir/weir/checkpoint"
 	"github.com/weir/weir/internal/clock"
 	"github.com/weir/weir/internal/fault"
 	"github.com/weir/weir/internal/kv"
@@ -30,6 +31,7 @@ type Machine struct {
 	mu      sync.RWMutex
 	header  Header
 	streams map[string]Stream
+	jobs    map[string]checkpoint.Record
 	changed chan struct{}
 }
 
@@ -60,20 +62,27 @@ func (m *Machine) loadSummary() error {
 	if err != nil {
 		return err
 	}
+	records, err := loadAll[checkpoint.Record](m.db, keyIn(tableJob))
+	if err != nil {
+		return err
+	}
 	header.Version = layoutVersion
-	streams := map[string]Stream{}
+	streams, jobs := map[string]Stream{}, map[string]checkpoint.Record{}
+	for _, job := range records {
+		jobs[job.Name] = job
+	}
 	for _, s := range all {
 		streams[s.Name] = s
 	}
-	m.publish(header, func() { m.streams = streams })
+	m.publish(header, func() { m.streams, m.jobs = streams, jobs })
 	return nil
 }
 
-func (m *Machine) publish(header Header, updateStreams func()) {
+func (m *Machine) publish(header Header, updateTables func()) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.header = header
-	updateStreams()
+	updateTables()
 	close(m.changed)
 	m.changed = make(chan struct{})
 }
@@ -88,7 +97,7 @@ func (m *Machine) Apply(entries ...Entry) ([]Result, error) {
 		return nil, m.torn
 	}
 	results := make([]Result, len(entries))
-	header, streams := m.Header(), map[string]Stream{}
+	header, streams, jobs := m.Header(), map[string]Stream{}, map[string]checkpoint.Record{}
 	for i, entry := range entries {
 		if entry.Index <= header.Applied {
 			continue
@@ -97,7 +106,7 @@ func (m *Machine) Apply(entries ...Entry) ([]Result, error) {
 		err := t.run()
 		if refused := (refusal{}); errors.As(err, &refused) {
 			t.batch.Discard()
-			t.batch, t.header, t.streams = m.db.NewBatch(), header, nil
+			t.batch, t.header, t.streams, t.jobs = m.db.NewBatch(), header, nil, nil
 			t.result, err = Result{Refusal: refused.error}, nil
 		}
 		if err == nil {
@@ -109,8 +118,16 @@ func (m *Machine) Apply(entries ...Entry) ([]Result, error) {
 		}
 		header, results[i] = t.header, t.result
 		maps.Copy(streams, t.streams)
+		maps.Copy(jobs, t.jobs)
 	}
-	m.publish(header, func() { maps.Copy(m.streams, streams) })
+	m.publish(header, func() {
+		maps.Copy(m.streams, streams)
+		for name, job := range jobs {
+			if m.jobs[name] = job; job.Name == "" {
+				delete(m.jobs, name)
+			}
+		}
+	})
 	return results, nil
 }
 
@@ -132,6 +149,7 @@ type transaction struct {
 	command  Command
 	header   Header
 	streams  map[string]Stream
+	jobs     map[string]checkpoint.Record // without a name if removed
 	result   Result
 }
 
@@ -156,6 +174,12 @@ func (t *transaction) run() (err error) {
 		err = t.commitJob(c.Commit)
 	case c.Reset != nil:
 		err = t.reset(c.Reset)
+	case c.Retain != nil && c.Retain.Stream == "":
+		t.header.MaxBytes = c.Retain.Retention.Bytes
+	case c.Retain != nil:
+		err = t.updateStream(c.Retain.Stream, func(s *Stream) { s.Retention = c.Retain.Retention })
+	case c.Trim != nil:
+		err = t.trim(c.Trim)
 	}
 	if seal := t.command.Seal; seal > t.header.Sealed {
 		t.header.Sealed = seal
@@ -169,6 +193,13 @@ func (t *transaction) commit(sync bool) error {
 	t.batch.Set(keyIn(tableHeader), wire.Encode(t.header))
 	for name, s := range t.streams {
 		t.batch.Set(keyIn(tableStream, name), wire.Encode(s))
+	}
+	for name, job := range t.jobs {
+		if job.Name == "" {
+			t.batch.Delete(keyIn(tableJob, name))
+		} else {
+			t.batch.Set(keyIn(tableJob, name), wire.Encode(job))
+		}
 	}
 	return t.batch.Commit(sync)
 }

@@ -59,13 +59,25 @@ type BlockQuery struct {
 	Limit  int // 0 for a full page
 }
 
-// Blocks returns the first page of the blocks that q selects, in order.
-func (m *Machine) Blocks(q BlockQuery) (page []BlockRef, err error) {
+// Blocks returns the first page of the blocks that q selects, in order, or
+// ErrGap if some of them are trimmed.
+func (m *Machine) Blocks(q BlockQuery) ([]BlockRef, error) {
 	_, streams, _ := m.Snapshot([]string{q.Stream})
 	stream := streams[q.Stream]
 	if q.After >= stream.LastTime || q.Offset >= stream.Next {
 		return nil, nil
 	}
+	page, err := m.page(stream, q)
+	if err == nil { // afterwards, and from the database, so that no trim goes unseen
+		stream, _, err = load[Stream](&m.reads, keyIn(tableStream, q.Stream))
+	}
+	if err == nil && q.Offset < stream.First && q.After < stream.Trimmed {
+		return nil, stream.Gap()
+	}
+	return page, err
+}
+
+func (m *Machine) page(stream Stream, q BlockQuery) (page []BlockRef, err error) {
 	if q.After >= stream.FirstTime {
 		byTime := keyIn(tableTime, q.Stream)
 		err := m.reads.Scan(byTime.number(uint64(q.After+1)), byTime.end(), func(k, _ []byte) (bool, error) {
@@ -98,6 +110,9 @@ func (m *Machine) ViewBlock(index uint64, use func(encoded []byte) error) error 
 	})
 	if err == nil && !found {
 		err = fault.New(fault.ErrCorrupt, "the block at log index %d is missing", index)
+		if kept, failure := m.Keeps(index); failure == nil && !kept {
+			err = fault.New(fault.ErrGap, "its block was trimmed meanwhile")
+		}
 	}
 	return err
 }
@@ -165,16 +180,17 @@ func (m *Machine) Applied(stream, node string) (generation, appends uint64, err 
 	return w.Generation, w.Applied, err
 }
 
-// Job returns a job's record, or one without a name if there is none.
-func (m *Machine) Job(name string) (checkpoint.Record, error) {
-	// A commit must not show before the blocks that were applied along with it.
-	m.applying.Lock()
-	defer m.applying.Unlock()
-	job, _, err := load[checkpoint.Record](&m.reads, keyIn(tableJob, name))
-	return job, err
+// Job returns a job's record, or one without a name if there is none. The
+// caller must not change its maps.
+func (m *Machine) Job(name string) checkpoint.Record {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	return m.jobs[name]
 }
 
 // Jobs returns all jobs, by name.
-func (m *Machine) Jobs() ([]checkpoint.Record, error) {
-	return loadAll[checkpoint.Record](&m.reads, keyIn(tableJob))
+func (m *Machine) Jobs() []checkpoint.Record {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	return slices.SortedFunc(maps.Values(m.jobs), func(a, b checkpoint.Record) int { return strings.Compare(a.Name, b.Name) })
 }

@@ -32,6 +32,10 @@ type Header struct {
 	Age        int64 `cbor:"7,keyasint"`
 	ExpiredAge int64 `cbor:"8,keyasint"` // Age at the last Expire
 	LastLeap   int64 `cbor:"9,keyasint"` // the end of the latest Leap
+	// MaxBytes, unless 0, caps the StoredBytes of all streams together.
+	MaxBytes uint64 `cbor:"10,keyasint,omitempty"`
+	// TrimmedBytes counts the stored bytes of all blocks that were ever trimmed.
+	TrimmedBytes uint64 `cbor:"11,keyasint,omitempty"`
 }
 
 // ExpiryIsDue reports whether an Expire command is worth sending.
@@ -53,9 +57,21 @@ type Stream struct {
 	Blocks      uint64 `cbor:"4,keyasint,omitempty"`
 	Bytes       uint64 `cbor:"5,keyasint,omitempty"`
 	StoredBytes uint64 `cbor:"6,keyasint,omitempty"`
-	// FirstTime and LastTime are those of its blocks, or 0 without any.
+	// FirstTime is that of its first block, or 0 without any. LastTime is that of
+	// the last block that it has had.
 	FirstTime int64 `cbor:"7,keyasint,omitempty"`
 	LastTime  int64 `cbor:"8,keyasint,omitempty"`
+	// The records before the offset First are trimmed, and Trimmed is the time
+	// of the last of them. The counts above leave them out.
+	First     uint64    `cbor:"9,keyasint,omitempty"`
+	Trimmed   int64     `cbor:"10,keyasint,omitempty"`
+	Retention Retention `cbor:"11,keyasint,omitzero"`
+}
+
+// A Retention says how much of a stream to keep. A field of 0 sets no limit.
+type Retention struct {
+	Age   int64  `cbor:"1,keyasint,omitempty"`
+	Bytes uint64 `cbor:"2,keyasint,omitempty"`
 }
 
 // A BlockRef places a block in its stream.
@@ -70,6 +86,9 @@ type BlockRef struct {
 	// Dropped lists, in order, the records in those bytes that are not part of
 	// the stream, because their append was a repeat or was refused.
 	Dropped []Span `cbor:"7,keyasint,omitempty"`
+	// Lost marks what a repair has left of a damaged block: its offsets and its
+	// time, but no payload, Index or bytes.
+	Lost bool `cbor:"8,keyasint,omitempty"`
 }
 
 // End returns the offset after the block's last record.

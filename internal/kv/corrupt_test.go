@@ -101,8 +101,6 @@ func TestNewerFormatIsRefused(t *testing.T) {
 }
 
 func TestRewriteOfABlobFile(t *testing.T) {
-	defer func(age time.Duration) { rewriteAfter = age }(rewriteAfter)
-	rewriteAfter = 0
 	for name, damage := range map[string]bool{"intact": false, "damaged": true} {
 		t.Run(name, func(t *testing.T) {
 			mem := vfs.NewMem()

@@ -23,6 +23,7 @@ type DB struct {
 	calls     gate // shut by Close
 	closeOnce sync.Once
 	written   atomic.Bool
+	thorough  atomic.Int32 // counts such calls of Reclaim
 
 	mu        sync.Mutex
 	snapshots map[*Snapshot]struct{}
@@ -31,13 +32,13 @@ type DB struct {
 // Open opens the store in dir, and creates it if there is none.
 func Open(dir string, o Options) (*DB, error) {
 	h := newHealth(dir, o.Logger)
-	files := newFencedFS(disk.At(dir), h, o.Scratch)
+	files := newFencedFS(disk.Retrying(disk.At(dir), o.Retry), h, o.Scratch)
 	db := &DB{files: files, health: h, scratch: o.Scratch, snapshots: map[*Snapshot]struct{}{}}
 	err := h.write(func() (err error) {
 		if err := checkBeforeOpen(files, dir); err != nil {
 			return fmt.Errorf("open %s: %w", dir, err)
 		}
-		if db.pebble, err = pebble.Open(dir, pebbleOptions(files, h)); err != nil {
+		if db.pebble, err = pebble.Open(dir, db.adjust(pebbleOptions(files, h), o.MemTableBytes)); err != nil {
 			return describeOpen(dir, files, err)
 		}
 		return nil

@@ -8,6 +8,8 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/bloom"
+
+	"github.com/weir/weir/internal/disk"
 )
 
 // Options configures a DB. The zero value is durable and silent.
@@ -17,6 +19,10 @@ type Options struct {
 	// Scratch makes throw-away space: nothing is logged ahead or synced, and what
 	// the directory holds after Close is undefined.
 	Scratch bool
+	// Retry, unless nil, keeps a full disk from failing the DB.
+	Retry disk.Retry
+	// MemTableBytes, unless 0, is a size below the usual 16 MiB, for a small disk.
+	MemTableBytes int64
 }
 
 const (
@@ -27,9 +33,6 @@ const (
 	// Pebble charges memtables to the cache, and keeps a second one for reuse.
 	cacheBytes = 32<<20 + 2*memTableBytes
 )
-
-// rewriteAfter is the age from which a blob file may be rewritten. Tests lower it.
-var rewriteAfter = 5 * time.Minute
 
 func pebbleOptions(files *fencedFS, h *health) *pebble.Options {
 	o := &pebble.Options{
@@ -65,10 +68,26 @@ func pebbleOptions(files *fencedFS, h *health) *pebble.Options {
 		MinimumSize:           4 << 10,
 		MaxBlobReferenceDepth: 1000,
 		// Key ranges share blob files, so deleting one frees little without rewrites.
-		RewriteMinimumAge:  rewriteAfter,
-		TargetGarbageRatio: 0.2,
+		TargetGarbageRatio: usualGarbage,
 	}
 	o.Experimental.ValueSeparationPolicy = func() pebble.ValueSeparationPolicy { return separation }
+	return o
+}
+
+// adjust fits the options to a DB that takes writes.
+func (db *DB) adjust(o *pebble.Options, memTable int64) *pebble.Options {
+	if memTable > 0 {
+		o.MemTableSize = uint64(memTable)
+		for i := range o.TargetFileSizes {
+			o.TargetFileSizes[i] = memTable
+		}
+	}
+	fixed := o.Experimental.ValueSeparationPolicy()
+	o.Experimental.ValueSeparationPolicy = func() pebble.ValueSeparationPolicy {
+		policy := fixed
+		policy.TargetGarbageRatio = db.garbageTarget()
+		return policy
+	}
 	return o
 }
 

@@ -83,11 +83,27 @@ func (a *ack) Wait(ctx context.Context) (bool, error) {
 	if a.outcome != nil {
 		return a.outcome.wait(ctx, a.node, a.position)
 	}
+	if a.node != nil {
+		select {
+		case <-a.ticket.Done():
+		case <-ctx.Done():
+		case <-a.node.space.Stalled():
+			select {
+			case <-a.ticket.Done():
+			default:
+				return false, a.node.unacknowledgedForSpace()
+			}
+		}
+	}
 	err := a.ticket.Wait(ctx)
 	if err != nil && ctx.Err() == nil {
 		err = a.node.fail(err)
 	}
 	return a.duplicate && err == nil, err
+}
+
+func (n *Node) unacknowledgedForSpace() error {
+	return fault.New(fault.ErrNoSpace, "the disk of %s is full; the append is not acknowledged, but may be stored once there is space", n.dir.path)
 }
 
 func (n *Node) admit(ctx context.Context) error {
@@ -134,7 +150,7 @@ func (n *Node) Append(ctx context.Context, e Entry) (Ack, error) {
 			return &ack{node: n, ticket: n.last.ticket, duplicate: true}, nil
 		}
 	}
-	if err := n.generator.WaitForRoom(ctx); err != nil {
+	if err := n.makeRoom(ctx, e); err != nil {
 		return nil, n.blameQuorum(err, "the append was not stored")
 	}
 	if n.wal == nil {
@@ -154,6 +170,16 @@ func (n *Node) Append(ctx context.Context, e Entry) (Ack, error) {
 	outcome := n.buffer(entry, ticket)
 	n.positions[e.Stream], n.last = position, &ack{node: n, ticket: ticket, outcome: outcome, position: position}
 	return n.last, nil
+}
+
+// makeRoom refuses an append for which the disk has no room, and waits while the
+// queue has none.
+func (n *Node) makeRoom(ctx context.Context, e Entry) error {
+	if err := n.space.Admit(e.recordBytes()+int64(len(e.Records)+e.overhead()), n.storedBytes); err != nil || n.generator.HasRoom() {
+		return err
+	}
+	ctx, done := n.space.UnlessStalled(ctx)
+	return done(n.generator.WaitForRoom(ctx))
 }
 
 // buffer hands a logged append to the generator. If its verdict is still to

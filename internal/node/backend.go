@@ -36,8 +36,8 @@ type Backend interface {
 	Job(ctx context.Context, name string) (checkpoint.Record, error)
 	Info(ctx context.Context) (Info, error)
 
-	// Submit applies a Configure, Register, Stage, Commit or Reset command. All
-	// but Reset are safe to repeat.
+	// Submit applies a Configure, Retain, Register, Stage, Commit or Reset
+	// command. All but Reset are safe to repeat.
 	Submit(ctx context.Context, c fsm.Command) error
 	// AttachJob marks a job as running until detach is called, or fails if it
 	// already is. Replay may be nil.
@@ -46,6 +46,9 @@ type Backend interface {
 	ReplayJob(ctx context.Context, r ReplayRequest, w io.Writer) error
 	// ReportSource publishes the status of a receiver.
 	ReportSource(ctx context.Context, s SourceStatus) error
+
+	// Trim removes old blocks, or says what it would remove.
+	Trim(ctx context.Context, r TrimRequest) ([]Trimmed, error)
 
 	// Ready returns nil if the store can acknowledge appends now, or else why not.
 	Ready(ctx context.Context) error
@@ -124,9 +127,9 @@ type Replayer func(ctx context.Context, r ReplayRequest, w io.Writer) error
 // A ReplayRequest asks for a job's committed batches in (From, To]; a zero
 // time sets no bound. Output selects one output by name.
 type ReplayRequest struct {
-	Job, Output string
-	From, To    time.Time
-	Cold        bool
+	Job, Output    string
+	From, To       time.Time
+	Cold, SkipGaps bool
 }
 
 // SourceStatus is what a supervisor says of a receiver.
@@ -144,6 +147,7 @@ type Info struct {
 	BlockInterval time.Duration
 	Codec         string
 	DiskBytes     int64
+	MaxBytes      uint64
 	Failure       string // why writes are refused, if they are
 	Streams       []fsm.Stream
 	// Sources lists running receivers and, with no State, sources that have

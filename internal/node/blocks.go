@@ -1,20 +1,86 @@
 package node
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"iter"
+	"time"
 
 	"github.com/weir/weir/blocks"
 	"github.com/weir/weir/internal/fault"
 	"github.com/weir/weir/internal/fsm"
 )
 
+// Gaps says what a reader does about records that are gone.
+type Gaps bool
+
+// A gap is an ErrGap, or a logged warning.
+const (
+	FailAtGaps Gaps = false
+	SkipGaps   Gaps = true
+)
+
+// Excuse returns nil for a gap that is to be skipped, and otherwise err.
+func (g Gaps) Excuse(b Backend, err error) error {
+	if g == FailAtGaps || !errors.Is(err, fault.ErrGap) {
+		return err
+	}
+	b.Logger().Warn("skipping a gap", "gap", err)
+	return nil
+}
+
+// Page returns the first page of the blocks that q selects, and moves q past it.
+func (g Gaps) Page(ctx context.Context, b Backend, q *fsm.BlockQuery) ([]fsm.BlockRef, error) {
+	page, err := b.Blocks(ctx, *q)
+	if err != nil && g.Excuse(b, err) == nil {
+		page, err = pageAfterGap(ctx, b, q)
+	}
+	if len(page) > 0 {
+		q.Offset = page[len(page)-1].End()
+	}
+	return page, err
+}
+
+func pageAfterGap(ctx context.Context, b Backend, q *fsm.BlockQuery) ([]fsm.BlockRef, error) {
+	for watch := (Watch{Streams: []string{q.Stream}}); ; {
+		view, err := b.Watch(ctx, watch)
+		if err = cmp.Or(err, ctx.Err()); err != nil {
+			return nil, err
+		}
+		q.Offset = max(q.Offset, view.Streams[q.Stream].First)
+		if page, err := b.Blocks(ctx, *q); !errors.Is(err, fault.ErrGap) {
+			return page, err
+		}
+		time.Sleep(time.Millisecond) // a trim shows in a view only once it is durable
+	}
+}
+
+// FirstBlockAfter returns a stream's first stored block after a time, or one
+// without records if there is none.
+func FirstBlockAfter(ctx context.Context, b Backend, stream string, after int64) (fsm.BlockRef, error) {
+	q := fsm.BlockQuery{Stream: stream, After: after, Limit: 1}
+	page, err := b.Blocks(ctx, q)
+	if errors.Is(err, fault.ErrGap) {
+		page, err = pageAfterGap(ctx, b, &q)
+	}
+	if len(page) == 0 {
+		return fsm.BlockRef{}, err
+	}
+	return page[0], err
+}
+
 // AllBlocks yields the stored blocks that q selects, a page at a time.
 func AllBlocks(ctx context.Context, b Backend, q fsm.BlockQuery) iter.Seq2[fsm.BlockRef, error] {
+	return FailAtGaps.Blocks(ctx, b, q)
+}
+
+// Blocks is AllBlocks with g's way of meeting a trimmed start.
+func (g Gaps) Blocks(ctx context.Context, b Backend, q fsm.BlockQuery) iter.Seq2[fsm.BlockRef, error] {
 	return func(yield func(fsm.BlockRef, error) bool) {
 		for {
-			page, err := b.Blocks(ctx, q)
+			page, err := g.Page(ctx, b, &q)
 			if err != nil {
 				yield(fsm.BlockRef{}, err)
 			}
@@ -25,7 +91,6 @@ func AllBlocks(ctx context.Context, b Backend, q fsm.BlockQuery) iter.Seq2[fsm.B
 				if !yield(ref, nil) {
 					return
 				}
-				q.Offset = ref.End()
 			}
 		}
 	}
@@ -33,6 +98,9 @@ func AllBlocks(ctx context.Context, b Backend, q fsm.BlockQuery) iter.Seq2[fsm.B
 
 // ReadBlock returns the records of a block. Nothing else refers to their memory.
 func ReadBlock(ctx context.Context, b Backend, stream string, ref fsm.BlockRef) (iter.Seq[[]byte], error) {
+	if ref.Lost {
+		return nil, ref.Gap(stream)
+	}
 	var block blocks.Block
 	err := b.ViewBlock(ctx, ref.Index, func(encoded []byte) (err error) {
 		block, err = blocks.Decode(encoded)
@@ -42,6 +110,21 @@ func ReadBlock(ctx context.Context, b Backend, stream string, ref fsm.BlockRef) 
 		return nil, fmt.Errorf("read stream %q at offset %d: %w", stream, ref.Offset, err)
 	}
 	return ref.Kept(block), nil
+}
+
+// ReadBlock returns no records for a block that is gone, if g skips gaps.
+func (g Gaps) ReadBlock(ctx context.Context, b Backend, stream string, ref fsm.BlockRef) (iter.Seq[[]byte], error) {
+	records, err := ReadBlock(ctx, b, stream, ref)
+	if err != nil {
+		return func(func([]byte) bool) {}, g.Excuse(b, err)
+	}
+	return records, nil
+}
+
+// OnlyReads reports whether err says that the store cannot write for now. What
+// it has stays readable.
+func OnlyReads(err error) bool {
+	return errors.Is(err, fault.ErrFailed) || errors.Is(err, fault.ErrNoSpace)
 }
 
 // NoSuchStream is the error for reading a stream that was never written.

@@ -161,10 +161,12 @@ func (n *Node) blameQuorum(err error, consequence string) error {
 
 // beforeReading runs a step that brings the store up to date. In a cluster it
 // then catches up with the leader, but lets the read go on if it cannot.
-func (n *Node) beforeReading(ctx context.Context, step func(context.Context) error) error {
+func (n *Node) beforeReading(ctx context.Context, step func(context.Context) error) (err error) {
 	if n.readOnly {
 		return nil
 	}
+	ctx, done := n.space.UnlessStalled(ctx)
+	defer func() { err = done(err) }()
 	if n.cluster == nil {
 		return step(ctx)
 	}
@@ -172,7 +174,7 @@ func (n *Node) beforeReading(ctx context.Context, step func(context.Context) err
 	defer cancelShort()
 	long, cancelLong := context.WithTimeout(ctx, catchUpPatience)
 	defer cancelLong()
-	err := n.awaitRole(short, hasLeader)
+	err = n.awaitRole(short, hasLeader)
 	if err == nil {
 		err = cmp.Or(step(long), n.cluster.CatchUp(long))
 	}
@@ -194,6 +196,8 @@ func (o *outcome) wait(ctx context.Context, n *Node, position uint64) (duplicate
 	case <-o.known:
 	case <-n.stopped.Done():
 		err = n.Err()
+	case <-n.space.Stalled():
+		err = n.unacknowledgedForSpace()
 	case <-ctx.Done():
 		err = n.blameQuorum(ctx.Err(), "the append may still be stored later")
 	}
@@ -238,7 +242,7 @@ func (n *Node) Ready(context.Context) error {
 	if role, _ := n.role(); n.acksOnQuorum() && !role.HasLeader {
 		return cmp.Or(n.writable(), fault.New(fault.ErrNoQuorum, "no quorum: this node knows of no leader"))
 	}
-	return n.writable()
+	return cmp.Or(n.writable(), n.space.Err())
 }
 
 // Cluster implements Backend.

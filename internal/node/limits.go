@@ -59,10 +59,7 @@ func (e Entry) Check() error {
 	if err := CheckName("stream", e.Stream); err != nil {
 		return err
 	}
-	size := int64(0)
-	for _, record := range e.Records {
-		size += int64(len(record))
-	}
+	size := e.recordBytes()
 	switch c := e.Claim; {
 	case size > MaxAppendBytes || len(e.Records) > MaxAppendRecords:
 		return fault.New(fault.ErrTooLarge, "an append of %d bytes in %d records is over the limit of 4 MiB and %d records; split it",
@@ -76,4 +73,11 @@ func (e Entry) Check() error {
 		return fault.New(fault.ErrInvalid, "a cursor needs the name of its source")
 	}
 	return nil
+}
+
+func (e Entry) recordBytes() (size int64) {
+	for _, record := range e.Records {
+		size += int64(len(record))
+	}
+	return size
 }

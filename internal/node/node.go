@@ -12,9 +12,11 @@ import (
 
 	"github.com/weir/weir/blocks"
 	"github.com/weir/weir/internal/clock"
+	"github.com/weir/weir/internal/disk"
 	"github.com/weir/weir/internal/fault"
 	"github.com/weir/weir/internal/fsm"
 	"github.com/weir/weir/internal/kv"
+	"github.com/weir/weir/internal/space"
 )
 
 // DefaultBlockInterval is Spark Streaming's.
@@ -26,11 +28,14 @@ type Options struct {
 	Codec         blocks.Codec
 	Logger        *slog.Logger
 	MustExist     bool
+	// Upkeep applies retention in the background. A command that only reads
+	// leaves it off, and so removes nothing.
+	Upkeep bool
 	// Cluster replicates the store.
 	Cluster Replicator
 	// Clock replaces the system's clocks.
 	Clock clock.Source
-	// SegmentBytes replaces the write-ahead log's default.
+	// SegmentBytes replaces the size that suits the disk.
 	SegmentBytes int64
 }
 
@@ -59,11 +64,16 @@ type Node struct {
 	clock     *clock.Store
 	generator *blocks.Generator[blockNote]
 	registry  registry
+	space     *space.Keeper
 	intake
 
 	// wantSealed is the latest time that someone waits to see sealed. Only then
 	// is a seal written without a block, so an idle store writes nothing.
 	wantSealed atomic.Int64
+
+	stopUpkeep func()
+	// reclaimed is the header's TrimmedBytes at the last reclaim.
+	reclaimed atomic.Uint64
 
 	// stopped ends when the node fails or closes; its cause says which.
 	stopped context.Context
@@ -85,10 +95,16 @@ func Open(dir string, options Options) (_ *Node, err error) {
 	if n.dir, err = openDirectory(dir, options.MustExist); err != nil {
 		return nil, err
 	}
+	n.space = space.NewKeeper(n.dir.files, n.dir.path, n.Logger())
+	n.dir.files = disk.Retrying(n.dir.files, n.space.Retry)
+	defer n.space.LosePatience()()
 	if err = n.start(); err != nil {
 		n.stop(err)
 		_ = n.release() // would only repeat err
 		return nil, fmt.Errorf("open the store in %s: %w", dir, err)
+	}
+	if n.stopUpkeep = func() {}; options.Upkeep && !n.readOnly {
+		n.stopUpkeep = n.startUpkeep()
 	}
 	n.Logger().Info("store opened", "dir", n.dir.path)
 	return n, nil
@@ -98,7 +114,7 @@ func (n *Node) start() (err error) {
 	if n.dir.marker.Applied > 0 && n.dir.lacks(n.dir.join(dbDir)) {
 		return fault.New(fault.ErrCorrupt, "%s is missing; restore the store from a backup", n.dir.join(dbDir))
 	}
-	if n.db, err = kv.Open(n.dir.join(dbDir), kv.Options{Logger: n.options.Logger}); err != nil {
+	if n.db, err = kv.Open(n.dir.join(dbDir), kv.Options{Logger: n.options.Logger, Retry: n.space.Retry, MemTableBytes: n.space.Unit()}); err != nil {
 		return err
 	}
 	if n.machine, err = fsm.Open(n.db); err != nil {
@@ -151,9 +167,14 @@ func (n *Node) fail(cause error) error {
 }
 
 // Submit implements Backend.
-func (n *Node) Submit(ctx context.Context, c fsm.Command) error {
+func (n *Node) Submit(ctx context.Context, c fsm.Command) (err error) {
 	if err := n.checkCommand(c); err != nil {
 		return err
+	}
+	if c.Register == nil && c.Stage == nil && c.Commit == nil { // a job waits for space
+		var done func(error) error
+		ctx, done = n.space.UnlessStalled(ctx)
+		defer func() { err = done(err) }()
 	}
 	if c.Register != nil && n.machine.Header().Sealed == 0 {
 		// A new job starts after the seal, which must not be in 1970.
@@ -162,7 +183,6 @@ func (n *Node) Submit(ctx context.Context, c fsm.Command) error {
 		}
 	}
 	if n.cluster != nil && c.Commit != nil {
-		var err error
 		if c.Commit, err = n.stageState(ctx, *c.Commit); err != nil {
 			return err
 		}
@@ -187,8 +207,10 @@ func (n *Node) stamp() fsm.Stamp {
 
 func (n *Node) checkCommand(c fsm.Command) error {
 	switch {
-	case c.Init != nil || c.Put != nil || c.Expire != nil || c.Seal != 0:
-		return fault.New(fault.ErrInvalid, "only the store itself adds blocks and seals time")
+	case c.Init != nil || c.Put != nil || c.Expire != nil || c.Trim != nil || c.Seal != 0:
+		return fault.New(fault.ErrInvalid, "only the store itself adds and removes blocks, and seals time")
+	case c.Retain != nil && c.Retain.Stream != "":
+		return CheckName("stream", c.Retain.Stream)
 	case c.Configure != nil:
 		return CheckName("stream", c.Configure.Stream)
 	case c.Stage != nil:
@@ -214,8 +236,10 @@ func (n *Node) submitForResults(ctx context.Context, commands ...fsm.Command) ([
 		return nil, err
 	}
 	results, err := n.log.Submit(ctx, commands...)
-	if err != nil && n.cluster == nil {
+	if errors.Is(err, fault.ErrFailed) && n.cluster == nil {
 		err = n.fail(err)
+	} else if err != nil && n.cluster == nil && n.stopped.Err() != nil {
+		err = n.Err()
 	}
 	for _, result := range results {
 		err = cmp.Or(err, result.Refusal)
@@ -227,6 +251,7 @@ func (n *Node) submitForResults(ctx context.Context, commands ...fsm.Command) ([
 func (n *Node) Close() error { return n.close() }
 
 func (n *Node) shutDown() error {
+	n.space.LosePatience()
 	if n.cluster != nil {
 		defer time.AfterFunc(shippingGrace, func() { n.stop(errUnshipped) }).Stop()
 	}
@@ -234,7 +259,9 @@ func (n *Node) shutDown() error {
 	n.closing = true
 	<-n.admission
 
-	err := cmp.Or(n.generator.Close(), n.Err())
+	err := n.generator.Close()
+	n.stopUpkeep()
+	err = cmp.Or(err, n.Err())
 	if n.wal != nil {
 		err = cmp.Or(err, n.wal.Close())
 	}

@@ -34,26 +34,26 @@ func (n *Node) State(_ context.Context, q fsm.StateQuery) (fsm.StatePage, error)
 
 // Job implements Backend.
 func (n *Node) Job(_ context.Context, name string) (checkpoint.Record, error) {
-	return n.machine.Job(name)
+	return n.machine.Job(name), nil
 }
 
 // Info implements Backend.
-func (n *Node) Info(context.Context) (info Info, err error) {
+func (n *Node) Info(ctx context.Context) (info Info, err error) {
 	info = Info{
 		Dir: n.dir.path, Now: n.clock.Now(), DiskBytes: n.dir.size(n.dir.path),
 		BlockInterval: n.options.BlockInterval, Codec: n.options.Codec.String(),
-		Streams: n.machine.Streams(),
+		Streams: n.machine.Streams(), MaxBytes: n.machine.Header().MaxBytes,
 	}
-	if err := n.writable(); err != nil {
+	if err := cmp.Or(n.writable(), n.space.Err()); err != nil {
 		info.Failure = err.Error()
 	}
 	if info.Sources, err = n.sources(info.Streams); err != nil {
 		return info, err
 	}
-	records, err := n.machine.Jobs()
+	records := n.machine.Jobs()
 	for i := 0; err == nil && i < len(records); i++ {
 		var job JobInfo
-		job, err = n.describeJob(records[i])
+		job, err = n.describeJob(ctx, records[i])
 		info.Jobs = append(info.Jobs, job)
 	}
 	return info, err
@@ -76,17 +76,17 @@ func (n *Node) sources(streams []fsm.Stream) ([]SourceStatus, error) {
 	}), nil
 }
 
-func (n *Node) describeJob(record checkpoint.Record) (JobInfo, error) {
+func (n *Node) describeJob(ctx context.Context, record checkpoint.Record) (JobInfo, error) {
 	job := JobInfo{Record: record, Running: n.registry.isRunning(record.Name)}
 	for _, stream := range record.Definition.Streams {
-		next, err := n.machine.Blocks(fsm.BlockQuery{Stream: stream, After: record.Committed, Limit: 1})
+		next, err := FirstBlockAfter(ctx, n, stream, record.Committed)
 		if err != nil {
 			return job, err
 		}
-		if len(next) > 0 {
+		if next.Records > 0 {
 			view, _ := n.view([]string{stream})
-			job.Behind += view.Streams[stream].Next - next[0].Offset
-			job.Lag = max(job.Lag, view.Now-next[0].Time)
+			job.Behind += view.Streams[stream].Next - next.Offset
+			job.Lag = max(job.Lag, view.Now-next.Time)
 		}
 	}
 	return job, nil

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -24,10 +25,11 @@ func (n *Node) logPath(generation uint64) string {
 // enters it: a generation that was used twice would have its appends skipped as
 // already applied.
 func (n *Node) createLog() (err error) {
+	defer n.space.LosePatience()() // it holds up every append
 	m := &n.dir.marker
 	m.Generation++
 	n.writer = fsm.Writer{Node: m.Node, Generation: m.Generation}
-	if n.wal, err = wal.Create(n.logPath(m.Generation), wal.Options{SegmentBytes: n.options.SegmentBytes}); err != nil {
+	if n.wal, err = wal.Create(n.logPath(m.Generation), wal.Options{SegmentBytes: cmp.Or(n.options.SegmentBytes, n.space.Unit()), Retry: n.space.Retry}); err != nil {
 		return err
 	}
 	m.Applied, m.Logging = n.machine.Header().Applied, true

@@ -23,7 +23,7 @@ func (p *Plan) Survey(ctx context.Context, store *weir.Store) error {
 		return nil
 	}
 	x, t, read := p.extractor, newTally(p.extractor), 0
-	for r, err := range store.Read(ctx, p.query.Stream, weir.ReadOptions{}) {
+	for r, err := range store.Read(ctx, p.query.Stream, weir.ReadOptions{SkipGaps: true}) {
 		if err != nil {
 			return err
 		}

@@ -1,0 +1,63 @@
+package dstream
+
+import (
+	"errors"
+	"fmt"
+	"sort"
+	"time"
+
+	"github.com/weir/weir/internal/clock"
+	"github.com/weir/weir/internal/fault"
+)
+
+// adviseOnGap says how to get past a gap, if err is one.
+func adviseOnGap(job string, err error) error {
+	if _, advised := errors.AsType[trimmedHistory](err); advised || !errors.Is(err, fault.ErrGap) {
+		return err
+	}
+	return fmt.Errorf("%w; for job %q to go on without them, use --skip-gaps (SkipGaps in Go)", err, job)
+}
+
+type trimmedHistory struct{ error }
+
+func (e trimmedHistory) Unwrap() error { return e.error }
+
+// checkHistory refuses, before any row is written, a replay that would begin
+// after position and needs records that are trimmed.
+func (r *replay) checkHistory(position int64) error {
+	var trimmed *input
+	for _, in := range r.graph.inputs {
+		if in.head.First > r.starts[in.stream] && in.head.Trimmed > position && (trimmed == nil || in.head.Trimmed > trimmed.head.Trimmed) {
+			trimmed = in
+		}
+	}
+	if trimmed == nil {
+		return nil
+	}
+	gap, interval := trimmed.head.Gap(), r.graph.interval
+	if r.gaps.Excuse(r.backend, gap) == nil {
+		for _, in := range r.graph.inputs {
+			r.starts[in.stream] = in.head.First
+		}
+		return nil
+	}
+	show := func(t int64) string { return clock.Time(t).Format(time.RFC3339Nano) }
+	whole := clock.Ceil(trimmed.head.Trimmed, interval) // later batches have all their records
+	most := int(min(r.graph.settlingTime()/interval+1, 1<<30))
+	warming := sort.Search(most, func(i int) bool { return r.startFor(whole+int64(i)*interval) >= whole })
+	if warming == most {
+		return trimmedHistory{fmt.Errorf("%w. The job's state depends on them, so no batch can be reproduced; "+
+			"to start with empty state at the batch of %s, use --cold --from %s", gap, show(whole+interval), show(whole))}
+	}
+	from := whole + int64(warming)*interval
+	return trimmedHistory{fmt.Errorf("%w. The earliest batch that can be reproduced is %s; use --from %s", gap, show(from+interval), show(from))}
+}
+
+// startFor returns the last batch that rows after from do not depend on.
+func (r *replay) startFor(from int64) int64 {
+	start := from + 1
+	if !r.options.Cold {
+		start = r.graph.inputNeededFrom(start, false)
+	}
+	return clock.Ceil(start, r.graph.interval) - r.graph.interval
+}

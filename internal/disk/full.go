@@ -1,0 +1,113 @@
+package disk
+
+import (
+	"errors"
+	"os"
+	"runtime"
+	"syscall"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+)
+
+// plentyBytes is the free space below which no file takes room in advance.
+const plentyBytes = 1 << 30
+
+// IsFull reports whether err says that a disk or a quota is used up.
+func IsFull(err error) bool {
+	const windowsHandleDiskFull, windowsDiskFull = syscall.Errno(39), syscall.Errno(112)
+	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) ||
+		runtime.GOOS == "windows" && (errors.Is(err, windowsHandleDiskFull) || errors.Is(err, windowsDiskFull))
+}
+
+// A Retry calls a change to the disk, and again for as long as it sees fit if
+// the disk is full. It returns the change's last error, or its own.
+type Retry = func(change func() error) error
+
+// Retrying returns files with each change that needs space made through retry,
+// unless that is nil. A sync is never among them: after one has failed, another
+// may report success for pages that the kernel has dropped.
+func Retrying(files vfs.FS, retry Retry) vfs.FS {
+	if retry == nil {
+		return files
+	}
+	return retryingFS{files, retry}
+}
+
+type retryingFS struct {
+	vfs.FS
+	retry Retry
+}
+
+func (r retryingFS) open(name string, open func() (vfs.File, error)) (vfs.File, error) {
+	file := &retryingFile{files: r, dir: r.PathDir(name)}
+	err := r.retry(func() (err error) {
+		file.File, err = open()
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return file, nil
+}
+
+func (r retryingFS) Create(name string, c vfs.DiskWriteCategory) (vfs.File, error) {
+	return r.open(name, func() (vfs.File, error) { return r.FS.Create(name, c) })
+}
+
+func (r retryingFS) OpenReadWrite(name string, c vfs.DiskWriteCategory, opts ...vfs.OpenOption) (vfs.File, error) {
+	return r.open(name, func() (vfs.File, error) { return r.FS.OpenReadWrite(name, c, opts...) })
+}
+
+func (r retryingFS) ReuseForWrite(from, to string, c vfs.DiskWriteCategory) (vfs.File, error) {
+	return r.open(to, func() (vfs.File, error) { return r.FS.ReuseForWrite(from, to, c) })
+}
+
+func (r retryingFS) Link(from, to string) error {
+	return r.retry(func() error { return r.FS.Link(from, to) })
+}
+
+func (r retryingFS) Rename(from, to string) error {
+	return r.retry(func() error { return r.FS.Rename(from, to) })
+}
+
+func (r retryingFS) MkdirAll(dir string, perm os.FileMode) error {
+	return r.retry(func() error { return r.FS.MkdirAll(dir, perm) })
+}
+
+func (r retryingFS) Unwrap() vfs.FS { return r.FS }
+
+type retryingFile struct {
+	vfs.File
+	files retryingFS
+	dir   string
+}
+
+func (f *retryingFile) Write(p []byte) (int, error) {
+	return f.writeAll(p, func(rest []byte, _ int) (int, error) { return f.File.Write(rest) })
+}
+
+func (f *retryingFile) WriteAt(p []byte, offset int64) (int, error) {
+	return f.writeAll(p, func(rest []byte, done int) (int, error) { return f.File.WriteAt(rest, offset+int64(done)) })
+}
+
+// writeAll goes on after the part that a full disk took.
+func (f *retryingFile) writeAll(p []byte, write func(rest []byte, done int) (int, error)) (int, error) {
+	n, err := write(p, 0)
+	if !IsFull(err) {
+		return n, err
+	}
+	done := max(n, 0)
+	err = f.files.retry(func() error {
+		n, err := write(p[done:], done)
+		done += max(n, 0)
+		return err
+	})
+	return done, err
+}
+
+func (f *retryingFile) Preallocate(offset, length int64) error {
+	if usage, err := f.files.GetDiskUsage(f.dir); err == nil && usage.AvailBytes < plentyBytes {
+		return nil
+	}
+	return f.File.Preallocate(offset, length)
+}
