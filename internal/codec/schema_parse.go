@@ -51,7 +51,7 @@ func (p *parser) parse() *node {
 		}
 	case p.accept("map["):
 		n.kind, n.key = kindMap, p.parse()
-		p.require(p.accept("]"))
+		p.require(p.accept("]") && !n.key.contains(kindMap) && !n.key.contains(kindOuter)) // as in Go
 		n.elem = p.parse()
 	case p.accept("binary("):
 		n.kind, n.name = kindBinary, p.name()

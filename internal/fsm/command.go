@@ -168,8 +168,26 @@ func DecodeCommand(data []byte) (Command, error) {
 		return Command{}, err
 	}
 	c, err := wire.Decode[Command](header)
-	c.Block = block
+	if c.Block = block; err == nil && !c.fitsOneBlock() {
+		err = fault.New(fault.ErrCorrupt, "damaged command: it counts records or bytes that no block can hold")
+	}
 	return c, err
+}
+
+// fitsOneBlock checks the counts by which readers size their buffers.
+func (c Command) fitsOneBlock() bool {
+	const most = 16 << 20
+	fits := func(n int) bool { return n >= 0 && n <= most }
+	if c.Put != nil {
+		var records int64
+		for _, run := range c.Put.Runs {
+			if records += int64(run.Appends) * int64(run.Records); !fits(run.Appends) || !fits(run.Records) || records > most {
+				return false
+			}
+		}
+		return fits(c.Put.Bytes)
+	}
+	return c.Stage == nil || c.Stage.Records <= most && fits(c.Stage.Bytes)
 }
 
 func splitCommand(data []byte) (header, block []byte, err error) {

@@ -8,8 +8,10 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/weir/weir/checkpoint"
 	"github.com/weir/weir/internal/fault"
 	"github.com/weir/weir/internal/kv"
+	"github.com/weir/weir/internal/wire"
 )
 
 // A Piece is part of one machine on its way to another. First come the payloads
@@ -132,12 +134,40 @@ func stagePiece(batch *kv.Batch, piece Piece) error {
 			batch.Set(k, piece.Values[i])
 			batch.Set(keptKey(indexOf(k)), nil)
 		case len(k) > 0 && slices.Contains(replicatedTables, k[0]):
+			if err := checkRow(k, piece.Values[i]); err != nil {
+				return err
+			}
 			batch.Set(slices.Concat(keyIn(tableIncoming), k), piece.Values[i])
 		default:
 			return fault.New(fault.ErrNewerFormat, "a snapshot has a table that this weir does not know; upgrade weir")
 		}
 	}
 	return nil
+}
+
+// checkRow refuses, while the old tables are still there, a row that would keep
+// the machine from opening or whose key lacks the numbers that readers take.
+func checkRow(k, value []byte) (err error) {
+	const number = 8
+	wellFormed := true
+	switch k[0] {
+	case tableHeader:
+		var header Header
+		header, err = wire.Decode[Header](value)
+		wellFormed, err = len(k) == 1, cmp.Or(err, checkVersion("database", header.Version, layoutVersion))
+	case tableStream:
+		_, err = wire.Decode[Stream](value)
+	case tableJob:
+		_, err = wire.Decode[checkpoint.Record](value)
+	case tableKept:
+		wellFormed = len(k) == 1+number
+	case tableTime:
+		wellFormed = len(k) > 1+2*number
+	}
+	if err == nil && !wellFormed {
+		err = fault.New(fault.ErrCorrupt, "a snapshot has the malformed key %.100q", k)
+	}
+	return err
 }
 
 // markArrived makes sure first that every block is here. An Import that is
@@ -148,7 +178,7 @@ func (m *Machine) markArrived() error {
 	err := m.db.Scan(lower, upper, func(k, _ []byte) (bool, error) {
 		kept, err := m.Keeps(indexOf(k))
 		if err == nil && !kept {
-			err = fmt.Errorf("the snapshot came without the block at log index %d", indexOf(k))
+			err = fault.New(fault.ErrCorrupt, "the snapshot came without the block at log index %d", indexOf(k))
 		}
 		return true, err
 	})

@@ -143,12 +143,14 @@ func TestDamagedPayloadIsNeitherSentNorTaken(t *testing.T) {
 func TestFailedImportStopsTheMachine(t *testing.T) {
 	donor, r := rigAfter(t, history()), newRig(t)
 	pieces := donor.exportTo(r)
-	for _, p := range pieces[:len(pieces)-1] {
-		if p.Keys[0][0] == tableStream {
-			p.Values[0] = []byte("not a stream")
+	failure := r.Import(func() (p Piece, _ error) {
+		if p, pieces = pieces[0], pieces[1:]; p.Last { // the disk damages a row that has arrived
+			batch := r.db.NewBatch()
+			batch.Set(slices.Concat(keyIn(tableIncoming), keyIn(tableStream, "s")), []byte("not a stream"))
+			check(t, batch.Commit(false))
 		}
-	}
-	failure := r.take(pieces)
+		return p, nil
+	})
 	equal(t, failure != nil, true)
 	_, err := r.Apply(Entry{Index: 1, Command: NewEpoch().Encode()})
 	equal(t, err, failure)
