@@ -116,10 +116,12 @@ func resetPeakMemory() {
 	_ = os.WriteFile("/proc/self/clear_refs", []byte("5"), 0)
 }
 
-func peakMemory() (megabytes float64, known bool) {
+func peakMemory() (megabytes float64, known bool) { return memoryStatus("VmHWM") }
+
+func memoryStatus(field string) (megabytes float64, known bool) {
 	status, _ := os.ReadFile("/proc/self/status") // only Linux has it
-	_, peak, _ := strings.Cut(string(status), "VmHWM:")
+	_, value, _ := strings.Cut(string(status), field+":")
 	var kibibytes float64
-	_, err := fmt.Sscan(peak, &kibibytes)
+	_, err := fmt.Sscan(value, &kibibytes)
 	return kibibytes * 1024 / 1e6, err == nil
 }

@@ -241,7 +241,7 @@ func (g *Graph) definition(query string) checkpoint.Definition {
 		Operators: map[string]checkpoint.Operator{},
 	}
 	for _, op := range g.operators {
-		d.LookBack = max(d.LookBack, op.reach)
+		d.LookBack = max(d.LookBack, op.reach-g.interval) // the next window ends a batch later at the soonest
 	}
 	for name, s := range g.saved {
 		d.Operators[name] = s.description
