@@ -97,8 +97,8 @@ func (k *Keeper) Admit(bytes int64, stored func() uint64) error {
 	// The reserve has to cover two flushes and a rewrite of the store's data.
 	wanted := min(roundUp(stored()+uint64(bytes)), 3*k.unit)
 	if needed := k.margin + max(wanted-k.reserve.size(), 0); known && free < needed+bytes {
-		err := fault.New(fault.ErrNoSpace, "the disk of %s is full: %s are free, and weir needs %s to keep working; free some space, or see `streamctl trim --help`",
-			k.dir, humanize.Bytes(uint64(free)), humanize.Bytes(uint64(needed+bytes)))
+		err := fault.New(fault.ErrNoSpace, "the disk of %s is full, apart from at most %s that weir needs to keep working; free some space, or see `streamctl trim --help`",
+			k.dir, humanize.Bytes(uint64(needed+bytes)))
 		if !k.refusing {
 			k.logger.Warn("appends are refused until the disk has more space", "dir", k.dir, "free", free)
 		}
