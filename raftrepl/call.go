@@ -38,6 +38,7 @@ const (
 	joinCall    call[joinRequest, joinAnswer]    = "/join"
 	removeCall  call[string, nothing]            = "/remove"
 	fetchCall   call[fetchRequest, fsm.Piece]    = "/fetch"
+	entryCall   call[entryRequest, []byte]       = "/entry"
 )
 
 type answer[A any] struct {
@@ -68,6 +69,7 @@ func (m *member) serveCalls() {
 	appliedCall.serve(mux, func(context.Context, nothing) (uint64, error) { return m.applied(), nil })
 	joinCall.serve(mux, m.serveJoin)
 	removeCall.serve(mux, m.serveRemove)
+	entryCall.serve(mux, m.serveEntry)
 	fetchCall.serveStream(mux, m.serveFetch)
 
 	m.server = &http.Server{

@@ -23,7 +23,7 @@ type CorruptError struct {
 
 // Error names the place and the kind of the damage.
 func (e *CorruptError) Error() string {
-	return fmt.Sprintf("wal: %v in %s at byte %d: %s; restore the log from a replica or backup",
+	return fmt.Sprintf("wal: %v in %s at byte %d: %s; `streamctl verify` shows what it affects, and `streamctl repair` keeps the rest",
 		ErrCorrupt, e.Path, e.Offset, e.Reason)
 }
 

@@ -62,6 +62,10 @@ func (c *client) Trim(ctx context.Context, r node.TrimRequest) ([]node.Trimmed, 
 	return trimMethod.ask(ctx, c, r)
 }
 
+func (c *client) Verify(ctx context.Context) (fsm.Findings, error) {
+	return verifyMethod.ask(ctx, c, nothing{})
+}
+
 func (c *client) Position(ctx context.Context, q node.PositionQuery) (fsm.Position, error) {
 	if err := c.appends.drain(ctx); err != nil {
 		return fsm.Position{}, err

@@ -29,6 +29,7 @@ var handlers = map[string]handler{
 	readyMethod.name:    readyMethod.serve,
 	clusterMethod.name:  clusterMethod.serve,
 	trimMethod.name:     trimMethod.serve,
+	verifyMethod.name:   verifyMethod.serve,
 	appendMethod.name:   appendMethod.serve,
 	settleMethod.name:   settleMethod.serve,
 	submitMethod.name:   submitMethod.serve,

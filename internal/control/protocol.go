@@ -47,6 +47,7 @@ var (
 	readyMethod    = action("ready", (*session).ready)
 	clusterMethod  = query("cluster", (*session).Cluster)
 	trimMethod     = query("trim", (*session).Trim)
+	verifyMethod   = query("verify", (*session).verify)
 	appendMethod   = query("append", (*session).appendAll)
 	settleMethod   = action("settle", (*session).Settle)
 	submitMethod   = action("submit", (*session).Submit).bulk().encodedBy(fsm.Command.Encode, fsm.DecodeCommand)

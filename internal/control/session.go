@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/weir/weir/internal/fault"
+	"github.com/weir/weir/internal/fsm"
 	"github.com/weir/weir/internal/node"
 )
 
@@ -29,6 +30,8 @@ type attachment struct {
 }
 
 func (s *session) info(ctx context.Context, _ nothing) (node.Info, error) { return s.Info(ctx) }
+
+func (s *session) verify(ctx context.Context, _ nothing) (fsm.Findings, error) { return s.Verify(ctx) }
 
 func (s *session) ready(ctx context.Context, _ nothing) error { return s.Ready(ctx) }
 

@@ -1,6 +1,7 @@
 package kv
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -23,7 +24,39 @@ func describe(dir string, err error) error {
 }
 
 func damaged(where string, cause error) error {
-	return fmt.Errorf("%w in %s: %w; restore the store from a replica or backup", fault.ErrCorrupt, where, cause)
+	return &damage{where: where, cause: cause}
+}
+
+// Advice ends the report of any damage.
+const Advice = "`streamctl verify` shows what it affects, and `streamctl repair` or `restore` mends it"
+
+type damage struct {
+	where string
+	cause error
+}
+
+func (d *damage) Error() string {
+	return fmt.Sprintf("%v in %s: %v; %s", fault.ErrCorrupt, d.where, d.cause, Advice)
+}
+
+func (d *damage) Unwrap() []error { return []error{fault.ErrCorrupt, d.cause} }
+
+// Explain splits a report of damage into its file, if it names one, and its cause.
+func Explain(err error) (file, problem string) {
+	if d, ok := errors.AsType[*damage](err); ok {
+		return d.where, d.cause.Error()
+	}
+	return "", err.Error()
+}
+
+// Within says which part of the store some damage is in, unless part is "".
+func Within(part string, err error) error {
+	if part == "" {
+		return err
+	} else if d, ok := errors.AsType[*damage](err); ok {
+		return damaged(d.where, fmt.Errorf("%s: %w", part, d.cause))
+	}
+	return fmt.Errorf("%s: %w", part, err)
 }
 
 // describeOpen classifies an error that pebble.Open returned. Pebble marks only
@@ -35,7 +68,7 @@ func describeOpen(dir string, files *fencedFS, err error) error {
 	case files.faulted:
 		return fmt.Errorf("open %s: %w", dir, err)
 	case files.PathDir(files.lastOpened) == files.PathJoin(dir):
-		return damaged(fmt.Sprintf("%s (last read: %s)", dir, files.PathBase(files.lastOpened)), err)
+		return damaged(dir, fmt.Errorf("%w (last read: %s)", err, files.PathBase(files.lastOpened)))
 	default:
 		return damaged(dir, err)
 	}

@@ -49,13 +49,8 @@ func checkBeforeOpen(files *fencedFS, dir string) error {
 	} else if err != nil {
 		return err
 	}
-	format, err := atomicfs.ReadMarker(files, dir, "format-version")
-	if err != nil {
+	if err := checkFormat(files, dir); err != nil {
 		return err
-	}
-	if version, err := strconv.ParseUint(format, 10, 64); err == nil && version > uint64(pebbleFormat) {
-		return fault.New(fault.ErrNewerFormat, "it has Pebble format %d, and this weir reads up to %d; upgrade weir",
-			version, uint64(pebbleFormat))
 	}
 	manifest, err := atomicfs.ReadMarker(files, dir, "manifest")
 	switch {
@@ -68,6 +63,23 @@ func checkBeforeOpen(files *fencedFS, dir string) error {
 		return checkBlobsExist(files, dir)
 	case slices.ContainsFunc(names, func(name string) bool { return strings.HasSuffix(name, ".sst") }):
 		return damaged(dir, errors.New("it has tables but no marker.manifest file"))
+	}
+	return nil
+}
+
+// ShowsUse reports whether a file's name proves that Open has made a store.
+func ShowsUse(name string) bool {
+	return strings.HasPrefix(name, "marker.manifest.") || strings.HasSuffix(name, tableSuffix)
+}
+
+func checkFormat(files vfs.FS, dir string) error {
+	format, err := atomicfs.ReadMarker(files, dir, "format-version")
+	if err != nil {
+		return err
+	}
+	if version, err := strconv.ParseUint(format, 10, 64); err == nil && version > uint64(pebbleFormat) {
+		return fault.New(fault.ErrNewerFormat, "it has Pebble format %d, and this weir reads up to %d; upgrade weir",
+			version, uint64(pebbleFormat))
 	}
 	return nil
 }

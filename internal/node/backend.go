@@ -50,6 +50,9 @@ type Backend interface {
 	// Trim removes old blocks, or says what it would remove.
 	Trim(ctx context.Context, r TrimRequest) ([]Trimmed, error)
 
+	// Verify checks the whole store. Damage is among the findings, never the error.
+	Verify(ctx context.Context) (fsm.Findings, error)
+
 	// Ready returns nil if the store can acknowledge appends now, or else why not.
 	Ready(ctx context.Context) error
 	// Cluster carries out a request, and describes the cluster as this node sees it.

@@ -73,6 +73,9 @@ func openDirectory(path string, mustExist bool) (_ *directory, err error) {
 		}
 		return nil, fault.New(fault.ErrLocked, "the store in %s is already open, in this process or another; close it there first (%v)", path, err)
 	}
+	if _, err := d.finishSwap(); err != nil {
+		return nil, errors.Join(err, d.lock.Close())
+	}
 	if err = d.readMarker(); errors.Is(err, fs.ErrNotExist) {
 		err = d.found()
 	}
@@ -136,7 +139,7 @@ func (d *directory) readMarker() error {
 	d.marker = marker{}
 	line, _, _ := bytes.Cut(data, []byte("\n"))
 	if !bytes.Equal(data, withChecksum(line)) || json.Unmarshal(line, &d.marker) != nil {
-		return fault.New(fault.ErrCorrupt, "%s is damaged; restore the store from a backup", path)
+		return fault.New(fault.ErrCorrupt, "%s is damaged; `streamctl verify` checks the rest of the store, and `streamctl repair` rebuilds this file", path)
 	}
 	if d.marker.Version > storeVersion {
 		return fault.New(fault.ErrNewerFormat, "%s: store format version %d is newer than %d, the latest that this weir reads; upgrade weir",

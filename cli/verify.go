@@ -1,0 +1,184 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize/english"
+	"github.com/spf13/cobra"
+
+	"github.com/weir/weir/internal/control"
+	"github.com/weir/weir/internal/fault"
+	"github.com/weir/weir/internal/fsm"
+	"github.com/weir/weir/internal/node"
+)
+
+func (a *app) verifyCommand() *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "verify --dir D",
+		Short: "Check every file, block and job of a store for damage",
+		Long: `Read the whole store from the disk, and name the file of each fault with the
+stream, offsets and batch, or the job, that it affects. The exit status is 3 if
+there is damage. Gaps that a repair has left are listed, but are not damage.
+
+It changes nothing, and works on a store that is running or that cannot be opened.`,
+		Example: `  streamctl verify --dir data
+  streamctl verify --addr http://127.0.0.1:8080 --json`,
+		Args: atMostArgs(0),
+		RunE: action(func(ctx context.Context, c *console, _ []string) error {
+			f, err := a.verify(ctx, c)
+			if err != nil {
+				return err
+			}
+			if asJSON {
+				err = writeJSONLines(c, newVerifyReport(f))
+			} else {
+				_, err = io.WriteString(c, describeFindings(f))
+			}
+			if len(f.Faults) > 0 {
+				return fault.New(fault.ErrCorrupt, "the store is damaged; with it closed, `streamctl repair --dry-run` says what a repair would lose")
+			}
+			return err
+		}),
+	}
+	a.addStoreFlags(cmd)
+	cmd.Flags().BoolVar(&asJSON, "json", false, "write one JSON object")
+	return cmd
+}
+
+func (a *app) verify(ctx context.Context, c *console) (f fsm.Findings, err error) {
+	ask := func(s store) (err error) {
+		f, err = s.Verify(ctx)
+		return err
+	}
+	if a.namesRemote() {
+		err = a.withRemoteStore(ctx, c, ask)
+		return f, err
+	}
+	dir, err := a.storeDir()
+	if err != nil {
+		return f, err
+	}
+	// A holder that is starting or stopping has the lock, but no socket.
+	const patience, pause = 10 * time.Second, 50 * time.Millisecond
+	for deadline := time.Now().Add(patience); ; time.Sleep(pause) {
+		if f, err = node.Verify(ctx, dir); !errors.Is(err, fault.ErrLocked) || time.Now().After(deadline) {
+			return f, err
+		}
+		if holder, err := control.Connect(ctx, dir, c.logger()); err == nil {
+			err = store{holder, true}.closeAfter(ask)
+			return f, err
+		} else if !errors.Is(err, control.ErrNoHolder) {
+			return f, err
+		}
+	}
+}
+
+func faultCount(f fsm.Findings) (count uint64) {
+	for _, n := range f.Remedies {
+		count += n
+	}
+	return count
+}
+
+func plural(count uint64, noun string) string {
+	return fmt.Sprint(count, " ", english.PluralWord(int(min(count, 2)), noun, ""))
+}
+
+func describeFindings(f fsm.Findings) string {
+	var text strings.Builder
+	text.WriteString(describeFaults(f))
+	for _, gap := range f.Gaps {
+		fmt.Fprintf(&text, "known gap: %s\n", escape(describePlace(gap)))
+	}
+	verdict := "no damage"
+	if count := faultCount(f); count > 0 {
+		verdict = plural(count, "fault")
+	}
+	if f.GapCount > 0 {
+		verdict += ", " + plural(f.GapCount, "known gap")
+	}
+	fmt.Fprintf(&text, "%s; %s in %s are sound, of %s and %s\n", verdict,
+		plural(f.Records, "record"), plural(f.Blocks, "block"), plural(uint64(f.Streams), "stream"), plural(uint64(f.Jobs), "job"))
+	return text.String()
+}
+
+func describeFaults(f fsm.Findings) string {
+	var text strings.Builder
+	for _, at := range f.Faults {
+		subject := ""
+		if at.Stream != "" {
+			subject = describePlace(at.Place) + ": "
+		} else if at.Job != "" {
+			subject = "job " + at.Job + ": "
+		}
+		fmt.Fprintf(&text, "damaged: %s\n", escape(at.File+": "+subject+at.Problem))
+	}
+	if more := faultCount(f) - uint64(len(f.Faults)); more > 0 {
+		fmt.Fprintf(&text, "and %d more\n", more)
+	}
+	return text.String()
+}
+
+func describePlace(p fsm.Place) string {
+	text := "stream " + p.Stream
+	if p.Time != 0 {
+		return fmt.Sprintf("%s, offsets %d to %d, batch %s", text, p.Offset, p.Offset+p.Records-1, formatTime(p.Time))
+	} else if p.Records > 0 {
+		text += ", " + plural(p.Records, "record")
+	}
+	return text
+}
+
+type verifyReport struct {
+	Damaged    bool          `json:"damaged"`
+	Streams    int           `json:"streams"`
+	Jobs       int           `json:"jobs"`
+	Blocks     uint64        `json:"blocks"`
+	Records    uint64        `json:"records"`
+	FaultCount uint64        `json:"fault_count"`
+	GapCount   uint64        `json:"gap_count"`
+	Faults     []faultReport `json:"faults"`
+	Gaps       []placeReport `json:"gaps"`
+}
+
+type faultReport struct {
+	File string `json:"file"`
+	placeReport
+	Job     string     `json:"job,omitempty"`
+	Problem string     `json:"problem"`
+	Remedy  fsm.Remedy `json:"remedy"`
+}
+
+type placeReport struct {
+	Stream  string  `json:"stream,omitempty"`
+	Offset  *uint64 `json:"offset,omitempty"`
+	Records uint64  `json:"records,omitempty"`
+	Batch   string  `json:"batch,omitempty"`
+}
+
+func newVerifyReport(f fsm.Findings) verifyReport {
+	place := func(p fsm.Place) placeReport {
+		r := placeReport{Stream: p.Stream, Records: p.Records}
+		if p.Time != 0 {
+			r.Offset, r.Batch = &p.Offset, formatTime(p.Time)
+		}
+		return r
+	}
+	r := verifyReport{
+		Damaged: len(f.Faults) > 0, Streams: f.Streams, Jobs: f.Jobs, Blocks: f.Blocks, Records: f.Records,
+		FaultCount: faultCount(f), GapCount: f.GapCount, Faults: []faultReport{}, Gaps: []placeReport{},
+	}
+	for _, at := range f.Faults {
+		r.Faults = append(r.Faults, faultReport{File: at.File, placeReport: place(at.Place), Job: at.Job, Problem: at.Problem, Remedy: at.Remedy})
+	}
+	for _, gap := range f.Gaps {
+		r.Gaps = append(r.Gaps, place(gap))
+	}
+	return r
+}

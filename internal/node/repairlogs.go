@@ -1,0 +1,88 @@
+package node
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/weir/weir/blocks"
+	"github.com/weir/weir/internal/clock"
+	"github.com/weir/weir/internal/fault"
+	"github.com/weir/weir/internal/fsm"
+)
+
+// A logStore is the logSink that puts what is left of damaged logs into blocks.
+type logStore struct {
+	ctx     context.Context
+	machine *fsm.Machine
+	member  bool
+	writer  fsm.Writer
+	open    map[string]*openBlock
+	bytes   int // of the open blocks
+}
+
+type openBlock struct {
+	put     fsm.Put
+	records blocks.Builder
+}
+
+// Only the cluster's log may add blocks to a member.
+var errUnshippedDamage = fault.New(fault.ErrCorrupt, "the damaged write-ahead log holds appends that no other member may have, so nothing was changed; "+
+	"unless this node acknowledged locally, none of them was acknowledged: to go on without them, move the files out of the folders in wal/")
+
+func (s *logStore) add(w fsm.Writer, e logged) error {
+	if s.member {
+		return errUnshippedDamage
+	}
+	b := s.open[e.Stream]
+	if w != s.writer || s.bytes >= blocks.MaxBytes || b != nil && b.put.Decided != e.decided {
+		if err := s.flushAll(); err != nil {
+			return err
+		}
+	}
+	if s.writer, b = w, s.open[e.Stream]; b == nil {
+		b = &openBlock{put: fsm.Put{Stream: e.Stream, Writer: w, First: e.position, Decided: e.decided}}
+		s.open[e.Stream] = b
+	}
+	b.put.AddAppend(len(e.Records), e.Claim)
+	s.bytes += 1 + len(e.Claim.Producer) + len(e.Claim.Source) + len(e.Claim.From) + len(e.Claim.To)
+	for _, record := range e.Records {
+		b.records.Add(record)
+		s.bytes += 1 + len(record)
+	}
+	return nil
+}
+
+func (s *logStore) gap(w fsm.Writer, stream string, records int, through uint64) error {
+	if s.member {
+		return errUnshippedDamage
+	}
+	if err := s.flushAll(); err != nil {
+		return err
+	}
+	return s.machine.AddGap(stream, records, w, through, s.stamp())
+}
+
+func (s *logStore) flushAll() error {
+	var commands []fsm.Command
+	for _, stream := range slices.Sorted(maps.Keys(s.open)) {
+		b := s.open[stream]
+		b.put.Bytes = b.records.Bytes()
+		commands = append(commands, fsm.Command{Put: &b.put, Stamp: s.stamp(), Block: b.records.Encode(nil, blocks.Auto)})
+	}
+	clear(s.open)
+	s.bytes = 0
+	// It must not return while the database is still being written.
+	results, err := fsm.NewLocal(s.machine).Submit(context.WithoutCancel(s.ctx), commands...)
+	for _, result := range results {
+		err = cmp.Or(err, result.Refusal)
+	}
+	return err
+}
+
+func (s *logStore) stamp() fsm.Stamp {
+	interval := DefaultBlockInterval.Milliseconds()
+	return fsm.Stamp{Time: clock.Ceil(max(time.Now().UnixMilli(), s.machine.Header().Clock)+1, interval), Interval: interval}
+}
