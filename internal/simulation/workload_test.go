@@ -1,0 +1,175 @@
+package simulation
+
+import (
+	"cmp"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/weir/weir"
+	"github.com/weir/weir/internal/clock"
+	"github.com/weir/weir/internal/node"
+)
+
+// step does one thing that a user might.
+func (w *world) step() error {
+	s := w.streams[w.Dice.IntN(len(w.streams))]
+	switch roll := w.Dice.IntN(100); {
+	case roll < 45:
+		if s.derived {
+			s = w.events
+		}
+		return w.append(s)
+	case roll < 50:
+		return w.awaitAcks()
+	case roll < 55: // stores one stream's block ahead of the others'
+		return w.node.Settle(ctx, node.Settling{Streams: []string{s.name}})
+	case roll < 58:
+		return cmp.Or(w.read(s), w.lookAtResults())
+	case roll < 76:
+		w.pass(time.Duration(w.Dice.IntN(900)) * time.Millisecond)
+		if w.OneIn(2) {
+			return w.awaitJobs()
+		}
+	case roll < 78:
+		step := w.Dice.Int64N(10_000) - 5_000
+		w.horizon += max(step, 0)
+		w.clock.Step(clock.Duration(step))
+	case roll < 90:
+		for _, j := range w.jobs {
+			if !j.registered || w.OneIn(2) {
+				w.start(j)
+			}
+		}
+		return w.awaitJobs()
+	case !w.mayTrim(s):
+	case roll < 97:
+		return w.trim(s)
+	default:
+		return w.setRetention(s)
+	}
+	return nil
+}
+
+func (w *world) pass(d time.Duration) {
+	w.horizon += d.Milliseconds()
+	w.clock.Advance(d)
+}
+
+// newRecord returns a key of one letter, a serial number, and noise. Some make
+// a block big enough for a blob file, and a few fill a memtable.
+func (w *world) newRecord() []byte {
+	size := w.Dice.IntN(100)
+	if w.OneIn(200) {
+		size = 100<<10 + w.Dice.IntN(200<<10)
+	} else if w.OneIn(8) {
+		size = w.Dice.IntN(12 << 10)
+	}
+	w.serial++
+	data := fmt.Appendf(make([]byte, 0, size+16), "%c %d ", 'a'+w.Dice.IntN(5), w.serial)
+	for len(data) < size {
+		data = binary.LittleEndian.AppendUint64(data, w.Dice.Uint64())
+	}
+	return data
+}
+
+// A flight is an append whose ack has not been looked at.
+type flight struct {
+	ack       weir.Ack
+	stream    *stream
+	entry     weir.Entry
+	duplicate bool
+	vouches   int // for this many pending appends
+}
+
+func (w *world) append(s *stream) error {
+	f := flight{stream: s, entry: weir.Entry{Stream: s.name}}
+	e := &f.entry
+	for range 1 + w.Dice.IntN(3) {
+		e.Records = append(e.Records, w.newRecord())
+	}
+	switch w.Dice.IntN(3) {
+	case 0:
+		e.Producer, e.Sequence = producer, s.nextSequence
+		if e.Sequence > 1 && w.OneIn(8) { // an ack was slow
+			e.Sequence--
+		}
+		s.nextSequence, f.duplicate = e.Sequence+1, e.Sequence <= s.sent.sequence
+	case 1:
+		e.Source, e.PreviousCursor, e.Cursor = source, s.sent.cursor, fmt.Append(nil, w.serial)
+	}
+	if !f.duplicate {
+		s.pending = append(s.pending, *e)
+		s.sent.add(*e)
+	}
+	for i, original := range s.pending {
+		if !f.duplicate || original.Sequence == e.Sequence {
+			f.vouches = i + 1
+		}
+	}
+	var err error
+	if f.ack, err = w.store.AppendAsync(ctx, *e); err != nil {
+		return err
+	}
+	if w.inFlight = append(w.inFlight, f); w.OneIn(2) {
+		return w.awaitAcks()
+	}
+	return nil
+}
+
+func (w *world) awaitAcks() error {
+	for ; len(w.inFlight) > 0; w.inFlight = w.inFlight[1:] {
+		f := w.inFlight[0]
+		duplicate, err := f.ack.Wait(ctx)
+		if err := w.Witness(err); err != nil {
+			return err
+		}
+		s := f.stream
+		if duplicate != f.duplicate {
+			return Violated("stream %s: sequence %d was acknowledged with duplicate=%v", s.name, f.entry.Sequence, duplicate)
+		}
+		s.acknowledged, s.acknowledgedSequence = max(s.acknowledged, f.vouches), max(s.acknowledgedSequence, f.entry.Sequence)
+		if duplicate {
+			w.Counts["duplicates refused"]++
+		} else {
+			w.Counts["records acknowledged"] += len(f.entry.Records)
+		}
+	}
+	return nil
+}
+
+// mayTrim keeps a job's input whole until the store knows of the job.
+func (w *world) mayTrim(s *stream) bool {
+	for _, j := range w.jobs {
+		if j.input == s && !j.registered {
+			return false
+		}
+	}
+	return true
+}
+
+func (w *world) trim(s *stream) error {
+	through := w.horizon + 500 - w.Dice.Int64N(4000)
+	s.trimThrough = max(s.trimThrough, through)
+	removed, err := w.store.Trim(ctx, s.name, clock.Time(through))
+	if err := w.Witness(err); errors.Is(err, weir.ErrNotFound) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	s.first += removed
+	w.Counts["records trimmed"] += int(removed)
+	return nil
+}
+
+func (w *world) setRetention(s *stream) error {
+	var r weir.Retention
+	if w.OneIn(4) {
+		r.MaxBytes, s.limitedInSize = 1+w.Dice.Int64N(8<<10), true
+	} else {
+		age := int64(1) << w.Dice.IntN(12)
+		r.MaxAge, s.shortestAge = clock.Duration(age), min(age, cmp.Or(s.shortestAge, age))
+	}
+	return w.store.SetRetention(ctx, s.name, r)
+}
