@@ -3,6 +3,7 @@ package kv
 import (
 	"bytes"
 	"errors"
+	"io/fs"
 	"slices"
 	"strings"
 
@@ -18,18 +19,32 @@ import (
 // damage for which Open would refuse the store, and goes on if it can; Verify
 // then finds the files that are missing.
 func Inspect(dir string, report func(damage error)) (*DB, error) {
-	db, err := openReadOnly(dir, disk.At(dir), false)
-	if !errors.Is(err, fault.ErrCorrupt) {
-		return db, err
+	files := patchedFS{FS: disk.At(dir)}
+	db, err := openReadOnly(dir, files)
+	if refusal := err; errors.Is(err, fault.ErrCorrupt) {
+		files.noOptions = true
+		if db, err = openReadOnly(dir, files); err == nil {
+			report(refusal)
+		}
 	}
-	db, second := openReadOnly(dir, withoutOptions{disk.At(dir)}, true)
-	if second == nil {
-		report(err)
+	if err != nil {
+		return nil, err
 	}
-	return db, second
+	paths, err := db.liveFiles()
+	files.missing = slices.DeleteFunc(paths, func(path string) bool {
+		_, err := files.Stat(path)
+		return !errors.Is(err, fs.ErrNotExist)
+	})
+	if err == nil && len(files.missing) == 0 {
+		return db, nil
+	}
+	if err = errors.Join(err, db.Close()); err != nil {
+		return nil, err
+	}
+	return openReadOnly(dir, files)
 }
 
-func openReadOnly(dir string, base vfs.FS, lenient bool) (*DB, error) {
+func openReadOnly(dir string, base vfs.FS) (*DB, error) {
 	h := newHealth(dir, nil)
 	files := newFencedFS(base, h, false)
 	// Like a scratch DB, it leaves no note when it closes.
@@ -47,7 +62,7 @@ func openReadOnly(dir string, base vfs.FS, lenient bool) (*DB, error) {
 			return err
 		}
 		o := pebbleOptions(files, h)
-		o.ReadOnly, o.DisableTableStats, o.DisableConsistencyCheck = true, true, lenient
+		o.ReadOnly, o.DisableTableStats, o.DisableConsistencyCheck = true, true, true
 		if db.pebble, err = pebble.Open(dir, o); err != nil {
 			return describeOpen(dir, files, err)
 		}
@@ -61,12 +76,28 @@ func openReadOnly(dir string, base vfs.FS, lenient bool) (*DB, error) {
 	return db, nil
 }
 
-// withoutOptions hides Pebble's notes of its options, which hold no data.
-type withoutOptions struct{ vfs.FS }
+// A patchedFS shows Pebble a directory that it can open and read.
+type patchedFS struct {
+	vfs.FS
+	// noOptions hides Pebble's notes of its options, which hold no data.
+	noOptions bool
+	// missing files are listed, as Pebble panics when it needs one that is not.
+	missing []string
+}
 
-func (f withoutOptions) List(dir string) ([]string, error) {
+func (f patchedFS) List(dir string) ([]string, error) {
 	names, err := f.FS.List(dir)
-	return slices.DeleteFunc(names, func(name string) bool { return strings.HasPrefix(name, "OPTIONS-") }), err
+	for _, path := range f.missing {
+		names = append(names, f.PathBase(path))
+	}
+	return slices.DeleteFunc(names, func(name string) bool { return f.noOptions && strings.HasPrefix(name, "OPTIONS-") }), err
+}
+
+func (f patchedFS) Open(path string, opts ...vfs.OpenOption) (vfs.File, error) {
+	if slices.Contains(f.missing, path) {
+		return nil, describeMissing(path, fs.ErrNotExist)
+	}
+	return f.FS.Open(path, opts...)
 }
 
 // A Hole is a range of keys [Lower, Upper) that cannot be read.
