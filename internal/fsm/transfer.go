@@ -99,7 +99,7 @@ func (m *Machine) Import(receive func() (Piece, error)) error {
 		if first {
 			batch.DeleteRange(incoming, incoming.end())
 		}
-		if err := stagePiece(batch, piece); err != nil {
+		if err := stagePiece(batch, piece, m.Header().Applied); err != nil {
 			batch.Discard()
 			return err
 		}
@@ -121,33 +121,36 @@ func (m *Machine) Import(receive func() (Piece, error)) error {
 // machine then changes no more, and Open finishes the work.
 func (m *Machine) Err() error { return m.WhileStill(func() error { return nil }) }
 
-func stagePiece(batch *kv.Batch, piece Piece) error {
+func stagePiece(batch *kv.Batch, piece Piece, applied uint64) error {
 	if len(piece.Keys) != len(piece.Values) {
 		return fault.New(fault.ErrCorrupt, "a piece of a snapshot has keys without values")
 	}
 	for i, k := range piece.Keys {
-		switch {
-		case len(k) == len(PayloadKey(0)) && k[0] == tablePayload:
+		if isPayloadKey(k) {
 			if err := VerifyCommand(piece.Values[i]); err != nil {
 				return err
 			}
-			batch.Set(k, piece.Values[i])
-			batch.Set(keptKey(indexOf(k)), nil)
-		case len(k) > 0 && slices.Contains(replicatedTables, k[0]):
-			if err := checkRow(k, piece.Values[i]); err != nil {
-				return err
+			if indexOf(k) > applied { // the others are in use, or dropped
+				batch.Set(k, piece.Values[i])
+				batch.Set(keptKey(indexOf(k)), nil)
 			}
+		} else if err := checkRow(k, piece.Values[i]); err != nil {
+			return err
+		} else {
 			batch.Set(slices.Concat(keyIn(tableIncoming), k), piece.Values[i])
-		default:
-			return fault.New(fault.ErrNewerFormat, "a snapshot has a table that this weir does not know; upgrade weir")
 		}
 	}
 	return nil
 }
 
+func isPayloadKey(k []byte) bool { return len(k) == len(PayloadKey(0)) && k[0] == tablePayload }
+
 // checkRow refuses, while the old tables are still there, a row that would keep
 // the machine from opening or whose key lacks the numbers that readers take.
 func checkRow(k, value []byte) (err error) {
+	if len(k) == 0 || !slices.Contains(replicatedTables, k[0]) {
+		return fault.New(fault.ErrNewerFormat, "a snapshot has a table that this weir does not know; upgrade weir")
+	}
 	const number = 8
 	wellFormed := true
 	switch k[0] {
@@ -161,6 +164,8 @@ func checkRow(k, value []byte) (err error) {
 		_, err = wire.Decode[checkpoint.Record](value)
 	case tableKept:
 		wellFormed = len(k) == 1+number
+	case tableBlock:
+		wellFormed = len(k) > 1+number
 	case tableTime:
 		wellFormed = len(k) > 1+2*number
 	}
