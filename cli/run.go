@@ -24,6 +24,7 @@ type runner struct {
 	serving         serveFlags
 	job, out        string
 	drain, skipGaps bool
+	acceptSinkAhead bool
 }
 
 func (a *app) runCommand() *cobra.Command {
@@ -58,6 +59,7 @@ the same command: the job runs on whichever leads.`,
 	r.cmd.Flags().StringVar(&r.out, "out", "", "write each row exactly once, to JSON Lines files in this `directory`")
 	r.cmd.Flags().BoolVar(&r.drain, "drain", false, "stop when the sources have ended and every record is counted")
 	r.cmd.Flags().BoolVar(&r.skipGaps, "skip-gaps", false, "go on, with a warning, without records that the size cap or a repair has removed")
+	r.cmd.Flags().BoolVar(&r.acceptSinkAhead, "accept-sink-ahead", false, "after a restore, keep what --out holds beyond the backup, and write only later batches")
 	return r.cmd
 }
 
@@ -122,7 +124,7 @@ func (r *runner) check(sources []string) error {
 	if (len(sources) > 0 || r.sources.limits.retention != nil) && r.query.Stream == "" {
 		return usageError("name the stream for the sources, or for --retain, with --stream")
 	}
-	return cmp.Or(refuseFlags(r.cmd, "to a job that is Go code", append([]string{"out", "json", "csv", "workers", "skip-gaps"}, queryFlagNames...)...), job.Check())
+	return cmp.Or(refuseFlags(r.cmd, "to a job that is Go code", append([]string{"out", "json", "csv", "workers", "skip-gaps", "accept-sink-ahead"}, queryFlagNames...)...), job.Check())
 }
 
 // storeAndCompute stops the sources if the job fails, and the job if they do.

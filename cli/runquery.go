@@ -42,7 +42,7 @@ func (r *runner) runQuery(ctx context.Context, c *console, s store, sources []st
 	format, stdout := r.results(c)
 	options := query.Options{Sink: sink.Writer(stdout), Whole: format, Partial: format, Strict: r.drain, SkipGaps: r.skipGaps, Reported: clock.Time(record.Committed)}
 	if r.out != "" {
-		options.Sink, options.Whole = sink.Files(r.out), query.JSON
+		options.Sink, options.Whole, options.AcceptSinkAhead = sink.Files(r.out), query.JSON, r.acceptSinkAhead
 		if r.drain && q.TimeField != "" && q.Lateness == nil {
 			c.warn("without --lateness, --drain keeps every window open for older records, so none reaches --out in this run")
 		}

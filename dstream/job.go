@@ -27,6 +27,11 @@ type Options struct {
 	// SkipGaps goes on without input that the store's size cap or a repair has
 	// removed, and logs a warning. Otherwise the job ends with weir.ErrGap.
 	SkipGaps bool
+	// AcceptSinkAhead starts the job although a sink holds later batches from
+	// another history, as after weir.Restore. Batches up to the sink's position
+	// update the job's state but are not written, so the sink keeps rows that this
+	// store may not reproduce, and never gets this store's rows for that time.
+	AcceptSinkAhead bool
 	// Query is stored with the job, for a program that builds jobs from text. A
 	// job does not resume under another one.
 	Query string

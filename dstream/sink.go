@@ -59,7 +59,8 @@ type output struct {
 
 // A delivery is an outlet of any type.
 type delivery interface {
-	// start refuses a sink that holds batches that another history produced.
+	// start refuses a sink that holds batches that another history produced,
+	// unless the job accepts that.
 	start(ctx context.Context, id Output, committed time.Time) error
 	commit(ctx context.Context, through time.Time) error
 	abort()
@@ -109,11 +110,19 @@ func (o *outlet[T]) start(ctx context.Context, id Output, committed time.Time) e
 	if err := o.begin(ctx); err != nil {
 		return err
 	}
-	if at := o.tx.Position(); at.Epoch != id.Epoch && at.Batch.After(committed) {
-		return fault.New(ErrIncompatible, "job %q: the sink of output %q holds batches up to %s from another store, but the job is only at %s; "+
-			"write somewhere else, or empty the sink", id.Job, id.Name, at.Batch.UTC().Format(time.RFC3339Nano), committed.Format(time.RFC3339Nano))
+	at := o.tx.Position()
+	if at.Epoch == id.Epoch || !at.Batch.After(committed) {
+		return nil
 	}
-	return nil
+	if r, inJob := ctx.Value(runKey{}).(*run); inJob && r.job.options.AcceptSinkAhead {
+		r.backend.Logger().Warn("the sink is ahead, so batches up to its position are computed but not written",
+			"job", id.Job, "output", id.Name, "position", at.Batch.UTC())
+		return nil
+	}
+	return fault.New(ErrIncompatible, "job %q: the sink of output %q holds batches up to %s from another store, or from before a restore, "+
+		"but the job is only at %s; write somewhere else, empty the sink, or keep its rows and write only later batches with "+
+		"--accept-sink-ahead (the option AcceptSinkAhead in Go)",
+		id.Job, id.Name, at.Batch.UTC().Format(time.RFC3339Nano), committed.Format(time.RFC3339Nano))
 }
 
 func (o *outlet[T]) write(b *batch, rows []T) error {

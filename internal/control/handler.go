@@ -38,6 +38,7 @@ var handlers = map[string]handler{
 	reportMethod.name:   reportMethod.serve,
 	leaveMethod.name:    leaveMethod.serve,
 	blockCall:           (*session).serveBlock,
+	exportCall:          (*session).serveExport,
 	replayCall:          (*session).serveReplay,
 }
 

@@ -53,6 +53,9 @@ type Backend interface {
 	// Verify checks the whole store. Damage is among the findings, never the error.
 	Verify(ctx context.Context) (fsm.Findings, error)
 
+	// Export sends the store as of one moment, less the blocks up to a log index.
+	Export(ctx context.Context, after uint64, send func(fsm.Piece) error) error
+
 	// Ready returns nil if the store can acknowledge appends now, or else why not.
 	Ready(ctx context.Context) error
 	// Cluster carries out a request, and describes the cluster as this node sees it.

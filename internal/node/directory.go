@@ -108,6 +108,9 @@ func (d *directory) admit(mustExist bool) error {
 	if slices.Contains(names, markerFile) {
 		return d.readMarker()
 	}
+	if err := d.refuseLookalike(names); err != nil {
+		return err
+	}
 	names = slices.DeleteFunc(names, func(name string) bool {
 		return slices.Contains([]string{lockFile, markerFile + disk.TempSuffix, "lost+found", ".DS_Store", ".gitkeep"}, name)
 	})
