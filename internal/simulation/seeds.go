@@ -1,7 +1,9 @@
 package simulation
 
 import (
+	"cmp"
 	"encoding/json"
+	"errors"
 	"flag"
 	"fmt"
 	"maps"
@@ -10,6 +12,7 @@ import (
 	"runtime/debug"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 )
@@ -22,7 +25,9 @@ var (
 
 const (
 	// A failed Pebble keeps its goroutines and memory, so processes take turns.
-	seedsPerProcess = 100
+	seedsPerProcess = 50
+	// A store sleeps while it reclaims space, so more processes than cores pay.
+	processesAtOnce = 4
 	hangAfter       = time.Minute
 
 	crashes                  = "crashes"
@@ -45,14 +50,26 @@ func RunSeeds(t *testing.T, pkg string, usual uint64, scenario func(*Machine) er
 		usual = *seedCount
 	}
 	total, started := Counts{}, time.Now()
-	for done := uint64(0); total[crashes] < *crashTarget || *crashTarget == 0 && done < usual; done += seedsPerProcess {
-		count := uint64(seedsPerProcess)
-		if *crashTarget == 0 {
-			count = min(count, usual-done)
+	for done := uint64(0); total[crashes] < *crashTarget || *crashTarget == 0 && done < usual; {
+		var running sync.WaitGroup
+		var children []*child
+		for ; len(children) < processesAtOnce && (*crashTarget > 0 || done < usual); done += seedsPerProcess {
+			c, count := &child{seed: *firstSeed + done}, uint64(seedsPerProcess)
+			if *crashTarget == 0 {
+				count = min(count, usual-done)
+			}
+			children = append(children, c)
+			running.Go(func() { c.err = c.run(t, count) })
 		}
-		if seed, err := runInChild(t, *firstSeed+done, count, total); err != nil {
-			t.Fatalf("seed %d: %v\nThe timing of goroutines is not seeded, so rerun it many times:\n"+
-				"\tgo test %s -run '^%s$' -seed %d -seeds 1 -count 100 -failfast", seed, err, pkg, t.Name(), seed)
+		running.Wait()
+		for _, c := range children {
+			if c.err != nil {
+				t.Fatalf("seed %d: %v\nThe timing of goroutines is not seeded, so rerun it many times:\n"+
+					"\tgo test %s -run '^%s$' -seed %d -seeds 1 -count 100 -failfast", c.seed, c.err, pkg, t.Name(), c.seed)
+			}
+			for name, n := range c.counts {
+				total[name] += n
+			}
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(total)) {
@@ -61,33 +78,34 @@ func RunSeeds(t *testing.T, pkg string, usual uint64, scenario func(*Machine) er
 	t.Logf("in %v", time.Since(started).Round(time.Millisecond))
 }
 
-// runInChild adds to total, and returns the last seed that was started. So a
-// panic or a hang has a seed too.
-func runInChild(t *testing.T, first, count uint64, total Counts) (seed uint64, err error) {
+// A child is a process that runs some of the seeds.
+type child struct {
+	seed   uint64 // the last that it started, so that a panic or a hang has one too
+	counts Counts
+	err    error
+}
+
+func (c *child) run(t *testing.T, seeds uint64) error {
 	self, err := os.Executable()
 	if err != nil {
-		return first, err
+		return err
 	}
-	child := exec.CommandContext(t.Context(), self, "-test.run=^"+t.Name()+"$", fmt.Sprint("-seed=", first), fmt.Sprint("-seeds=", count))
-	child.Env = append(os.Environ(), childVariable+"=1")
-	output, err := child.CombinedOutput()
+	command := exec.CommandContext(t.Context(), self, "-test.run=^"+t.Name()+"$", fmt.Sprint("-seed=", c.seed), fmt.Sprint("-seeds=", seeds))
+	command.Env = append(os.Environ(), childVariable+"=1")
+	output, err := command.CombinedOutput()
 	var said strings.Builder
-	var counts Counts
 	for line := range strings.Lines(string(output)) {
-		if _, err := fmt.Sscanf(line, seedPrefix+"%d", &seed); err == nil {
+		if _, err := fmt.Sscanf(line, seedPrefix+"%d", &c.seed); err == nil {
 			continue
 		}
-		if encoded, found := strings.CutPrefix(line, countsPrefix); !found || json.Unmarshal([]byte(encoded), &counts) != nil {
+		if encoded, found := strings.CutPrefix(line, countsPrefix); !found || json.Unmarshal([]byte(encoded), &c.counts) != nil {
 			said.WriteString(line)
 		}
 	}
-	if err != nil || counts == nil {
-		return seed, fmt.Errorf("%w\n%s", err, &said)
+	if err != nil || c.counts == nil {
+		return fmt.Errorf("%w\n%s", cmp.Or(err, errors.New("it ended without its counts")), &said)
 	}
-	for name, n := range counts {
-		total[name] += n
-	}
-	return seed, nil
+	return nil
 }
 
 func runInThisProcess(t *testing.T, scenario func(*Machine) error) {
