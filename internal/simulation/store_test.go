@@ -130,7 +130,9 @@ func (w *world) read(s *stream) error {
 	}
 	seen, err := w.look(s)
 	for errors.Is(err, weir.ErrGap) && s.hasRetention() { // it has overtaken the read
-		seen, err = w.look(s)
+		if err = w.node.Err(); err == nil {
+			seen, err = w.look(s)
+		}
 	}
 	if err := w.Witness(err); err != nil {
 		return err
