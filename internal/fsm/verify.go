@@ -42,8 +42,8 @@ type Fault struct {
 	Remedy Remedy
 }
 
-// MaxListed bounds each list in Findings.
-const MaxListed = 1000
+// maxListed bounds each list in Findings, but for the faults of jobs.
+const maxListed = 1000
 
 // Findings are the result of checking a store.
 type Findings struct {
@@ -68,7 +68,7 @@ func (f *Findings) Add(damage error, at Fault) {
 	if f.Remedies[at.Remedy]++; at.Remedy == LeaveGap {
 		f.LostRecords += at.Records
 	}
-	if len(f.Faults) < MaxListed || f.Remedies[at.Remedy] == 1 {
+	if len(f.Faults) < maxListed || f.Remedies[at.Remedy] == 1 || at.Job != "" {
 		f.Faults = append(f.Faults, at)
 	}
 }

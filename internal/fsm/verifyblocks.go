@@ -111,7 +111,7 @@ func (w *streamWalk) block(ref BlockRef) {
 
 	switch {
 	case ref.Lost:
-		if f.GapCount++; len(f.Gaps) < MaxListed {
+		if f.GapCount++; len(f.Gaps) < maxListed {
 			f.Gaps = append(f.Gaps, place)
 		}
 	case w.note(w.copyPayload(name, ref, w.out), "", Fault{Place: place, Remedy: LeaveGap}):

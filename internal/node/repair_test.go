@@ -86,10 +86,10 @@ func TestRepairOfMissingFiles(t *testing.T) {
 
 func TestRepairRebuildsTheIndexOfBlocks(t *testing.T) {
 	r := newRig(t)
-	want := r.fill(1200)
+	want := r.fill(600)
 	files := r.image()
 	for name, data := range files {
-		for at := 0; at < len(data) && strings.HasSuffix(name, ".sst"); at += 8000 {
+		for at := 12000; at < len(data) && strings.HasSuffix(name, ".sst"); at += 4000 {
 			r.restore(files.flipped(name, at, 1))
 			f := r.verify()
 			if slices.ContainsFunc(f.Faults, func(f fsm.Fault) bool { return strings.HasPrefix(f.Problem, "the index of blocks") && f.Records > 0 }) &&

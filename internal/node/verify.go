@@ -56,7 +56,8 @@ func Verify(ctx context.Context, dir string) (fsm.Findings, error) {
 // lockAsItIs locks a store whatever its marker says.
 func lockAsItIs(path string, toChange bool) (_ *directory, err error) {
 	d := &directory{path: path, files: disk.At(path), lock: io.NopCloser(nil)}
-	lostMarker := !d.lacks(d.join(dbDir)) && (!d.lacks(d.join(walDir)) || !d.lacks(d.join(dbDir, "CLOSED")))
+	lostMarker := !d.lacks(d.join(dbDir)) && d.lacks(d.join(restoringFile)) &&
+		(!d.lacks(d.join(walDir)) || !d.lacks(d.join(dbDir, "CLOSED")))
 	if err := d.admit(true); err != nil && !errors.Is(err, fault.ErrCorrupt) && (!errors.Is(err, fault.ErrNotStore) || !lostMarker) {
 		return nil, err
 	}

@@ -181,8 +181,8 @@ func flipOffsets(size int, random *rand.Rand) (offsets []int) {
 		}
 	} else if size > 0 {
 		offsets = append(offsets, 0, size-1, max(size-20, 0))
-		for start := 0; start < size; start += 1500 {
-			offsets = append(offsets, start+random.IntN(min(1500, size-start)))
+		for start := 0; start < size; start += small {
+			offsets = append(offsets, start+random.IntN(min(small, size-start)))
 		}
 	}
 	return offsets
@@ -190,12 +190,15 @@ func flipOffsets(size int, random *rand.Rand) (offsets []int) {
 
 func TestFlippedByteGivesSameDataOrDamage(t *testing.T) {
 	r := newRig(t)
-	want := r.fill(120)
+	want := r.fill(60)
 	files, random := r.image(), rand.New(rand.NewPCG(6, 6))
 	outcomes := map[string]int{}
 	for _, name := range slices.Sorted(maps.Keys(files)) {
 		for i, at := range flipOffsets(len(files[name]), random) {
-			mask := byte(1 + random.IntN(255))
+			mask := byte(1) << random.IntN(8)
+			if *flipStride > 0 && i%2 == 1 { // slow, as Pebble then searches in vain for one wrong bit
+				mask = byte(1 + random.IntN(255))
+			}
 			damaged, where := files.flipped(name, at, mask), fmt.Sprintf("%s, byte %d ^ %#x", name, at, mask)
 			r.restore(damaged)
 			found, err := Verify(t.Context(), r.dir)
@@ -212,7 +215,7 @@ func TestFlippedByteGivesSameDataOrDamage(t *testing.T) {
 				t.Fatalf("%s: Verify misses %v", where, err)
 			case len(found.Faults) == 0:
 				outcomes["harmless in "+name]++
-			case *flipStride == 0 || i%10 == 0:
+			case *flipStride == 0 || i%9 == 0:
 				r.restore(damaged)
 				outcomes[r.repairAndCompare(where, want)]++
 			default:

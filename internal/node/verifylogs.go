@@ -21,6 +21,7 @@ type logSink interface {
 	gap(w fsm.Writer, stream string, records int, through uint64) error
 }
 
+// logs returns just enough of a node to name and list its write-ahead logs.
 func (d *directory) logs() *Node { return &Node{dir: d} }
 
 // replayLogs checks the write-ahead logs against db. Db and sink may be nil.
