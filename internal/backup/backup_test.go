@@ -47,6 +47,18 @@ func TestRepeatedBackupCopiesOnlyNewBlocksAndFreesTrimmedOnes(t *testing.T) {
 	want(0, 2, 2)
 }
 
+func TestBackupHoldsARecordThatIsOnlyInTheLog(t *testing.T) {
+	s, dest := newStore(t), newPlace(t)
+	ack, err := s.Append(t.Context(), node.Entry{Stream: "a", Records: [][]byte{[]byte("acknowledged")}})
+	check(t, err)
+	_, err = ack.Wait(t.Context())
+	check(t, err)
+	s.save(dest)
+	all, err := restored(t, dest.path)
+	check(t, err)
+	equal(t, strings.Contains(all, "acknowledged"), true)
+}
+
 func TestLargeStoreTakesSeveralPacks(t *testing.T) {
 	s, dest := newStore(t), newPlace(t)
 	s.add("a", strings.Repeat(strings.Repeat("x", 3<<20)+" ", packBytes/(3<<20)+2))
