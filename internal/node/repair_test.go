@@ -199,9 +199,11 @@ func TestPowerCutDuringRepair(t *testing.T) {
 	opened := 0
 	for left := range cuts {
 		r.use(left)
-		if _, err := r.contents(); err == nil {
+		_, swapping := r.image()[swapFile]
+		if _, err := r.contents(); swapping {
+			check(t, err)
 			opened++
-		} else {
+		} else if err != nil {
 			wantErr(t, err, fault.ErrCorrupt)
 			_, err = r.repair()
 			check(t, err)
