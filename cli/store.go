@@ -108,6 +108,7 @@ func jobNames(info node.Info) (names []string) {
 func (s store) settle(ctx context.Context, streams ...string) error {
 	err := s.Settle(ctx, node.Settling{Streams: streams, Patient: true})
 	if node.OnlyReads(err) {
+		s.Logger().Warn("the latest records may not be shown", "error", err)
 		return nil
 	}
 	return err

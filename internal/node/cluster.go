@@ -109,7 +109,7 @@ func (n *Node) restamp(c *fsm.Command) {
 func (n *Node) acksOnQuorum() bool { return n.cluster != nil && !n.cluster.AcksLocally() }
 
 func (n *Node) writable() error {
-	if err := n.Err(); err != nil || !n.readOnly {
+	if err := cmp.Or(n.Err(), n.noRoom); err != nil || !n.readOnly {
 		return err
 	}
 	return fault.New(fault.ErrFailed, "the store in %s is a member of a cluster, so opened alone it is read-only; "+

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -199,4 +200,24 @@ func TestBadMarkerIsRefusedByName(t *testing.T) {
 	r.edit(r.path(markerFile), func([]byte) []byte { return withChecksum([]byte(`{"version":2}`)) })
 	_, err = r.tryOpen()
 	wantErr(t, err, fault.ErrNewerFormat, r.path(markerFile), "version 2", "upgrade")
+}
+
+func TestStoreWithNoRoomToOpenCanBeRead(t *testing.T) {
+	t.Parallel()
+	r := crashed(t)
+	r.mount.Swap(errorfs.Wrap(r.mem, errorfs.InjectorFunc(func(op errorfs.Op) error {
+		if op.Kind == errorfs.OpFileWrite {
+			return syscall.ENOSPC
+		}
+		return nil
+	})))
+	_, err := Open(r.dir, Options{Upkeep: true})
+	wantErr(t, err, fault.ErrNoSpace)
+	r.wantRecords("s", "a")
+	n := r.open()
+	_, err = n.Append(t.Context(), Entry{Stream: "s"})
+	wantErr(t, err, fault.ErrNoSpace)
+	check(t, n.Close())
+	r.use(r.mem)
+	r.wantRecords("s", "a b c")
 }

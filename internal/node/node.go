@@ -61,6 +61,7 @@ type Node struct {
 	// cluster is the log too, if it is set. A member without it is readOnly.
 	cluster   Cluster
 	readOnly  bool
+	noRoom    error // why it is readOnly, if that is for lack of space
 	clock     *clock.Store
 	generator *blocks.Generator[blockNote]
 	registry  registry
@@ -114,7 +115,7 @@ func (n *Node) start() (err error) {
 	if n.dir.marker.Applied > 0 && n.dir.lacks(n.dir.join(dbDir)) {
 		return fault.New(fault.ErrCorrupt, "%s is missing; restore the store from a backup", n.dir.join(dbDir))
 	}
-	if n.db, err = kv.Open(n.dir.join(dbDir), kv.Options{Logger: n.options.Logger, Retry: n.space.Retry, MemTableBytes: n.space.Unit()}); err != nil {
+	if err := n.openDatabase(); err != nil {
 		return err
 	}
 	if n.machine, err = fsm.Open(n.db); err != nil {
@@ -131,7 +132,8 @@ func (n *Node) start() (err error) {
 	if n.options.Cluster != nil {
 		return n.startCluster()
 	}
-	if n.readOnly, err = n.machine.IsMember(); err != nil || n.readOnly {
+	if member, err := n.machine.IsMember(); err != nil || member || n.noRoom != nil {
+		n.readOnly = true
 		return err
 	}
 	if header.Epoch == "" {
@@ -140,6 +142,25 @@ func (n *Node) start() (err error) {
 		}
 	}
 	return n.recoverLogs()
+}
+
+// openDatabase lets a passing command at least read a store that has no room to
+// open. Any other holder would stay unable to write after space had returned.
+func (n *Node) openDatabase() (err error) {
+	path := n.dir.join(dbDir)
+	n.db, err = kv.Open(path, kv.Options{Logger: n.options.Logger, Retry: n.space.Retry, MemTableBytes: n.space.Unit()})
+	if !errors.Is(err, fault.ErrNoSpace) || n.options.Upkeep || n.options.Cluster != nil {
+		return err
+	}
+	var damage error
+	if n.db, err = kv.Inspect(path, func(found error) { damage = found }); err != nil || damage != nil {
+		return cmp.Or(err, damage)
+	}
+	n.noRoom = fault.New(fault.ErrNoSpace, "the disk of %s is so full that the store can only be read; free a few megabytes", n.dir.path)
+	if n.dir.marker.Logging {
+		n.Logger().Warn("the disk is full, so the latest records, which only the write-ahead log has, are not shown")
+	}
+	return nil
 }
 
 // Dir returns the store's directory, as an absolute path.
