@@ -4,10 +4,13 @@ package clustertest
 
 import (
 	"errors"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/weir/weir/internal/kv"
 )
 
 func TestRepairRefillsAMember(t *testing.T) {
@@ -22,6 +25,7 @@ func TestRepairRefillsAMember(t *testing.T) {
 	damaged.stop()
 	sound.stop()
 	damaged.damageRecord("p 5 50 ")
+	promised := damaged.raftTables()
 	check(t, os.WriteFile(filepath.Join(damaged.dir, "WEIR"), []byte("garbage"), 0o600))
 	if out, err := damaged.try("", "verify"); err == nil || !strings.Contains(out, "stream "+stream+", offsets") {
 		t.Fatalf("verify gave %q, %v", out, err)
@@ -36,6 +40,9 @@ func TestRepairRefillsAMember(t *testing.T) {
 	}
 	if out := damaged.streamctl("verify"); !strings.HasPrefix(out, "no damage; ") || damaged.id() != id {
 		t.Fatalf("node %s is now %s, and verify says %q", id, damaged.id(), out)
+	}
+	if got := damaged.raftTables(); !maps.Equal(got, promised) || got["VCurrentTerm"] == "" {
+		t.Fatalf("its term, vote and log are %q, and were %q", got, promised)
 	}
 	damaged.start()
 	sound.awaitVoters(sound, damaged)
@@ -63,4 +70,17 @@ func TestRepairOfTheOnlyMemberLeavesAGap(t *testing.T) {
 		}
 		return nil
 	})
+}
+
+func (m *member) raftTables() map[string]string {
+	m.t.Helper()
+	db, err := kv.Inspect(filepath.Join(m.dir, "db"), func(err error) { m.t.Error(err) })
+	check(m.t, err)
+	defer db.Close()
+	tables := map[string]string{}
+	check(m.t, db.Scan([]byte("A"), []byte("Z"), func(key, value []byte) (bool, error) {
+		tables[string(key)] = string(value)
+		return true, nil
+	}))
+	return tables
 }

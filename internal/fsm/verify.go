@@ -110,8 +110,8 @@ func (s *survey) run() error {
 		s.header, err = wire.Decode[Header](v)
 		return err
 	})
-	if err := checkVersion("database", s.header.Version, layoutVersion); err != nil {
-		return err
+	if s.header.Version > layoutVersion {
+		return fault.New(fault.ErrNewerFormat, "this weir cannot check database format version %d; upgrade weir", s.header.Version)
 	}
 	s.copyTable(tableCursor, "the cursors of sources", func(_, _ []byte) error { return nil })
 	s.copyTable(tableLeap, "the leaps of store time", decodes[Leap])
