@@ -78,7 +78,8 @@ func (r *reader) run(ctx context.Context, follow bool) error {
 	if unsettled != nil && !node.OnlyReads(unsettled) {
 		return unsettled
 	}
-	for fromStart := r.query.Offset == 0 && r.query.After == 0; ; fromStart = false {
+	r.query.Untrimmed = r.query.Offset == 0 && r.query.After == 0
+	for {
 		view, err := r.backend.Watch(ctx, watch)
 		if err != nil {
 			return err
@@ -86,9 +87,6 @@ func (r *reader) run(ctx context.Context, follow bool) error {
 		head, exists := view.Streams[stream]
 		if !exists && !follow {
 			return cmp.Or(unsettled, node.NoSuchStream(stream))
-		}
-		if fromStart {
-			r.query.Offset = head.First
 		}
 		if err := cmp.Or(r.readUpTo(ctx, head.Next), unsettled); err != nil || !follow || view.Header.Sealed >= r.to {
 			return err
@@ -106,9 +104,12 @@ func (r *reader) readUpTo(ctx context.Context, end uint64) error {
 			return errReadDone
 		}
 		records, err := r.gaps.ReadBlock(ctx, r.backend, r.query.Stream, ref)
-		if err != nil {
+		if r.query.Untrimmed && !ref.Lost && errors.Is(err, ErrGap) {
+			continue // the stream's start has moved on since the page was read
+		} else if err != nil {
 			return err
 		}
+		r.query.Untrimmed = false
 		record := Record{Offset: ref.Offset, Time: clock.Time(ref.Time)}
 		for record.Data = range records {
 			if record.Offset >= r.query.Offset && !r.yield(record, nil) {
@@ -118,6 +119,6 @@ func (r *reader) readUpTo(ctx context.Context, end uint64) error {
 		}
 		r.query.Offset = ref.End()
 	}
-	r.query.Offset = max(r.query.Offset, end) // past a gap at the end, too
+	r.query.Offset, r.query.Untrimmed = max(r.query.Offset, end), false // past a gap at the end, too
 	return nil
 }

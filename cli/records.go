@@ -32,11 +32,8 @@ func (r *replayer) blockRange(interval int64) (after, through int64) {
 }
 
 // blocksAfter starts at the first stored block, unless the user has asked for a time.
-func (r *replayer) blocksAfter(stream fsm.Stream, after int64) fsm.BlockQuery {
-	if r.from.IsZero() {
-		return fsm.BlockQuery{Stream: r.query.Stream, Offset: stream.First}
-	}
-	return fsm.BlockQuery{Stream: r.query.Stream, After: after}
+func (r *replayer) blocksAfter(after int64) fsm.BlockQuery {
+	return fsm.BlockQuery{Stream: r.query.Stream, After: after, Untrimmed: r.from.IsZero()}
 }
 
 func adviseOnGap(err error) error {
@@ -63,14 +60,13 @@ func (r *replayer) eachBlock(ctx context.Context, s store, q fsm.BlockQuery, end
 // short and so change the partitions that jobs see.
 func (r *replayer) printRecords(ctx context.Context, c *console, s store) error {
 	name := r.query.Stream
-	stream, err := s.settledStream(ctx, name)
-	if errors.Is(err, weir.ErrNotFound) && r.follow {
+	if _, err := s.settledStream(ctx, name); errors.Is(err, weir.ErrNotFound) && r.follow {
 		c.warn("the store has no stream %q yet; waiting for records", name)
 	} else if err != nil {
 		return err
 	}
 	after, through := r.blockRange(1)
-	blocks, watch := r.blocksAfter(stream, after), node.Watch{Streams: []string{name}}
+	blocks, watch := r.blocksAfter(after), node.Watch{Streams: []string{name}}
 	var gaps []error
 	out, progress := bufio.NewWriterSize(c, outputBuffer), c.replayProgress()
 	for {
@@ -93,7 +89,7 @@ func (r *replayer) printRecords(ctx context.Context, c *console, s store) error 
 			return adviseOnGap(errors.Join(append(gaps, err)...))
 		}
 		c.endProgress()
-		blocks.Offset = end
+		blocks.Offset, blocks.Untrimmed = end, false
 		watch.Past, watch.Until, watch.Seal = map[string]uint64{name: end}, max(through, 1), true
 	}
 }
@@ -151,7 +147,7 @@ func (r *replayer) listBatches(ctx context.Context, c *console, s store) error {
 	}
 	interval := r.query.Canonical().Batch.Milliseconds()
 	after, through := r.blockRange(interval)
-	err = r.eachBlock(ctx, s, r.blocksAfter(stream, after), stream.Next, through, func(ref fsm.BlockRef) (err error) {
+	err = r.eachBlock(ctx, s, r.blocksAfter(after), stream.Next, through, func(ref fsm.BlockRef) (err error) {
 		if ref.Lost {
 			c.warn("%v", ref.Gap(stream.Name))
 			return nil

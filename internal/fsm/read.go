@@ -57,6 +57,8 @@ type BlockQuery struct {
 	Offset uint64
 	After  int64
 	Limit  int // 0 for a full page
+	// Untrimmed leaves out the trimmed ones, which are otherwise an ErrGap.
+	Untrimmed bool
 }
 
 // Blocks returns the first page of the blocks that q selects, in order, or
@@ -68,9 +70,11 @@ func (m *Machine) Blocks(q BlockQuery) ([]BlockRef, error) {
 		return nil, nil
 	}
 	page, err := m.page(stream, q)
-	if err == nil { // afterwards, and from the database, so that no trim goes unseen
-		stream, _, err = load[Stream](&m.reads, keyIn(tableStream, q.Stream))
+	if err != nil || q.Untrimmed {
+		return page, err
 	}
+	// Afterwards, and from the database, so that no trim goes unseen.
+	stream, _, err = load[Stream](&m.reads, keyIn(tableStream, q.Stream))
 	if err == nil && q.Offset < stream.First && q.After < stream.Trimmed {
 		return nil, stream.Gap()
 	}

@@ -1,12 +1,10 @@
 package node
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"iter"
-	"time"
 
 	"github.com/weir/weir/blocks"
 	"github.com/weir/weir/internal/fault"
@@ -31,40 +29,34 @@ func (g Gaps) Excuse(b Backend, err error) error {
 	return nil
 }
 
-// Page returns the first page of the blocks that q selects, and moves q past it.
+// Page returns the first page of the blocks that q selects, and moves q past it. Once
+// it has had a block, a trim that overtakes q is a gap.
 func (g Gaps) Page(ctx context.Context, b Backend, q *fsm.BlockQuery) ([]fsm.BlockRef, error) {
 	page, err := b.Blocks(ctx, *q)
 	if err != nil && g.Excuse(b, err) == nil {
 		page, err = pageAfterGap(ctx, b, q)
 	}
 	if len(page) > 0 {
-		q.Offset = page[len(page)-1].End()
+		q.Offset, q.Untrimmed = page[len(page)-1].End(), false
 	}
 	return page, err
 }
 
 func pageAfterGap(ctx context.Context, b Backend, q *fsm.BlockQuery) ([]fsm.BlockRef, error) {
-	for watch := (Watch{Streams: []string{q.Stream}}); ; {
-		view, err := b.Watch(ctx, watch)
-		if err = cmp.Or(err, ctx.Err()); err != nil {
-			return nil, err
-		}
-		q.Offset = max(q.Offset, view.Streams[q.Stream].First)
-		if page, err := b.Blocks(ctx, *q); !errors.Is(err, fault.ErrGap) {
-			return page, err
-		}
-		time.Sleep(time.Millisecond) // a trim shows in a view only once it is durable
+	view, err := b.Watch(ctx, Watch{Streams: []string{q.Stream}})
+	if err != nil {
+		return nil, err
 	}
+	q.Offset = max(q.Offset, view.Streams[q.Stream].First) // for when no block is left
+	untrimmed := *q
+	untrimmed.Untrimmed = true
+	return b.Blocks(ctx, untrimmed)
 }
 
 // FirstBlockAfter returns a stream's first stored block after a time, or one
 // without records if there is none.
 func FirstBlockAfter(ctx context.Context, b Backend, stream string, after int64) (fsm.BlockRef, error) {
-	q := fsm.BlockQuery{Stream: stream, After: after, Limit: 1}
-	page, err := b.Blocks(ctx, q)
-	if errors.Is(err, fault.ErrGap) {
-		page, err = pageAfterGap(ctx, b, &q)
-	}
+	page, err := b.Blocks(ctx, fsm.BlockQuery{Stream: stream, After: after, Limit: 1, Untrimmed: true})
 	if len(page) == 0 {
 		return fsm.BlockRef{}, err
 	}

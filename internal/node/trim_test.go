@@ -4,8 +4,11 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 
 	"github.com/weir/weir/checkpoint"
 	"github.com/weir/weir/internal/fault"
@@ -211,4 +214,24 @@ func TestSpaceComesBackFromInterleavedStreams(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestTrimThatFailsLeavesTheRestReadable(t *testing.T) {
+	r := newRig(t)
+	var armed atomic.Bool
+	r.mount.Swap(errorfs.Wrap(r.mem, errorfs.InjectorFunc(func(op errorfs.Op) error {
+		if armed.Load() && op.Kind == errorfs.OpFileSyncData {
+			return errorfs.ErrInjected
+		}
+		return nil
+	})))
+	n := r.open()
+	defer n.Close()
+	r.addBlock(n, "s", "a", time.Second)
+	r.addBlock(n, "s", "b", 0)
+	armed.Store(true)
+	_, err := n.Trim(t.Context(), TrimRequest{Stream: "s", Through: n.now()})
+	wantErr(t, err, fault.ErrFailed)
+	// Pebble shows the trim, though no view ever will.
+	eventually(t, "only the later block", func() bool { return r.kept(n, "s") == "b" })
 }
