@@ -202,7 +202,7 @@ func splitCommand(data []byte) (header, block []byte, err error) {
 	return nil, nil, fault.New(fault.ErrCorrupt, "damaged command: its header is cut short")
 }
 
-func checkVersion(what string, version, latest uint64) error {
+func checkVersion(what string, version, latest uint64) error { //nolint:unparam // each format has its own latest
 	if version <= latest {
 		return nil
 	}
