@@ -13,6 +13,9 @@ import (
 )
 
 const (
+	// dirCursorVersion starts the cursor that holds the round, and stands for those of the files too.
+	dirCursorVersion = 1
+
 	dirPoll = 250 * time.Millisecond
 	// quietTime is how long a file must be unchanged to count as complete.
 	quietTime = 5 * time.Second
@@ -94,13 +97,13 @@ func (d *dir) Receive(ctx context.Context, w *Writer) error {
 // named by it, so that one append sets them all aside.
 func (d *dir) round(ctx context.Context, w *Writer) (uint64, error) {
 	stored := w.Cursor()
-	round, n := binary.Uvarint(stored)
-	if n != len(stored) && !d.options.Again {
+	round, n := binary.Uvarint(stored[min(1, len(stored)):])
+	if len(stored) > 0 && (stored[0] != dirCursorVersion || n != len(stored)-1) && !d.options.Again {
 		return 0, needsAgain(d.pattern, errCursorFormat)
 	}
-	if d.options.Again {
+	if d.options.Again || len(stored) == 0 {
 		round++
-		if err := w.Store(ctx, nil, binary.AppendUvarint(nil, round)); err != nil {
+		if err := w.Store(ctx, nil, binary.AppendUvarint([]byte{dirCursorVersion}, round)); err != nil {
 			return 0, err
 		}
 		if err := w.Flush(ctx); err != nil {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/weir/weir"
 	"github.com/weir/weir/dstream"
 )
 
@@ -77,19 +78,24 @@ func (t *sqlTx[T]) Commit(ctx context.Context, through time.Time) error {
 func (t *sqlTx[T]) Abort() { t.leave() }
 
 const (
-	createPositions = `CREATE TABLE IF NOT EXISTS weir_batches (
-	job TEXT NOT NULL, output TEXT NOT NULL, epoch TEXT NOT NULL, batch_ms BIGINT NOT NULL, PRIMARY KEY (job, output))`
+	positionsVersion = 1
+	createPositions  = `CREATE TABLE IF NOT EXISTS weir_batches (
+	job TEXT NOT NULL, output TEXT NOT NULL, epoch TEXT NOT NULL, batch_ms BIGINT NOT NULL,
+	version INTEGER NOT NULL DEFAULT 1, PRIMARY KEY (job, output))`
 	// A write is the one way of locking that both databases have.
 	lockPosition = `INSERT INTO weir_batches (job, output, epoch, batch_ms) VALUES ($1, $2, '', 0)
-	ON CONFLICT (job, output) DO UPDATE SET batch_ms = weir_batches.batch_ms RETURNING epoch, batch_ms`
+	ON CONFLICT (job, output) DO UPDATE SET batch_ms = weir_batches.batch_ms RETURNING epoch, batch_ms, version`
 	updatePosition = `UPDATE weir_batches SET epoch = $1, batch_ms = $2 WHERE job = $3 AND output = $4`
 )
 
 func lockRow(ctx context.Context, tx *sql.Tx, out dstream.Output) (dstream.Position, error) {
 	var epoch string
-	var batch int64
-	if err := tx.QueryRowContext(ctx, lockPosition, out.Job, out.Name).Scan(&epoch, &batch); err != nil {
+	var batch, version int64
+	if err := tx.QueryRowContext(ctx, lockPosition, out.Job, out.Name).Scan(&epoch, &batch, &version); err != nil {
 		return dstream.Position{}, fmt.Errorf("locking the output's row in weir_batches: %w", err)
+	}
+	if version > positionsVersion {
+		return dstream.Position{}, permanent("%w: the output's row in weir_batches has version %d; upgrade weir", weir.ErrNewerFormat, version)
 	}
 	return position(epoch, batch), nil
 }

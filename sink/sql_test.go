@@ -171,3 +171,13 @@ func TestSQLOutputsShareOneConnection(t *testing.T) {
 		wantEqual(t, selectLines(t, db), "1a", "1b", "2a", "3a", "3b", "4b")
 	})
 }
+
+func TestSQLRefusesANewerRow(t *testing.T) {
+	eachDatabase(t, func(t *testing.T, db *sql.DB, _ func() *sql.DB) {
+		s, out := sink.SQL(db, insertLines), dstream.Output{Epoch: "e", Job: "j", Name: "o"}
+		must(t, deliver(t.Context(), s, out, second(1), "a"))
+		execute(t, db, "UPDATE weir_batches SET version = 2")
+		wantPermanent(t, deliver(t.Context(), s, out, second(2), "b"), "version 2")
+		wantEqual(t, selectLines(t, db), "a")
+	})
+}

@@ -45,7 +45,9 @@ func (t *transaction) register(r *Register) error {
 			starts[name] = job.Starts[name]
 		}
 	}
-	maps.DeleteFunc(starts, func(_ string, offset uint64) bool { return offset == 0 })
+	if maps.DeleteFunc(starts, func(_ string, offset uint64) bool { return offset == 0 }); len(starts) == 0 {
+		starts = nil // as it is once stored
+	}
 	if job.Starts = starts; job.First == 0 {
 		job.First = clock.Ceil(start, r.Definition.Interval)
 		job.Committed = job.First - r.Definition.Interval

@@ -114,7 +114,7 @@ func (m *Machine) ViewBlock(index uint64, use func(encoded []byte) error) error 
 	})
 	if err == nil && !found {
 		err = fault.New(fault.ErrCorrupt, "the block at log index %d is missing", index)
-		if kept, failure := m.Keeps(index); failure == nil && !kept {
+		if kept, failure := m.Keeps(index); failure == nil && !kept && index <= m.Header().Applied {
 			err = fault.New(fault.ErrGap, "its block was trimmed meanwhile")
 		}
 	}

@@ -136,10 +136,10 @@ func crashed(t *testing.T) *rig {
 	return r
 }
 
-func (r *rig) wantRecords(stream, want string) {
+func (r *rig) wantRecords(want string) {
 	r.Helper()
 	n := r.open()
-	records, err := storedRecords(n, stream)
+	records, err := storedRecords(n, "s")
 	check(r, errors.Join(err, n.Close()))
 	if got := strings.Join(records, " "); got != want {
 		r.Fatalf("the stream holds %q, want %q", got, want)
@@ -157,7 +157,7 @@ func TestDamagedLogNamesFileAndOffset(t *testing.T) {
 		t.Fatalf("%v does not carry its offset", err)
 	}
 	r.edit(segment, flip(firstFrame+17))
-	r.wantRecords("s", "a b c")
+	r.wantRecords("a b c")
 }
 
 func TestMissingPartIsRefusedByName(t *testing.T) {
@@ -171,7 +171,7 @@ func TestMissingPartIsRefusedByName(t *testing.T) {
 			wantErr(t, err, fault.ErrCorrupt, r.path(part), "is missing")
 			_, err = vfs.Clone(r.mem, r.mem, aside, r.path(part))
 			check(t, err)
-			r.wantRecords("s", "a b c")
+			r.wantRecords("a b c")
 		})
 	}
 }
@@ -180,7 +180,7 @@ func TestLostLogCanBeGivenUp(t *testing.T) {
 	r := crashed(t)
 	check(t, r.mem.RemoveAll(r.path(walDir)))
 	check(t, r.mem.MkdirAll(r.path(walDir, "0000000002"), 0o700))
-	r.wantRecords("s", "a")
+	r.wantRecords("a")
 }
 
 func TestEmptiedDatabaseIsRefused(t *testing.T) {
@@ -213,11 +213,11 @@ func TestStoreWithNoRoomToOpenCanBeRead(t *testing.T) {
 	})))
 	_, err := Open(r.dir, Options{Upkeep: true})
 	wantErr(t, err, fault.ErrNoSpace)
-	r.wantRecords("s", "a")
+	r.wantRecords("a")
 	n := r.open()
 	_, err = n.Append(t.Context(), Entry{Stream: "s"})
 	wantErr(t, err, fault.ErrNoSpace)
 	check(t, n.Close())
 	r.use(r.mem)
-	r.wantRecords("s", "a b c")
+	r.wantRecords("a b c")
 }

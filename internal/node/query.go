@@ -3,10 +3,12 @@ package node
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"slices"
 
 	"github.com/weir/weir/checkpoint"
+	"github.com/weir/weir/internal/fault"
 	"github.com/weir/weir/internal/fsm"
 )
 
@@ -34,6 +36,9 @@ func (n *Node) State(_ context.Context, q fsm.StateQuery) (fsm.StatePage, error)
 
 // Job implements Backend.
 func (n *Node) Job(_ context.Context, name string) (checkpoint.Record, error) {
+	if errors.Is(context.Cause(n.stopped), fault.ErrClosed) {
+		return checkpoint.Record{}, fault.ErrClosed
+	}
 	return n.machine.Job(name), nil
 }
 
