@@ -48,6 +48,12 @@ type Record struct {
 	// Starts holds the first offset of each stream that had been trimmed before
 	// the job first read it. What lies before is no gap in the job's input.
 	Starts map[string]uint64 `cbor:"8,keyasint,omitempty"`
+	// Skipped holds the offsets up to which a run has accepted a gap. Later runs
+	// go on from there, but a replay still reports it.
+	Skipped map[string]uint64 `cbor:"9,keyasint,omitempty"`
+	// Floor is the time after which the job needs its input kept. After a reset
+	// it needs all of it.
+	Floor int64 `cbor:"10,keyasint,omitempty"`
 }
 
 // A Commit moves a job forward. It is applied whole or not at all.
@@ -57,6 +63,7 @@ type Commit struct {
 	Batch   int64            `cbor:"2,keyasint"`
 	State   []Changes        `cbor:"3,keyasint,omitempty"`
 	Outputs map[string]int64 `cbor:"4,keyasint,omitempty"`
+	Floor int64 `cbor:"5,keyasint,omitempty"`
 }
 
 // Changes holds the entries of one operator's state that differ from the last

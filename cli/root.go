@@ -43,6 +43,9 @@ status is 0 on success, 2 for wrong usage, 3 for damaged data, and otherwise 1.`
 		a.serveCommand(), a.clusterCommand(), a.trimCommand(),
 		a.verifyCommand(), a.repairCommand(), a.backupCommand(), a.restoreCommand())
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		if args := cmd.Flags().Args(); cmd.HasSubCommands() && len(args) > 0 {
+			return cmd.Args(cmd, args) // the mistyped command is the cause
+		}
 		return usageError("%v; see `%s --help`", err, cmd.CommandPath())
 	})
 	return root

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
@@ -129,12 +130,12 @@ func (r *runner) check(sources []string) error {
 
 // storeAndCompute stops the sources if the job fails, and the job if they do.
 func (r *runner) storeAndCompute(ctx context.Context, c *console, s store, stream string, sources []string, job *dstream.Job, partial io.Writer) error {
-	if err := r.sources.limits.save(ctx, s, stream); err != nil {
-		return err
-	}
 	tasks, ctx := errgroup.WithContext(ctx)
 	ended := make(chan struct{})
 	tasks.Go(func() error {
+		if err := r.saveLimits(ctx, s, stream); err != nil || ctx.Err() != nil {
+			return err
+		}
 		_, err := r.sources.store(ctx, c, s, stream, sources)
 		if err == nil && ctx.Err() == nil {
 			close(ended)
@@ -148,6 +149,18 @@ func (r *runner) storeAndCompute(ctx context.Context, c *console, s store, strea
 		return job.Run(ctx, s.public())
 	})
 	return tasks.Wait()
+}
+
+// saveLimits waits until the job holds its input, which a new limit could
+// otherwise take from it.
+func (r *runner) saveLimits(ctx context.Context, s store, stream string) error {
+	for r.sources.limits != (limitFlags{}) && ctx.Err() == nil {
+		if job, err := s.Job(ctx, r.job); ctx.Err() == nil && (err != nil || job.Name != "") {
+			return cmp.Or(err, r.sources.limits.save(ctx, s, stream))
+		}
+		time.Sleep(10 * time.Millisecond)
+	}
+	return nil
 }
 
 // checkOutDir refuses what the sink would otherwise retry for ever.

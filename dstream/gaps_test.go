@@ -107,3 +107,14 @@ func TestJobReportsWhatTheCapHasTaken(t *testing.T) {
 	h.Start(countingJob(dstream.Options{SkipGaps: true}, &rows))
 	wantEqual(t, "rows", textBetween(&rows, atSecond(4), h.Now()), `{"time":"2026-01-01T00:00:07Z","key":"d","value":1}`+"\n")
 }
+
+func TestIdleJobReleasesItsLastWindow(t *testing.T) {
+	h := weirtest.New(t)
+	h.Start(plainJob(func(g *dstream.Graph) {
+		dstream.Save(dstream.CountByValueAndWindow(g.Lines("in"), dstream.Window{Length: seconds(4), Slide: seconds(4)}), "counts", new(jsonRows))
+	}))
+	playBatches(h, "", "a", "b")
+	wantEqual(t, "records trimmed from an open window", trimThrough(t, h, h.Now()), 0)
+	playBatches(h, "")
+	wantEqual(t, "records trimmed once it has closed", trimThrough(t, h, h.Now()), 2)
+}

@@ -183,7 +183,7 @@ func (r *run) start() (err error) {
 	if err := r.watch(r.stop, node.Watch{Lead: true, Seal: true}); err != nil {
 		return err
 	}
-	register := &fsm.Register{Job: name, Run: r.id, Definition: g.definition(r.job.options.Query)}
+	register := &fsm.Register{Job: name, Run: r.id, Definition: g.definition(r.job.options.Query), SkipGaps: r.job.options.SkipGaps}
 	if err := r.backend.Submit(r.ctx, fsm.Command{Register: register}); err != nil {
 		return err
 	}
@@ -192,15 +192,19 @@ func (r *run) start() (err error) {
 		return err
 	}
 	maps.Copy(r.streamOutputs, record.Outputs)
-	r.starts = record.Starts
+	r.starts = map[string]uint64{}
+	for _, stream := range g.streams() {
+		if r.starts[stream] = record.Starts[stream]; r.gaps == node.FailAtGaps { // a run that skips tells of each gap
+			r.starts[stream] = max(r.starts[stream], record.Skipped[stream])
+		}
+	}
 	if err := r.startSinks(record); err != nil {
 		return err
 	}
 
 	everyOutput := func(*output) bool { return true }
 	g.activateOutputs(everyOutput)
-	from := max(g.inputNeededFrom(record.Committed+1, true), record.First)
-	if err := r.begin(r, clock.Ceil(from, g.interval)-g.interval); err != nil {
+	if err := r.begin(r, max(r.floorAt(record.Committed), record.First-g.interval)); err != nil {
 		return err
 	}
 	g.activate(func(op *operator) bool { return op.active && op.length > 0 && !op.saved })
@@ -211,6 +215,12 @@ func (r *run) start() (err error) {
 	r.position, r.committed, r.committedAt = record.Committed, record.Committed, time.Now()
 	r.backend.Logger().Info("job started", "job", name, "after", clock.Time(record.Committed))
 	return r.choosePatience()
+}
+
+// floorAt returns the last batch that a start from a checkpoint does not read.
+func (r *run) floorAt(committed int64) int64 {
+	g := r.graph
+	return clock.Ceil(g.inputNeededFrom(committed+1, true), g.interval) - g.interval
 }
 
 func (r *run) startSinks(record checkpoint.Record) error {
@@ -296,7 +306,7 @@ func (r *run) commit() error {
 }
 
 func (r *run) saveCheckpoint() error {
-	commit := checkpoint.Commit{Number: r.commits + 1, Batch: r.position, State: r.graph.takeChanges(), Outputs: r.streamOutputs}
+	commit := checkpoint.Commit{Number: r.commits + 1, Batch: r.position, Floor: r.floorAt(r.position), State: r.graph.takeChanges(), Outputs: r.streamOutputs}
 	if err := r.backend.Submit(r.ctx, fsm.Command{Commit: &fsm.Commit{Job: r.job.name, Run: r.id, Commit: commit}}); err != nil {
 		return err
 	}

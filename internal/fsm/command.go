@@ -102,6 +102,8 @@ type Register struct {
 	Job        string                `cbor:"1,keyasint"`
 	Run        string                `cbor:"2,keyasint"`
 	Definition checkpoint.Definition `cbor:"3,keyasint"`
+	// SkipGaps accepts what has been trimmed from its streams so far.
+	SkipGaps bool `cbor:"4,keyasint,omitempty"`
 }
 
 // Stage holds a block of a job's output until the commit that follows.

@@ -41,6 +41,12 @@ func (t *transaction) register(r *Register) error {
 		if s.Blocks > 0 {
 			start = min(start, s.FirstTime)
 		}
+		if r.SkipGaps && s.First > 0 {
+			if job.Skipped == nil {
+				job.Skipped = map[string]uint64{}
+			}
+			job.Skipped[name] = s.First
+		}
 		if starts[name] = s.First; job.First != 0 && slices.Contains(job.Definition.Streams, name) {
 			starts[name] = job.Starts[name]
 		}
@@ -51,6 +57,9 @@ func (t *transaction) register(r *Register) error {
 	if job.Starts = starts; job.First == 0 {
 		job.First = clock.Ceil(start, r.Definition.Interval)
 		job.Committed = job.First - r.Definition.Interval
+		job.Floor = job.Committed
+	} else if r.Definition.LookBack > job.Definition.LookBack {
+		job.Floor = min(job.Floor, job.Committed-r.Definition.LookBack)
 	}
 	job.Definition, job.Run, job.Commits = r.Definition, r.Run, 0
 	t.saveJob(job)
@@ -107,7 +116,7 @@ func (t *transaction) commitJob(c *Commit) error {
 		}
 		WriteState(t.batch, c.Job, changes)
 	}
-	job.Commits, job.Committed = c.Commit.Number, c.Commit.Batch
+	job.Commits, job.Committed, job.Floor = c.Commit.Number, c.Commit.Batch, c.Commit.Floor
 	if job.Outputs == nil {
 		job.Outputs = map[string]int64{}
 	}
@@ -137,7 +146,7 @@ func (t *transaction) reset(r *Reset) error {
 		delete(job.Definition.Operators, r.Operator)
 		t.deleteAll(keyIn(tableState, r.Job, r.Operator))
 	} else {
-		job.First, job.Committed, job.Definition.Operators = 0, 0, nil
+		job.First, job.Committed, job.Floor, job.Definition.Operators = 0, 0, 0, nil
 		t.deleteAll(keyIn(tableState, r.Job))
 	}
 	if r.Remove {

@@ -14,8 +14,8 @@ import (
 func Floor(jobs []checkpoint.Record, stream string) (floor int64, job string) {
 	floor = clock.Never
 	for _, j := range jobs {
-		if needs := j.Committed - j.Definition.LookBack; j.First != 0 && needs < floor && slices.Contains(j.Definition.Streams, stream) {
-			floor, job = needs, j.Name
+		if j.Floor < floor && slices.Contains(j.Definition.Streams, stream) {
+			floor, job = j.Floor, j.Name
 		}
 	}
 	return floor, job

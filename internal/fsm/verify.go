@@ -190,7 +190,7 @@ func (s *survey) jobs() {
 		s.findings.Jobs++
 		staged := s.copyWhole(keyIn(tableStaged, name), s.checkStaged, "its uncommitted output", Fault{Job: name, Remedy: Rebuild})
 		if !s.copyWhole(keyIn(tableState, name), nil, "its state", Fault{Job: name, Remedy: ResetJob}) {
-			job.Run, job.First, job.Committed, job.Definition.Operators = "", 0, 0, nil
+			job.Run, job.First, job.Committed, job.Floor, job.Definition.Operators = "", 0, 0, 0, nil
 		} else if !staged {
 			job.Run = "" // its next start drops what is staged, and runs that batch again
 		}

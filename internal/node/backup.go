@@ -25,7 +25,10 @@ const (
 
 // Export implements Backend.
 func (n *Node) Export(ctx context.Context, after uint64, send func(fsm.Piece) error) error {
-	if n.readOnly {
+	if n.noRoom != nil && n.dir.marker.Logging {
+		return n.noRoom
+	}
+	if n.readOnly && n.noRoom == nil {
 		n.Logger().Warn("this member of a cluster is stopped, so the copy holds only what it had applied")
 	} else if err := n.catchUpOrFail(ctx); err != nil {
 		return err

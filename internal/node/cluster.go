@@ -162,7 +162,9 @@ func (n *Node) blameQuorum(err error, consequence string) error {
 // beforeReading runs a step that brings the store up to date. In a cluster it
 // then catches up with the leader, but lets the read go on if it cannot.
 func (n *Node) beforeReading(ctx context.Context, step func(context.Context) error) (err error) {
-	if n.readOnly {
+	if n.readOnly && n.dir.marker.Logging {
+		return n.noRoom // nil for a stopped member, whose log may never count
+	} else if n.readOnly {
 		return nil
 	}
 	ctx, done := n.space.UnlessStalled(ctx)

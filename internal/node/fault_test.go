@@ -217,6 +217,9 @@ func TestStoreWithNoRoomToOpenCanBeRead(t *testing.T) {
 	n := r.open()
 	_, err = n.Append(t.Context(), Entry{Stream: "s"})
 	wantErr(t, err, fault.ErrNoSpace)
+	// Neither a reader nor a backup may take it for whole.
+	wantErr(t, n.Settle(t.Context(), Settling{}), fault.ErrNoSpace)
+	wantErr(t, n.Export(t.Context(), 0, nil), fault.ErrNoSpace)
 	check(t, n.Close())
 	r.use(r.mem)
 	r.wantRecords("a b c")

@@ -157,9 +157,6 @@ func (n *Node) openDatabase() (err error) {
 		return cmp.Or(err, damage)
 	}
 	n.noRoom = fault.New(fault.ErrNoSpace, "the disk of %s is so full that the store can only be read; free a few megabytes", n.dir.path)
-	if n.dir.marker.Logging {
-		n.Logger().Warn("the disk is full, so the latest records, which only the write-ahead log has, are not shown")
-	}
 	return nil
 }
 

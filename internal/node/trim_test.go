@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
@@ -106,8 +107,8 @@ func TestOnlyAPlausibleLeapAgesRecords(t *testing.T) {
 	r.wantAfterTrim(n, "s=")
 }
 
-func (r *rig) register(n *Node, stream string, lookBack time.Duration) {
-	definition := checkpoint.Definition{Interval: 1000, Streams: []string{stream}, LookBack: lookBack.Milliseconds()}
+func (r *rig) register(n *Node, stream string) {
+	definition := checkpoint.Definition{Interval: 1000, Streams: []string{stream}}
 	check(r, n.Submit(r.Context(), fsm.Command{Register: &fsm.Register{Job: "j", Run: "run", Definition: definition}}))
 }
 
@@ -119,13 +120,15 @@ func TestTrimIsClampedToAJobsFloor(t *testing.T) {
 	for _, letter := range []string{"a", "b", "c", "d"} {
 		r.addBlock(n, "s", letter, time.Second)
 	}
-	r.register(n, "s", 2*time.Second)
+	r.register(n, "s")
 	// As if it had been planned just before the job started.
 	check(t, n.submit(t.Context(), fsm.Command{Trim: &fsm.Trim{Stream: "s", Before: 4}}))
 	r.wantAfterTrim(n, "s=abcd")
 
-	commit := checkpoint.Commit{Number: 1, Batch: noon.Add(3 * time.Second).UnixMilli()}
+	commit := checkpoint.Commit{Number: 1, Batch: noon.Add(3 * time.Second).UnixMilli(), Floor: noon.Add(time.Second).UnixMilli()}
 	check(t, n.Submit(t.Context(), fsm.Command{Commit: &fsm.Commit{Job: "j", Run: "run", Commit: commit}}))
+	r.wantAfterTrim(n, "s=bcd")
+	check(t, n.Submit(t.Context(), fsm.Command{Reset: &fsm.Reset{Job: "j"}}))
 	r.wantAfterTrim(n, "s=bcd")
 	check(t, n.Submit(t.Context(), fsm.Command{Reset: &fsm.Reset{Job: "j", Remove: true}}))
 	r.wantAfterTrim(n, "s=")
@@ -140,7 +143,7 @@ func TestCapTakesWhatJobsNeedLast(t *testing.T) {
 		r.addBlock(n, "x", noise(letter, 10_000), time.Second)
 		r.addBlock(n, "y", noise(letter, 10_000), time.Second)
 	}
-	r.register(n, "needed", 0)
+	r.register(n, "needed")
 	r.retain(n, "", fsm.Retention{Bytes: 65_000})
 	r.wantAfterTrim(n, "needed=abc", "x=c", "y=bc")
 	r.retain(n, "", fsm.Retention{Bytes: 25_000})
@@ -188,6 +191,27 @@ func TestUpkeepExpiresAnIdleStream(t *testing.T) {
 	eventually(t, "the record expire", func() bool { return r.kept(n, "s") == "" })
 }
 
+func TestRetentionCanBeLengthenedAfterOpen(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t)
+		n := r.open()
+		for _, stream := range []string{"spared", "expired"} {
+			r.retain(n, stream, fsm.Retention{Age: 1000})
+			r.addBlock(n, stream, "a", time.Hour)
+		}
+		check(t, n.Close())
+		n, err := Open(r.dir, Options{Clock: r.clock, Upkeep: true})
+		check(t, err)
+		defer n.Close()
+		time.Sleep(upkeepDelay / 2)
+		r.retain(n, "spared", fsm.Retention{})
+		time.Sleep(upkeepDelay)
+		if spared, expired := r.kept(n, "spared"), r.kept(n, "expired"); spared != "a" || expired != "" {
+			t.Fatalf("the streams keep %q and %q", spared, expired)
+		}
+	})
+}
+
 func TestSpaceComesBackFromInterleavedStreams(t *testing.T) {
 	const blockBytes, rounds = 100_000, 100
 	for _, byItself := range []bool{false, true} {
@@ -205,6 +229,7 @@ func TestSpaceComesBackFromInterleavedStreams(t *testing.T) {
 			defer n.Close()
 			small := func() bool { return n.dir.size(r.dir) < rounds*blockBytes*13/10 }
 			if r.retain(n, "short", fsm.Retention{Age: 1}); byItself {
+				r.append(n, "other", "starts the upkeep")
 				eventually(t, "the space come back", small)
 			} else if _, err := n.Trim(t.Context(), TrimRequest{}); err != nil || !small() {
 				t.Fatalf("%d bytes are on disk for %d of records (%v)", n.dir.size(r.dir), rounds*blockBytes, err)

@@ -11,6 +11,9 @@ import (
 )
 
 const (
+	// upkeepDelay lets whoever has opened a store lengthen a retention before the
+	// old one applies. The first append ends it.
+	upkeepDelay = 10 * time.Second
 	// The least pauses between two rounds of each loop.
 	trimPause    = 20 * time.Millisecond
 	reclaimPause = time.Second
@@ -44,6 +47,12 @@ func (n *Node) repeat(ctx context.Context, pause time.Duration, round func(conte
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
+		select {
+		case <-n.appended:
+		case <-time.After(upkeepDelay):
+		case <-ctx.Done():
+			return
+		}
 		for {
 			_, _, changed := n.machine.Snapshot(nil)
 			_, roleChanged := n.role()
