@@ -35,10 +35,11 @@ func Open(dir string, o Options) (*DB, error) {
 	files := newFencedFS(disk.Retrying(disk.At(dir), o.Retry), h, o.Scratch)
 	db := &DB{files: files, health: h, scratch: o.Scratch, snapshots: map[*Snapshot]struct{}{}}
 	err := h.write(func() (err error) {
-		if err := checkBeforeOpen(files, dir); err != nil {
+		options := db.adjust(pebbleOptions(files, h), o.MemTableBytes)
+		if options.DisableConsistencyCheck, err = checkBeforeOpen(files, dir); err != nil {
 			return fmt.Errorf("open %s: %w", dir, err)
 		}
-		if db.pebble, err = pebble.Open(dir, db.adjust(pebbleOptions(files, h), o.MemTableBytes)); err != nil {
+		if db.pebble, err = pebble.Open(dir, options); err != nil {
 			return describeOpen(dir, files, err)
 		}
 		return nil

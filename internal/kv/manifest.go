@@ -26,7 +26,8 @@ import (
 // Open checks first. A bad record is damage if a record follows it, as each is
 // synced before the next, or if it was there when the store was last closed.
 
-// closedName is the file in which Close notes the MANIFEST's name and size.
+// closedName is the file in which Close notes the MANIFEST's name and size, and
+// which table and blob files there were.
 const closedName = "CLOSED"
 
 func noteClosed(files vfs.FS, dir string) error {
@@ -38,33 +39,71 @@ func noteClosed(files vfs.FS, dir string) error {
 	if err != nil {
 		return err
 	}
-	return disk.WriteFile(files, files.PathJoin(dir, closedName), fmt.Appendf(nil, "%s %d\n", name, info.Size()))
-}
-
-// checkBeforeOpen refuses a store that Pebble would misread.
-func checkBeforeOpen(files *fencedFS, dir string) error {
 	names, err := files.List(dir)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	} else if err != nil {
+	if err != nil {
 		return err
 	}
+	return disk.WriteFile(files, files.PathJoin(dir, closedName), fmt.Appendf(nil, "%s %d %d\n", name, info.Size(), sumOfNames(names)))
+}
+
+// A closingNote is zero if it is garbled, or is about an earlier MANIFEST.
+type closingNote struct {
+	manifestBytes int
+	names         uint64
+}
+
+func readClosingNote(files vfs.FS, dir, manifest string) (note closingNote, err error) {
+	text, err := disk.ReadFile(files, files.PathJoin(dir, closedName))
+	if errors.Is(err, fs.ErrNotExist) {
+		return note, nil
+	}
+	if numbers, ok := strings.CutPrefix(string(text), manifest+" "); ok {
+		if _, garbled := fmt.Sscan(numbers, &note.manifestBytes, &note.names); garbled != nil {
+			note = closingNote{}
+		}
+	}
+	return note, err
+}
+
+// sumOfNames is never 0, and does not depend on the order of names.
+func sumOfNames(names []string) uint64 {
+	sum := uint64(1)
+	for _, name := range names {
+		if strings.HasSuffix(name, blobSuffix) || strings.HasSuffix(name, tableSuffix) {
+			sum += 1<<32 + uint64(pebbleCRC([]byte(name)))
+		}
+	}
+	return sum
+}
+
+// checkBeforeOpen refuses a store that Pebble would misread. It reports whether
+// a clean close vouches that no file is missing, which spares a look at each.
+func checkBeforeOpen(files *fencedFS, dir string) (vouched bool, err error) {
+	names, err := files.List(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
 	if err := checkFormat(files, dir); err != nil {
-		return err
+		return false, err
 	}
 	manifest, err := atomicfs.ReadMarker(files, dir, "manifest")
 	switch {
 	case err != nil:
-		return err
+		return false, err
 	case manifest != "":
 		if err := checkManifest(files, dir, manifest); err != nil {
-			return err
+			return false, err
 		}
-		return checkBlobsExist(files, dir)
-	case slices.ContainsFunc(names, func(name string) bool { return strings.HasSuffix(name, ".sst") }):
-		return damaged(dir, errors.New("it has tables but no marker.manifest file"))
+		if note, err := readClosingNote(files, dir, manifest); err != nil || note.names == sumOfNames(names) {
+			return err == nil, err
+		}
+		return false, checkBlobsExist(files, dir)
+	case slices.ContainsFunc(names, func(name string) bool { return strings.HasSuffix(name, tableSuffix) }):
+		return false, damaged(dir, errors.New("it has tables but no marker.manifest file"))
 	}
-	return nil
+	return false, nil
 }
 
 // ShowsUse reports whether a file's name proves that Open has made a store.
@@ -90,15 +129,11 @@ func checkManifest(files vfs.FS, dir, name string) error {
 	if err != nil {
 		return describeMissing(path, err)
 	}
-	note, err := disk.ReadFile(files, files.PathJoin(dir, closedName))
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	note, err := readClosingNote(files, dir, name)
+	if err != nil {
 		return err
 	}
-	var sizeAtClose int
-	if size, ok := strings.CutPrefix(string(note), name+" "); ok {
-		sizeAtClose, _ = strconv.Atoi(strings.TrimSpace(size)) // a garbled note vouches for nothing
-	}
-	if good := goodPrefix(data); good == 0 || good < sizeAtClose || holdsLaterRecord(data[good:]) {
+	if good := goodPrefix(data); good == 0 || good < note.manifestBytes || holdsLaterRecord(data[good:]) {
 		return damaged(path, fmt.Errorf("the record at byte %d is cut short or fails its checksum", good))
 	}
 	return nil
