@@ -63,7 +63,7 @@ type Commit struct {
 	Batch   int64            `cbor:"2,keyasint"`
 	State   []Changes        `cbor:"3,keyasint,omitempty"`
 	Outputs map[string]int64 `cbor:"4,keyasint,omitempty"`
-	Floor int64 `cbor:"5,keyasint,omitempty"`
+	Floor   int64            `cbor:"5,keyasint,omitempty"`
 }
 
 // Changes holds the entries of one operator's state that differ from the last

@@ -17,7 +17,7 @@ type intake struct {
 	// admission is a lock that a context can give up on. It orders appends, and
 	// guards the fields down to mu.
 	admission chan struct{}
-	appended chan struct{} // closed by the first append
+	appended  chan struct{} // closed by the first append
 	closing   bool
 	wal       *wal.Log // made by the first append, so that reading writes nothing
 	writer    fsm.Writer
@@ -64,7 +64,7 @@ func (e Entry) overhead() int {
 func newIntake() intake {
 	return intake{
 		admission: make(chan struct{}, 1),
-		appended: make(chan struct{}),
+		appended:  make(chan struct{}),
 		positions: map[string]uint64{},
 		last:      &ack{},
 		unstored:  map[string][]uint64{},
