@@ -88,37 +88,33 @@ func (r *reader) run(ctx context.Context, follow bool) error {
 		if !exists && !follow {
 			return cmp.Or(unsettled, node.NoSuchStream(stream))
 		}
-		if err := cmp.Or(r.readUpTo(ctx, head.Next), unsettled); err != nil || !follow || view.Header.Sealed >= r.to {
+		if err := cmp.Or(r.readUpTo(ctx, head), unsettled); err != nil || !follow || view.Header.Sealed >= r.to {
 			return err
 		}
 		watch.Past, watch.Until, watch.Seal = map[string]uint64{stream: head.Next}, r.to, true
 	}
 }
 
-func (r *reader) readUpTo(ctx context.Context, end uint64) error {
-	for ref, err := range r.gaps.Blocks(ctx, r.backend, r.query) {
-		if err = cmp.Or(err, ctx.Err()); err != nil || ref.Offset >= end {
-			return err
-		}
-		if ref.Time > r.to {
-			return errReadDone
-		}
-		records, err := r.gaps.ReadBlock(ctx, r.backend, r.query.Stream, ref)
-		if r.query.Untrimmed && !ref.Lost && errors.Is(err, ErrGap) {
+func (r *reader) readUpTo(ctx context.Context, head fsm.Stream) error {
+	refs := node.Until(r.gaps.Blocks(ctx, r.backend, r.query), head.Next, r.to)
+	for block := range r.gaps.ReadAhead(ctx, r.backend, r.query.Stream, refs) {
+		if r.query.Untrimmed && !block.Lost && errors.Is(block.Err, ErrGap) {
 			continue // the stream's start has moved on since the page was read
-		} else if err != nil {
+		} else if err := cmp.Or(block.Err, ctx.Err()); err != nil {
 			return err
 		}
 		r.query.Untrimmed = false
-		record := Record{Offset: ref.Offset, Time: clock.Time(ref.Time)}
-		for record.Data = range records {
+		record := Record{Offset: block.Offset, Time: clock.Time(block.Time)}
+		for record.Data = range block.All {
 			if record.Offset >= r.query.Offset && !r.yield(record, nil) {
 				return errReadDone
 			}
 			record.Offset++
 		}
-		r.query.Offset = ref.End()
 	}
-	r.query.Offset, r.query.Untrimmed = max(r.query.Offset, end), false // past a gap at the end, too
+	if head.LastTime > r.to {
+		return errReadDone
+	}
+	r.query.Offset, r.query.Untrimmed = max(r.query.Offset, head.Next), false
 	return nil
 }

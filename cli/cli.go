@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"runtime/debug"
 	"strings"
 	"syscall"
 	"time"
@@ -24,6 +25,11 @@ import (
 // The first interrupt or SIGTERM stops the command in good order; a second one
 // ends the process at once, which loses nothing that was acknowledged.
 func Main(jobs ...*dstream.Job) {
+	// The heap is mostly blocks and caches without pointers, so collecting it more
+	// often takes a third off the peak and next to no time.
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(50)
+	}
 	a := &app{jobs: jobs}
 	root := a.rootCommand(strings.TrimSuffix(filepath.Base(os.Args[0]), ".exe"))
 	root.SilenceErrors = true

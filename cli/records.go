@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"strconv"
 
 	"github.com/weir/weir"
@@ -43,17 +44,9 @@ func adviseOnGap(err error) error {
 	return err
 }
 
-// eachBlock visits the blocks of q that start before an offset and are no later than a time.
-func (r *replayer) eachBlock(ctx context.Context, s store, q fsm.BlockQuery, end uint64, through int64, visit func(fsm.BlockRef) error) error {
-	for ref, err := range node.Gaps(r.skipGaps).Blocks(ctx, s, q) {
-		if err = cmp.Or(err, ctx.Err()); err != nil || ref.Offset >= end || ref.Time > through {
-			return err
-		}
-		if err := visit(ref); err != nil {
-			return err
-		}
-	}
-	return nil
+// refs yields the blocks of q that start before an offset and are no later than a time.
+func (r *replayer) refs(ctx context.Context, s store, q fsm.BlockQuery, end uint64, through int64) iter.Seq2[fsm.BlockRef, error] {
+	return node.Until(node.Gaps(r.skipGaps).Blocks(ctx, s, q), end, through)
 }
 
 // printRecords reads blocks itself, because Store.Read would cut the open one
@@ -73,14 +66,14 @@ func (r *replayer) printRecords(ctx context.Context, c *console, s store) error 
 		view, err := s.Watch(ctx, watch)
 		end := view.Streams[name].Next
 		if err == nil {
-			err = r.eachBlock(ctx, s, blocks, end, through, func(ref fsm.BlockRef) error {
-				progress(ref.End(), end)
-				if ref.Lost && !r.skipGaps { // the rest is still worth having
-					gaps = append(gaps, ref.Gap(name))
-					return nil
+			for block := range node.Gaps(r.skipGaps).ReadAhead(ctx, s, name, r.refs(ctx, s, blocks, end, through)) {
+				progress(block.End(), end)
+				if block.Lost && block.Err != nil { // the rest is still worth having
+					gaps = append(gaps, block.Err)
+				} else if err = cmp.Or(ctx.Err(), r.printBlock(block, out, c.terminal)); err != nil {
+					break
 				}
-				return r.printBlock(ctx, s, ref, out, c.terminal)
-			})
+			}
 		}
 		if r.follow && ctx.Err() != nil {
 			return cmp.Or(out.Flush(), errors.Join(gaps...))
@@ -94,13 +87,12 @@ func (r *replayer) printRecords(ctx context.Context, c *console, s store) error 
 	}
 }
 
-func (r *replayer) printBlock(ctx context.Context, s store, ref fsm.BlockRef, out *bufio.Writer, terminal bool) error {
-	records, err := node.Gaps(r.skipGaps).ReadBlock(ctx, s, r.query.Stream, ref)
-	if err != nil {
-		return err
+func (r *replayer) printBlock(block node.ReadyBlock, out *bufio.Writer, terminal bool) error {
+	if block.Err != nil {
+		return block.Err
 	}
-	offset, afterOffset := ref.Offset, `,"time":"`+formatTime(ref.Time)+`","record":`
-	for record := range records {
+	offset, afterOffset := block.Offset, `,"time":"`+formatTime(block.Time)+`","record":`
+	for record := range block.All {
 		line := out.AvailableBuffer()
 		switch {
 		case r.json:
@@ -147,24 +139,22 @@ func (r *replayer) listBatches(ctx context.Context, c *console, s store) error {
 	}
 	interval := r.query.Canonical().Batch.Milliseconds()
 	after, through := r.blockRange(interval)
-	err = r.eachBlock(ctx, s, r.blocksAfter(after), stream.Next, through, func(ref fsm.BlockRef) (err error) {
-		if ref.Lost {
-			c.warn("%v", ref.Gap(stream.Name))
-			return nil
-		}
-		if at := formatTime(clock.Ceil(ref.Time, interval)); at != batch.Time {
+	for ref, err := range r.refs(ctx, s, r.blocksAfter(after), stream.Next, through) {
+		if at := formatTime(clock.Ceil(ref.Time, interval)); err == nil && at != batch.Time {
 			err = writeBatch()
 			batch = batchSummary{Time: at}
+		}
+		if err = cmp.Or(err, ctx.Err()); err != nil {
+			return cmp.Or(out.Flush(), adviseOnGap(err))
+		} else if ref.Lost {
+			c.warn("%v", ref.Gap(stream.Name))
+			continue
 		}
 		batch.Partitions++
 		batch.Records += int64(ref.Records)
 		batch.Bytes += int64(ref.Bytes)
-		return err
-	})
-	if err == nil {
-		err = writeBatch()
 	}
-	return cmp.Or(out.Flush(), adviseOnGap(err))
+	return cmp.Or(writeBatch(), out.Flush())
 }
 
 // formatTime renders a store time, or "" for 0, which stands for none.

@@ -14,11 +14,19 @@ type table[K comparable, V any] struct {
 	keys     *codec.Key[K]
 	isString bool
 	set      keyset.Set
-	values   []V // by id in set
+	values   []V          // by id in set
+	group    keyset.Group // of keys on their way into set
 
 	// Encoding a key that lives here, and not on the stack, allocates nothing.
 	key     K
 	encoded []byte
+}
+
+// encode returns a key's encoding, valid until the next call.
+func (t *table[K, V]) encode(key K) string {
+	t.key = key
+	t.encoded = t.keys.Append(t.encoded[:0], &t.key)
+	return unsafe.String(unsafe.SliceData(t.encoded), len(t.encoded))
 }
 
 // slot returns the place of a key's value, valid until the next call.
@@ -27,9 +35,7 @@ func (t *table[K, V]) slot(key K) (value *V, added bool) {
 	if t.isString {
 		encoded = *(*string)(unsafe.Pointer(&key))
 	} else {
-		t.key = key
-		t.encoded = t.keys.Append(t.encoded[:0], &t.key)
-		encoded = unsafe.String(unsafe.SliceData(t.encoded), len(t.encoded))
+		encoded = t.encode(key)
 	}
 	id, added := t.set.Add(encoded)
 	if added {
@@ -39,11 +45,17 @@ func (t *table[K, V]) slot(key K) (value *V, added bool) {
 }
 
 func (t *table[K, V]) absorb(later *table[K, V], merge func(V, V) V) {
-	for i, value := range later.values {
-		if id, added := t.set.Add(later.set.Key(i)); added {
-			t.values = append(t.values, value)
-		} else {
-			t.values[id] = merge(t.values[id], value)
+	for first := 0; first < len(later.values); first += keyset.GroupSize {
+		values := later.values[first:min(first+keyset.GroupSize, len(later.values))]
+		for i := range values {
+			t.group.Put(later.set.Key(first + i))
+		}
+		for i, id := range t.set.AddGroup(&t.group) {
+			if int(id) == len(t.values) {
+				t.values = append(t.values, values[i])
+			} else {
+				t.values[id] = merge(t.values[id], values[i])
+			}
 		}
 	}
 }
@@ -71,54 +83,96 @@ func (t *table[K, V]) rows() (rows []Pair[K, V], err error) {
 type aggregation[T any, K comparable, V any] struct {
 	fold  func(t *task, label string, into *table[K, V]) func(T)
 	merge func(earlier, later V) V
+	// anyOrder says that the result is the same, to the bit, however rows are
+	// grouped and ordered.
+	anyOrder bool
 }
 
 // A combiner gives each partition a table of its own (Spark's map-side
-// combine), and merges those in partition order.
+// combine), and merges those in partition order. Where order cannot matter, a
+// table passes from one partition to the next, so each worker adds a key once.
 type combiner[K comparable, V any] struct {
-	label string
-	keys  *codec.Key[K]
-	merge func(V, V) V
-	total *table[K, V]
-	spare sync.Pool
+	label    string
+	keys     *codec.Key[K]
+	merge    func(V, V) V
+	anyOrder bool
+	total    *table[K, V]
+
+	mu   sync.Mutex
+	idle []*table[K, V] // empty, unless anyOrder
 }
 
 func newCombiner[K comparable, V any](label string, keys *codec.Key[K], merge func(V, V) V) *combiner[K, V] {
 	c := &combiner[K, V]{label: label, keys: keys, merge: merge}
-	c.spare.New = func() any { return &table[K, V]{keys: keys, isString: keys != nil && keys.IsString()} }
-	c.total = c.spare.Get().(*table[K, V])
+	c.total = c.borrow()
 	return c
+}
+
+func (c *combiner[K, V]) borrow() (t *table[K, V]) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if last := len(c.idle) - 1; last >= 0 {
+		t, c.idle = c.idle[last], c.idle[:last]
+		return t
+	}
+	return &table[K, V]{keys: c.keys, isString: c.keys != nil && c.keys.IsString()}
+}
+
+func (c *combiner[K, V]) giveBack(t *table[K, V]) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.idle = append(c.idle, t)
+}
+
+// absorb moves a table's content to the total, and returns an empty table.
+func (c *combiner[K, V]) absorb(t *table[K, V]) *table[K, V] {
+	if len(c.total.values) == 0 && len(t.values) > 0 {
+		c.total, t = t, c.total
+	}
+	c.total.absorb(t, c.merge)
+	t.reset()
+	return t
+}
+
+// result returns the table of the batch, once its partitions are done. The
+// caller must reset it.
+func (c *combiner[K, V]) result() *table[K, V] {
+	for i := 0; c.anyOrder && i < len(c.idle); i++ {
+		c.idle[i] = c.absorb(c.idle[i])
+	}
+	return c.total
 }
 
 // combining returns the opener of a tap that folds rows into c.
 func combining[T any, K comparable, V any](c *combiner[K, V], fold func(*task, string, *table[K, V]) func(T)) func(*task) func(T) {
 	return func(t *task) func(T) {
-		own := c.spare.Get().(*table[K, V])
-		t.inOrder(c.label, func() error {
-			if len(c.total.values) == 0 {
-				c.total, own = own, c.total
-			}
-			c.total.absorb(own, c.merge)
-			own.reset()
-			c.spare.Put(own)
-			return nil
-		})
+		own := c.borrow()
+		if c.anyOrder {
+			t.atEnd(func() { c.giveBack(own) })
+		} else {
+			t.inOrder(c.label, func() error {
+				c.giveBack(c.absorb(own))
+				return nil
+			})
+		}
 		return fold(t, c.label, own)
 	}
 }
 
-// combine feeds the rows of in to a new combiner on op's behalf. Op's step
-// finds the batch's result in its total, and must reset that.
+// combine feeds the rows of in to a new combiner on op's behalf, whose step then
+// takes the result.
 func combine[T any, K comparable, V any](op *operator, in DStream[T], a aggregation[T, K, V]) *combiner[K, V] {
 	c := newCombiner(op.label, keyCodec[K](op), a.merge)
+	c.anyOrder = a.anyOrder
 	in.s.feed(op, combining(c, a.fold))
 	return c
 }
 
 // take hands over the result in the order of keys.
 func (c *combiner[K, V]) take(b *batch) (RDD[Pair[K, V]], error) {
-	defer c.total.reset()
-	rows, err := c.total.rows()
+	total := c.result()
+	defer total.reset()
+	rows, err := total.rows()
 	return fromRows(b, rows), err
 }
 
@@ -133,20 +187,39 @@ func aggregateRDD[T any, K comparable, V any](kind string, r RDD[T], a aggregati
 		return computed[T, Pair[K, V]](r, nil, err)
 	}
 	c := newCombiner(labelAtCaller(kind), keys, a.merge)
+	c.anyOrder = a.anyOrder
 	if err := r.push(combining(c, a.fold)); err != nil {
 		return computed[T, Pair[K, V]](r, nil, err)
 	}
-	rows, err := c.total.rows()
+	rows, err := c.result().rows()
 	return computed(r, rows, err)
 }
 
 func sum(a, b int64) int64 { return a + b }
 
 func countingValues[K comparable]() aggregation[K, K, int64] {
-	return aggregation[K, K, int64]{merge: sum, fold: func(_ *task, _ string, into *table[K, int64]) func(K) {
+	return aggregation[K, K, int64]{merge: sum, anyOrder: true, fold: func(t *task, _ string, into *table[K, int64]) func(K) {
+		group := &into.group
+		count := func() {
+			ids := into.set.AddGroup(group)
+			counts := append(into.values, make([]int64, into.set.Len()-len(into.values))...)
+			for _, id := range ids {
+				counts[id]++
+			}
+			into.values = counts
+		}
+		t.atEnd(count)
+		if into.isString {
+			return func(key K) {
+				if group.Put(*(*string)(unsafe.Pointer(&key))) {
+					count()
+				}
+			}
+		}
 		return func(key K) {
-			count, _ := into.slot(key)
-			*count++
+			if group.Put(into.encode(key)) {
+				count()
+			}
 		}
 	}}
 }

@@ -213,7 +213,7 @@ func (e *eventOperator[K, V]) idleAt() int64 {
 }
 
 func (e *eventOperator[K, V]) step(b *batch) (none RDD[WindowResult[K, V]], _ error) {
-	batch := e.combiner.total
+	batch := e.combiner.result()
 	defer batch.reset()
 	for _, id := range batch.set.Sorted() {
 		key, err := batch.keys.Decode(batch.set.Key(int(id)))

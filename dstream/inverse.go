@@ -31,9 +31,10 @@ func ReduceByKeyAndWindowInverse[K comparable, V any](in DStream[Pair[K, V]], w 
 	op.due = dueWhile(func() bool { return len(window.batches) > 0 })
 	op.restless = func() bool { return window.totals.len() > 0 }
 	return source(op, func(b *batch) (RDD[Pair[K, V]], error) {
-		defer c.total.reset()
-		if len(c.total.values) > 0 && op.covers(b.time) {
-			rows := c.total.view()
+		combined := c.result()
+		defer combined.reset()
+		if len(combined.values) > 0 && op.covers(b.time) {
+			rows := combined.view()
 			if err := cmp.Or(window.hold(b.time, rows), window.log.add(b.time, rows)); err != nil {
 				return RDD[Pair[K, V]]{}, err
 			}

@@ -57,7 +57,8 @@ func withKeyedState[T any, K comparable, G, S, R any](kind string, in DStream[T]
 		return min(k.oldest, clock.Never-k.timeout-1) + k.timeout + 1
 	}
 	rows := source(op, func(b *batch) (RDD[R], error) {
-		defer c.total.reset()
+		combined := c.result()
+		defer combined.reset()
 		if !seeded.isSet() {
 			if err := k.seed(b, initial); err != nil {
 				return RDD[R]{}, err
@@ -65,10 +66,10 @@ func withKeyedState[T any, K comparable, G, S, R any](kind string, in DStream[T]
 			seeded.set()
 		}
 		var partitions [][]R
-		for ids := range slices.Chunk(c.total.set.Sorted(), keysPerFetch) {
+		for ids := range slices.Chunk(combined.set.Sorted(), keysPerFetch) {
 			keys, groups := make([]string, len(ids)), make([]G, len(ids))
 			for i, id := range ids {
-				keys[i], groups[i] = state.EntryKey(c.total.set.Key(int(id))), c.total.values[id]
+				keys[i], groups[i] = state.EntryKey(combined.set.Key(int(id))), combined.values[id]
 			}
 			if err := updateKeys(k, b, keys, groups, update, &partitions); err != nil {
 				return RDD[R]{}, err

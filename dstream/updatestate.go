@@ -27,15 +27,16 @@ func UpdateStateByKey[K comparable, V, S any](in DStream[Pair[K, V]], name strin
 	op.remembers = true
 	op.restless = func() bool { return u.entries.len() > 0 || len(initial) > 0 && !seeded.isSet() }
 	return source(op, func(b *batch) (none RDD[Pair[K, S]], _ error) {
-		defer c.total.reset()
+		combined := c.result()
+		defer combined.reset()
 		for i := 0; !seeded.isSet() && i < len(initial); i++ {
 			if err := u.seed(&initial[i]); err != nil {
 				return none, err
 			}
 		}
 		seeded.set()
-		for i, values := range c.total.values {
-			id, err := u.entries.add(c.total.set.Key(i))
+		for i, values := range combined.values {
+			id, err := u.entries.add(combined.set.Key(i))
 			if err != nil {
 				return none, err
 			}

@@ -192,10 +192,11 @@ func aggregateWindow[T any, K comparable, V any](kind string, in DStream[T], w W
 	}
 	op.due = dueWhile(func() bool { return len(window.panes) > 0 })
 	return source(op, func(b *batch) (rdd RDD[Pair[K, V]], err error) {
-		defer c.total.reset()
+		combined := c.result()
+		defer combined.reset()
 		evict(op.expired(b.time - 1))
-		if len(c.total.values) > 0 && op.covers(b.time) {
-			rows := c.total.view()
+		if len(combined.values) > 0 && op.covers(b.time) {
+			rows := combined.view()
 			err = cmp.Or(hold(b.time, rows), log.add(b.time, rows))
 		}
 		if b.time%op.slide == 0 && len(window.panes) > 0 {

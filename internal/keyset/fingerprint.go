@@ -53,6 +53,18 @@ func fingerprint(key string) (head uint64, tail uint32) {
 	return head, tail
 }
 
+// unpack returns the key of a fingerprint that identifies it.
+func unpack(head uint64, tail uint32) (key [maxPacked]byte, n int) {
+	if tail == tailEmpty {
+		return key, 0
+	}
+	n = int(tail >> 24)
+	at := &packings[n]
+	binary.LittleEndian.PutUint64(key[:], head)
+	key[at.back3], key[at.back2], key[n-1] = byte(tail>>16), byte(tail>>8), byte(tail)
+	return key, n
+}
+
 func load8(p unsafe.Pointer, offset uint8) uint32 { return uint32(*(*byte)(unsafe.Add(p, offset))) }
 
 func load32(p unsafe.Pointer, offset uint8) uint64 {

@@ -1,0 +1,79 @@
+package keyset
+
+import "unsafe"
+
+// GroupSize is the most keys in a Group.
+const GroupSize = 128
+
+// A Group gathers keys to add together. In a table that outgrows the cache, one
+// lookup at a time waits for each miss in turn, while those of a group overlap.
+type Group struct {
+	n     int
+	keys  [GroupSize]pendingKey
+	ids   [GroupSize]int32
+	long  []byte // the keys that their fingerprints do not hold
+	touch uint32 // keeps the loads that fetch slots
+}
+
+type pendingKey struct {
+	head       uint64
+	tail       uint32
+	hash       uint32
+	start, end int // in long
+}
+
+// Put adds a copy of key to the group, which must not be full, and reports
+// whether it now is.
+func (g *Group) Put(key string) (full bool) {
+	k := &g.keys[g.n%GroupSize]
+	k.head, k.tail = fingerprint(key)
+	k.hash = uint32(hash(k.head, k.tail))
+	if len(key) > maxPacked {
+		k.start, g.long = len(g.long), append(g.long, key...)
+		k.end = len(g.long)
+	}
+	g.n++
+	return g.n == GroupSize
+}
+
+// AddGroup is Add for each key of g in turn, and empties g. The ids are valid
+// until it is filled again.
+func (s *Set) AddGroup(g *Group) (ids []int32) {
+	if len(s.slots) == 0 {
+		s.grow()
+	}
+	keys, ids, slots, touch := g.keys[:g.n], g.ids[:g.n], s.slots, uint32(0)
+	for i := range keys {
+		touch |= slots[uint(keys[i].hash)&uint(len(slots)-1)].tail
+	}
+	for i := range keys {
+		k := &keys[i]
+		for place := uint(k.hash); ; place++ {
+			at := &slots[place&uint(len(slots)-1)]
+			if at.head == k.head && at.tail == k.tail && (k.tail != tailLong || s.Key(int(at.id)) == g.longKey(k)) {
+				ids[i] = at.id
+				break
+			}
+			if at.tail == 0 {
+				at.head, at.tail = k.head, k.tail
+				ids[i] = int32(s.insertPending(at, g, k))
+				slots = s.slots
+				break
+			}
+		}
+	}
+	g.n, g.long, g.touch = 0, g.long[:0], touch
+	return ids
+}
+
+func (g *Group) longKey(k *pendingKey) string {
+	return unsafe.String(&g.long[k.start], k.end-k.start)
+}
+
+func (s *Set) insertPending(at *slot, g *Group, k *pendingKey) int {
+	if k.tail == tailLong {
+		return s.insert(at, g.longKey(k))
+	}
+	key, n := unpack(k.head, k.tail)
+	return s.insert(at, unsafe.String(&key[0], n))
+}
