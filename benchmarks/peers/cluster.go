@@ -1,0 +1,71 @@
+package main
+
+import (
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+
+	"github.com/weir/weir"
+	"github.com/weir/weir/internal/node"
+	"github.com/weir/weir/raftrepl"
+)
+
+const (
+	clusterSize     = 3
+	replicatedShare = 120_000
+)
+
+func (b *bench) cluster() {
+	few := b.share(replicatedShare)
+	m := b.interleave(b.clusterIngest, b.jetStreamIngest(few, 1, clusterSize, false))
+	b.print(row{
+		work: "bulk ingest on 3 nodes, quorum ack, in one process on one disk", peer: over("JetStream, 3 replicas, default (syncs every 2 min)", few),
+		unit: rate, ours: m[0], theirs: m[1], atLeast: 5,
+	})
+}
+
+func (b *bench) clusterIngest() float64 {
+	root, addrs := b.newDir(), freeAddrs(clusterSize)
+	defer os.RemoveAll(root)
+	var stores []*weir.Store
+	for i, addr := range addrs {
+		dir := filepath.Join(root, strconv.Itoa(i))
+		if i == 0 {
+			check(raftrepl.Init(dir, addr))
+		}
+		store := must(weir.Open(dir, weir.Options{Cluster: raftrepl.New(raftrepl.Options{Addr: addr, Join: addrs[0]})}))
+		defer closeStore(store)
+		stores = append(stores, store)
+	}
+	return b.ingestRate(b.awaitLeader(stores))
+}
+
+// awaitLeader returns the leader once every node sees the whole cluster.
+func (b *bench) awaitLeader(stores []*weir.Store) (leader *weir.Store) {
+	absent := func(m node.Member) bool { return !m.Voter || !m.Reachable }
+	eventually(b.ctx, "every node has a vote and a leader", func() bool {
+		leader = nil
+		for _, store := range stores {
+			status := must(backendOf(store).Cluster(b.ctx, node.ClusterRequest{}))
+			if status.Leader == "" || len(status.Members) != len(stores) || slices.ContainsFunc(status.Members, absent) {
+				return false
+			}
+			if status.Leader == status.Self {
+				leader = store
+			}
+		}
+		return leader != nil
+	})
+	return leader
+}
+
+func freeAddrs(n int) (addrs []string) {
+	for range n {
+		listener := must(net.Listen("tcp", "127.0.0.1:0"))
+		defer listener.Close()
+		addrs = append(addrs, listener.Addr().String())
+	}
+	return addrs
+}
