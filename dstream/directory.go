@@ -32,6 +32,13 @@ func newDirectory[K comparable, S any](keys *codec.Key[K]) *directory[K, S] {
 
 func (d *directory[K, S]) len() int { return len(d.ids) }
 
+// reserve makes room for n keys at once, in a directory that is still empty.
+func (d *directory[K, S]) reserve(n int) {
+	if len(d.entries) == 0 {
+		d.ids, d.entries = make(map[string]int32, n), make([]directoryEntry[K, S], 0, n)
+	}
+}
+
 // add returns the id of an encoded key, which it copies if it is new.
 func (d *directory[K, S]) add(encoded string) (int32, error) {
 	if id, found := d.ids[encoded]; found {

@@ -172,6 +172,15 @@ func (t *table[K, V]) view() keyedBatch[V] {
 	return keyedBatch[V]{Keys: keys, Values: t.values}
 }
 
+// sortedView is view in the order of keys.
+func (t *table[K, V]) sortedView() keyedBatch[V] {
+	rows := keyedBatch[V]{Keys: make([]string, len(t.values)), Values: make([]V, len(t.values))}
+	for i, id := range t.set.Sorted() {
+		rows.Keys[i], rows.Values[i] = t.set.Key(int(id)), t.values[id]
+	}
+	return rows
+}
+
 func aggregateWindow[T any, K comparable, V any](kind string, in DStream[T], w Window, a aggregation[T, K, V]) DStream[Pair[K, V]] {
 	op := newWindow(kind, in.s.operator, w)
 	c := combine(op, in, a)
@@ -196,7 +205,13 @@ func aggregateWindow[T any, K comparable, V any](kind string, in DStream[T], w W
 		defer combined.reset()
 		evict(op.expired(b.time - 1))
 		if len(combined.values) > 0 && op.covers(b.time) {
-			rows := combined.view()
+			// Keys that enter in order lie in order, which makes every slide a plain scan.
+			view := combined.view
+			if mostlyNew := len(combined.values) > 2*window.keys.len(); mostlyNew {
+				view = combined.sortedView
+				window.keys.reserve(len(combined.values))
+			}
+			rows := view()
 			err = cmp.Or(hold(b.time, rows), log.add(b.time, rows))
 		}
 		if b.time%op.slide == 0 && len(window.panes) > 0 {

@@ -46,6 +46,9 @@ func (s *Set) AddGroup(g *Group) (ids []int32) {
 	for i := range keys {
 		touch |= slots[uint(keys[i].hash)&uint(len(slots)-1)].tail
 	}
+	if len(g.long) > 0 && s.Len() > cachedKeys {
+		touch |= s.fetchLongKeys(keys)
+	}
 	for i := range keys {
 		k := &keys[i]
 		for place := uint(k.hash); ; place++ {
@@ -64,6 +67,33 @@ func (s *Set) AddGroup(g *Group) (ids []int32) {
 	}
 	g.n, g.long, g.touch = 0, g.long[:0], touch
 	return ids
+}
+
+// cachedKeys is about how many long keys a cache holds.
+const cachedKeys = 8 << 10
+
+// fetchLongKeys loads the stored keys that these are likely to be compared with.
+func (s *Set) fetchLongKeys(keys []pendingKey) (touch uint32) {
+	var (
+		places [GroupSize]int
+		n      int
+	)
+	mask := uint(len(s.slots) - 1)
+	for i := range keys {
+		for place := uint(keys[i].hash); keys[i].tail == tailLong && s.slots[place&mask].tail != 0; place++ {
+			if at := &s.slots[place&mask]; at.head == keys[i].head && at.tail == tailLong {
+				places[n], n = int(at.id), n+1
+				break
+			}
+		}
+	}
+	for i, id := range places[:n] {
+		places[i] = s.ends[id]
+	}
+	for _, end := range places[:n] {
+		touch |= uint32(s.arena[end-1] | s.arena[end-maxPacked-1])
+	}
+	return touch
 }
 
 func (g *Group) longKey(k *pendingKey) string {

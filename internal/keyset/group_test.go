@@ -2,6 +2,7 @@ package keyset
 
 import (
 	"slices"
+	"strconv"
 	"testing"
 	"unsafe"
 
@@ -28,4 +29,23 @@ func TestAddGroupIsAddForEachKey(t *testing.T) {
 			t.Fatalf("ids %v of keys %q, want %v of %q", got, grouped.arena, want, single.arena)
 		}
 	})
+}
+
+func TestLargeSetKeepsItsIDs(t *testing.T) {
+	var (
+		s     Set
+		group Group
+	)
+	for range 2 {
+		for first := 0; first < largeSlots/2; first += GroupSize {
+			for i := range GroupSize {
+				group.Put(strconv.Itoa(first+i) + "-of-many")
+			}
+			for i, id := range s.AddGroup(&group) {
+				if int(id) != first+i {
+					t.Fatalf("key %d has the id %d", first+i, id)
+				}
+			}
+		}
+	}
 }

@@ -15,6 +15,8 @@ import (
 
 const (
 	minSlots = 16
+	// largeSlots is a table far beyond any cache.
+	largeSlots = 1 << 19
 
 	// Memory is released once it has been oversize times the need, and above
 	// keepBytes, at patience Resets in a row: one quiet batch is no reason.
@@ -140,6 +142,10 @@ func (s *Set) insert(at *slot, key string) int {
 // so they get their first choice of slot and are found without probing.
 func (s *Set) grow() {
 	n := slotsFor(s.Len())
+	if n > cap(s.slots) && n >= largeSlots {
+		s.spread(n)
+		return
+	}
 	if n <= cap(s.slots) {
 		clear(s.slots)
 		s.slots = s.slots[:n]
@@ -149,7 +155,6 @@ func (s *Set) grow() {
 	}
 	// Hashing a group ahead of placing it lets the cache misses overlap.
 	var group [64]slot
-	mask := uint(n - 1)
 	for first := 0; first < s.Len(); first += len(group) {
 		pending := group[:min(len(group), s.Len()-first)]
 		for j := range pending {
@@ -157,11 +162,29 @@ func (s *Set) grow() {
 			pending[j] = slot{head, tail, int32(first + j)}
 		}
 		for _, p := range pending {
-			i := hash(p.head, p.tail) & mask
-			for s.slots[i].tail != 0 {
-				i = (i + 1) & mask
-			}
-			s.slots[i] = p
+			s.place(p)
 		}
 	}
+}
+
+// spread moves the slots to a larger table in their own order, which reads no
+// key and writes memory almost in sequence.
+func (s *Set) spread(n int) {
+	old := s.slots
+	s.slots, s.ends = make([]slot, n), slices.Grow(s.ends, n/2-s.Len())
+	clear(s.slots) // a fresh page that is read before it is written faults twice
+	for _, p := range old {
+		if p.tail != 0 {
+			s.place(p)
+		}
+	}
+}
+
+func (s *Set) place(p slot) {
+	mask := uint(len(s.slots) - 1)
+	i := hash(p.head, p.tail) & mask
+	for s.slots[i].tail != 0 {
+		i = (i + 1) & mask
+	}
+	s.slots[i] = p
 }
