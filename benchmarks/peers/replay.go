@@ -5,11 +5,11 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"maps"
 	"math/rand/v2"
 	"runtime"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/weir/weir/dstream"
@@ -89,12 +89,17 @@ func (b *bench) keys() {
 			}
 			return counts
 		})
+		rows := make([]count, 0, len(counts))
+		for key, n := range counts {
+			rows = append(rows, count{Key: key, Value: int64(*n)})
+		}
+		slices.SortFunc(rows, func(a, b count) int { return strings.Compare(a.Key, b.Key) })
 		want = want[:0]
-		for _, key := range slices.Sorted(maps.Keys(counts)) {
-			want = append(format(want, key, int64(*counts[key])), '\n')
+		for _, c := range rows {
+			want = append(format(want, c.Key, c.Value), '\n')
 		}
 	}
-	r := row{work: fmt.Sprintf("`Job.Replay`, count of %d distinct keys in one batch of %d records, written in order", distinct, len(records)), peer: loopPeer + ", then a sort"}
+	r := row{work: fmt.Sprintf("`Job.Replay`, count of %d distinct keys in one batch of %d records, written in order", distinct, len(records)), peer: loopPeer + ", then a sort on 1"}
 	b.replayBeside(r, job, b.history(records, len(records)), len(records), func() float64 { return timed(loop) }, func(output []byte) {
 		require(bytes.Equal(output, want), "weir's counts differ from the loop's")
 	})
