@@ -85,7 +85,7 @@ func (r results) draw(out io.Writer, format string) error {
 	}
 	whole := draw.New(canvas)
 	whole.SetColor(color.White) // for pages with a dark background
-	whole.Fill(whole.Rectangle.Path())
+	whole.Fill(whole.Path())
 	tiles := draw.Tiles{Rows: 1, Cols: len(panels), PadX: 18, PadTop: 6, PadBottom: 6, PadLeft: 6, PadRight: 10}
 	for i, panel := range panels {
 		p := plot.New()
