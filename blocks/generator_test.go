@@ -173,6 +173,7 @@ func TestFirstErrorStopsStoring(t *testing.T) {
 	onBench(t, None, func(t *testing.T, b *bench) {
 		b.err = errors.New("disk is gone")
 		b.add("first", MaxBytes)
+		synctest.Wait()
 		b.add("second", 1)
 		for _, err := range []error{b.Flush(t.Context()), b.WaitForRoom(t.Context()), b.Close()} {
 			if !errors.Is(err, b.err) {

@@ -3,7 +3,6 @@ package blocks
 import (
 	"context"
 	"slices"
-	"sync"
 	"time"
 )
 
@@ -15,17 +14,19 @@ const (
 	// memory it would swing back to Zstd as soon as S2 had drained the queue.
 	backlogBytes  = 2 << 20
 	backlogMemory = time.Second
+	// zstdBytesPerMillisecond is about what one core compresses.
+	zstdBytesPerMillisecond = 90_000
 )
 
-// A handover is what one call of the store function gets.
+// A handover is what one cut of the open blocks yields.
 type handover[N any] struct {
-	cuts       []Cut[N]
-	buffers    []*buffer[N]
-	bytes      int
-	through    int64
-	compressed sync.WaitGroup
-	stored     chan struct{}
-	err        error
+	cuts        []Cut[N]
+	buffers     []*buffer[N]
+	bytes       int
+	through     int64
+	compressing int // buffers, under the generator's lock
+	stored      chan struct{}
+	err         error
 }
 
 // HasRoom reports whether WaitForRoom would return nil at once.
@@ -64,13 +65,18 @@ func (g *Generator[N]) enqueue(now int64, streams ...string) *handover[N] {
 			h.bytes += b.weight()
 		}
 	}
-	codec := g.chooseCodec(now)
+	codec := g.chooseCodec(now, h.bytes)
+	h.compressing = len(h.buffers)
 	for i, b := range h.buffers {
-		h.compressed.Go(func() {
+		g.running.Go(func() {
 			g.compressors <- struct{}{}
-			defer func() { <-g.compressors }()
 			b.encoded = b.Encode(b.encoded[:0], codec)
+			<-g.compressors
+			g.mu.Lock()
+			defer g.mu.Unlock()
 			h.cuts[i].Encoded = b.encoded
+			h.compressing--
+			signal(g.wakeStorer)
 		})
 	}
 	g.openBytes -= h.bytes
@@ -80,11 +86,13 @@ func (g *Generator[N]) enqueue(now int64, streams ...string) *handover[N] {
 	return h
 }
 
-func (g *Generator[N]) chooseCodec(now int64) Codec {
+func (g *Generator[N]) chooseCodec(now int64, bytes int) Codec {
 	if g.queuedBytes >= backlogBytes {
 		g.backlogUntil = now + backlogMemory.Milliseconds()
 	}
-	if g.codec == Auto && now < g.backlogUntil {
+	// A batch may be waiting for a block that is cut at the end of its interval.
+	delaysBatch := now >= g.end && int64(bytes) > g.interval*zstdBytesPerMillisecond/20
+	if g.codec == Auto && (now < g.backlogUntil || delaysBatch) {
 		return S2
 	}
 	return g.codec
@@ -92,39 +100,57 @@ func (g *Generator[N]) chooseCodec(now int64) Codec {
 
 func (g *Generator[N]) storeLoop() {
 	var err error
-	for h := g.next(); h != nil; h = g.next() {
-		h.compressed.Wait()
+	for group := g.next(); group != nil; group = g.next() {
+		var cuts []Cut[N]
+		for _, h := range group {
+			cuts = append(cuts, h.cuts...)
+		}
 		if err == nil {
-			err = g.store(h.cuts, h.through)
+			err = g.store(cuts, group[len(group)-1].through)
 		}
-		for _, b := range h.buffers {
-			b.Reset()
-			b.note = *new(N)
-			g.spare.Put(b)
+		for _, h := range group {
+			g.finish(h, err)
 		}
-		g.mu.Lock()
-		g.err, h.err = err, err
-		g.queuedBytes -= h.bytes
-		close(g.dequeued)
-		g.dequeued = make(chan struct{})
-		g.mu.Unlock()
-		close(h.stored)
 	}
 }
 
-// next returns nil once the generator is closed and the queue is empty.
-func (g *Generator[N]) next() *handover[N] {
+func (g *Generator[N]) finish(h *handover[N], err error) {
+	for _, b := range h.buffers {
+		b.Reset()
+		b.note = *new(N)
+		g.spare.Put(b)
+	}
+	g.mu.Lock()
+	g.err, h.err = err, err
+	g.queuedBytes -= h.bytes
+	close(g.dequeued)
+	g.dequeued = make(chan struct{})
+	g.mu.Unlock()
+	close(h.stored)
+}
+
+// next waits for the first handover to be compressed, and takes along those
+// after it that are too, so that they share a sync. It leaves half the queue for
+// appends to fill meanwhile. It returns nil once the generator is closed and
+// the queue is empty.
+func (g *Generator[N]) next() []*handover[N] {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	for len(g.queue) == 0 {
-		if g.closed {
+	for len(g.queue) == 0 || g.queue[0].compressing > 0 {
+		if g.closed && len(g.queue) == 0 {
 			return nil
 		}
 		g.mu.Unlock()
 		<-g.wakeStorer
 		g.mu.Lock()
 	}
-	h := g.queue[0]
-	g.queue = slices.Delete(g.queue, 0, 1)
-	return h
+	n := 1
+	for bytes := g.queue[0].bytes; n < len(g.queue) && g.queue[n].compressing == 0; n++ {
+		if bytes += g.queue[n].bytes; bytes > queueBytes/2 {
+			break
+		}
+	}
+	group := slices.Clone(g.queue[:n])
+	g.queue = slices.Delete(g.queue, 0, n)
+	return group
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/weir/weir/internal/clock"
 	"github.com/weir/weir/internal/codec"
+	"github.com/weir/weir/internal/keyset"
 )
 
 // A slider reduces each key's values over a sliding window. It needs no inverse
@@ -57,9 +58,28 @@ func newSlider[K comparable, V any](keys *codec.Key[K], length int64, reduce fun
 // at or before a window that has been read.
 func (s *slider[K, V]) add(end int64, encodedKey string, value V) error {
 	id, err := s.keys.add(encodedKey)
-	if err != nil {
-		return err
+	if err == nil {
+		s.put(end, id, value)
 	}
+	return err
+}
+
+// addAll is add for many keys, whose lookups then overlap.
+func (s *slider[K, V]) addAll(end int64, encodedKeys []string, values []V) error {
+	for keys := range slices.Chunk(encodedKeys, keyset.GroupSize) {
+		ids, err := s.keys.addGroup(keys)
+		if err != nil {
+			return err
+		}
+		for i, id := range ids {
+			s.put(end, id, values[i])
+		}
+		values = values[len(ids):]
+	}
+	return nil
+}
+
+func (s *slider[K, V]) put(end int64, id int32, value V) {
 	if n := len(s.panes); n == 0 {
 		s.panes = append(s.panes, pane[V]{end: end})
 	} else if s.panes[n-1].end != end {
@@ -71,11 +91,10 @@ func (s *slider[K, V]) add(end int64, encodedKey string, value V) error {
 	p, k := &s.panes[len(s.panes)-1], &s.keys.entries[id].data
 	if k.panes > 0 && k.newestPane == end {
 		p.cells[k.newestCell].value = s.reduce(p.cells[k.newestCell].value, value)
-		return nil
+		return
 	}
 	k.panes, k.newestPane, k.newestCell = k.panes+1, end, int32(len(p.cells))
 	p.cells = append(p.cells, cell[V]{value: value, key: id, present: true})
-	return nil
 }
 
 // detached is apart so that only values that need it escape to the heap.

@@ -185,11 +185,8 @@ func aggregateWindow[T any, K comparable, V any](kind string, in DStream[T], w W
 	op := newWindow(kind, in.s.operator, w)
 	c := combine(op, in, a)
 	window, paneLength := newSlider(c.keys, op.length, a.merge), gcd(op.length, op.slide)
-	hold := func(t int64, rows keyedBatch[V]) (err error) {
-		for i := 0; err == nil && i < len(rows.Keys); i++ {
-			err = window.add(clock.Ceil(t, paneLength), rows.Keys[i], rows.Values[i])
-		}
-		return err
+	hold := func(t int64, rows keyedBatch[V]) error {
+		return window.addAll(clock.Ceil(t, paneLength), rows.Keys, rows.Values)
 	}
 	var log *batchLog[keyedBatch[V]]
 	if w.Name != "" {

@@ -3,6 +3,7 @@ package fsm
 import (
 	"crypto/rand"
 	"encoding/binary"
+	"slices"
 
 	"github.com/weir/weir/checkpoint"
 	"github.com/weir/weir/internal/fault"
@@ -86,6 +87,11 @@ func (p *Put) AddAppend(records int, claim Claim) {
 	} else {
 		p.Runs = append(p.Runs, Run{Appends: 1, Records: records})
 	}
+}
+
+// HasClaims reports whether any of the appends has one.
+func (p *Put) HasClaims() bool {
+	return slices.ContainsFunc(p.Runs, func(r Run) bool { return r.Claim != nil })
 }
 
 // Configure creates a stream if need be, and sets the format of its records.

@@ -27,7 +27,6 @@ type pendingKey struct {
 func (g *Group) Put(key string) (full bool) {
 	k := &g.keys[g.n%GroupSize]
 	k.head, k.tail = fingerprint(key)
-	k.hash = uint32(hash(k.head, k.tail))
 	if len(key) > maxPacked {
 		k.start, g.long = len(g.long), append(g.long, key...)
 		k.end = len(g.long)
@@ -44,6 +43,7 @@ func (s *Set) AddGroup(g *Group) (ids []int32) {
 	}
 	keys, ids, slots, touch := g.keys[:g.n], g.ids[:g.n], s.slots, uint32(0)
 	for i := range keys {
+		keys[i].hash = uint32(hash(keys[i].head, keys[i].tail))
 		touch |= slots[uint(keys[i].hash)&uint(len(slots)-1)].tail
 	}
 	if len(g.long) > 0 && s.Len() > cachedKeys {

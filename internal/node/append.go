@@ -19,7 +19,8 @@ type intake struct {
 	admission chan struct{}
 	appended  chan struct{} // closed by the first append
 	closing   bool
-	wal       *wal.Log // made by the first append, so that reading writes nothing
+	wal       *wal.Log       // made by the first append, so that reading writes nothing
+	trimming  sync.WaitGroup // of wal
 	writer    fsm.Writer
 	positions map[string]uint64 // of the last append to each stream
 	last      *ack              // of the last append

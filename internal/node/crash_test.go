@@ -96,6 +96,7 @@ func TestLogIsTrimmedBehindBlocksAndGoneAfterClose(t *testing.T) {
 	for round := 1; round <= 20; round++ {
 		check(t, w.round(n, round))
 	}
+	n.trimming.Wait()
 	if segments, err := w.mem.List(n.logPath(1)); err != nil || len(segments) != 1 {
 		t.Fatalf("with every block stored, the log has segments %v (%v)", segments, err)
 	}

@@ -278,6 +278,7 @@ func (n *Node) shutDown() error {
 	<-n.admission
 
 	err := n.generator.Close()
+	n.trimming.Wait()
 	n.stopUpkeep()
 	err = cmp.Or(err, n.Err())
 	if n.wal != nil {

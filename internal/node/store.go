@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"slices"
 
 	"github.com/weir/weir/blocks"
 	"github.com/weir/weir/internal/fsm"
@@ -9,6 +10,21 @@ import (
 
 // storeBlocks is the generator's store function.
 func (n *Node) storeBlocks(cuts []blocks.Cut[blockNote], through int64) error {
+	// A cluster remembers the verdicts of only a stream's last block, so one that
+	// waits for any must not be sent, and perhaps sent again, with the next.
+	for i := 0; n.cluster != nil && i < len(cuts); i++ {
+		sameStream := func(later blocks.Cut[blockNote]) bool { return later.Stream == cuts[i].Stream }
+		if cuts[i].Note.put.HasClaims() && slices.ContainsFunc(cuts[i+1:], sameStream) {
+			if err := n.storeTogether(cuts[:i+1], 0); err != nil {
+				return err
+			}
+			cuts, i = cuts[i+1:], -1
+		}
+	}
+	return n.storeTogether(cuts, through)
+}
+
+func (n *Node) storeTogether(cuts []blocks.Cut[blockNote], through int64) error {
 	header := n.machine.Header()
 	if len(cuts) == 0 {
 		if n.wantSealed.Load() <= header.Sealed {
@@ -27,6 +43,9 @@ func (n *Node) storeBlocks(cuts []blocks.Cut[blockNote], through int64) error {
 		commands[i] = fsm.Command{Put: &cut.Note.put, Stamp: stamp, Block: cut.Encoded}
 	}
 	commands[len(commands)-1].Seal = through
+	if role, _ := n.role(); !role.Leading && through != 0 && n.wantSealed.Load() > header.Sealed {
+		commands = append(commands, fsm.Command{Seal: through}) // the leader drops one that rides on a block
+	}
 	if header.ExpiryIsDue() {
 		commands = append(commands, fsm.Command{Expire: &fsm.Expire{}})
 	}
@@ -43,10 +62,12 @@ func (n *Node) storeBlocks(cuts []blocks.Cut[blockNote], through int64) error {
 			close(o.known)
 		}
 	}
-	if stored, log := n.forget(cuts), cuts[0].Note.log; log != nil {
-		if err := log.Trim(stored); err != nil {
-			return n.fail(err)
-		}
+	if stored, log := n.forget(cuts), cuts[len(cuts)-1].Note.log; log != nil {
+		n.trimming.Go(func() { // removing a file takes as long as storing several blocks
+			if err := log.Trim(stored); err != nil {
+				_ = n.fail(err) // every later write reports it
+			}
+		})
 	}
 	return nil
 }
