@@ -15,12 +15,14 @@ const (
 
 // Append adds records to a stream, all or none, and creates the stream if need
 // be. They are durable when it returns nil. If ctx ends first, they may or may
-// not be stored; give an [Entry] a producer to make a retry safe.
+// not be stored; give an [Entry] a producer to make a retry safe. A ctx without
+// a deadline may be noticed only after the sync in progress.
 //
 // A stream's name is 1 to 128 ASCII letters, digits, '_', '.' or '-', and does
 // not start with '.' or '-'.
 func (s *Store) Append(ctx context.Context, stream string, records ...[]byte) error {
-	ack, err := s.AppendAsync(ctx, Entry{Stream: stream, Records: records})
+	_, hasDeadline := ctx.Deadline()
+	ack, err := s.backend().Append(ctx, node.Entry{Stream: stream, Records: records, Awaited: !hasDeadline})
 	if err == nil {
 		_, err = ack.Wait(ctx)
 	}

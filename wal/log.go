@@ -25,12 +25,14 @@ type Options struct {
 // A Log is open for appending. Its methods are safe for concurrent use.
 type Log struct {
 	dir     directory
+	writer  *writer
 	wake    chan struct{} // tells the writer to look at pending and closed
 	stopped chan struct{} // closed when the writer has returned
 
 	mu       sync.Mutex
 	pending  []byte   // unsealed frames that the writer has not taken yet
 	group    *group   // of the frames in pending
+	woken    bool     // whether the writer has been told of them
 	last     uint64   // index of the latest entry
 	segments []uint64 // first indexes, oldest first; the last is being written
 	closed   bool
@@ -113,8 +115,8 @@ func Create(dir string, o Options) (*Log, error) {
 		group:    newGroup(),
 		segments: []uint64{1},
 	}
-	w := &writer{log: l, segmentBytes: int(segmentBytes), active: active, next: 1}
-	go w.run()
+	l.writer = &writer{log: l, segmentBytes: int(segmentBytes), active: active, next: 1}
+	go l.writer.run()
 	return l, nil
 }
 
@@ -123,7 +125,22 @@ func Create(dir string, o Options) (*Log, error) {
 //
 // Append never pushes back, so the caller must bound the bytes that it has
 // appended and not yet waited for: they are all held in memory.
-func (l *Log) Append(parts ...[]byte) (Ticket, error) {
+func (l *Log) Append(parts ...[]byte) (Ticket, error) { return l.add(parts, true) }
+
+// Queue is Append for a caller that calls [Log.Commit] next. Until then the
+// entry may stay in memory.
+func (l *Log) Queue(parts ...[]byte) (Ticket, error) { return l.add(parts, false) }
+
+// Commit has what is queued written. If appends are coming one at a time, it
+// writes and syncs on the calling goroutine, which saves waking two threads. It
+// never waits for space on a full disk. The entry's Ticket has the outcome.
+func (l *Log) Commit() {
+	if !l.writer.commitHere() {
+		l.wakeWriter()
+	}
+}
+
+func (l *Log) add(parts [][]byte, wake bool) (Ticket, error) {
 	var size int64
 	for _, part := range parts {
 		size += int64(len(part))
@@ -138,7 +155,8 @@ func (l *Log) Append(parts ...[]byte) (Ticket, error) {
 		return Ticket{}, err
 	}
 	buf := l.pending
-	if len(buf) == 0 {
+	if wake && !l.woken {
+		l.woken = true
 		l.wakeWriter()
 	}
 	if need := frameHeadBytes + int(size); need > cap(buf)-len(buf) {

@@ -5,8 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -229,5 +231,53 @@ func TestAppendAndTrimRaceWithClose(t *testing.T) {
 		if index.(uint64) > trimmed {
 			t.Fatalf("entry %d is lost", index)
 		}
+	}
+}
+
+func TestCommitLeavesAFullDiskToWaitElsewhere(t *testing.T) {
+	var full atomic.Bool
+	mount := disk.NewMount(errorfs.Wrap(vfs.NewMem(), errorfs.InjectorFunc(func(op errorfs.Op) error {
+		if full.Load() && op.Kind == errorfs.OpFileWrite {
+			return syscall.ENOSPC
+		}
+		return nil
+	})))
+	defer mount.Unmount()
+	freed := make(chan struct{})
+	log, err := Create(mount.Root, Options{Retry: func(change func() error) error {
+		if full.Load() {
+			<-freed
+		}
+		return change()
+	}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, entry := range []string{"before", "while full", "after"} {
+		full.Store(entry == "while full")
+		ticket, err := log.Queue([]byte(entry))
+		log.Commit()
+		select {
+		case <-ticket.Done():
+			if full.Load() {
+				t.Fatal("an entry that the disk has refused has an outcome")
+			}
+		default:
+			if !full.Swap(false) {
+				t.Fatalf("the lone entry %q was left to another goroutine", entry)
+			}
+			close(freed)
+		}
+		if err = errors.Join(err, ticket.Wait(t.Context())); err != nil {
+			t.Fatal(err)
+		}
+	}
+	var entries []string
+	err = log.Close()
+	for entry, failure := range Read(mount.Root) {
+		entries, err = append(entries, string(entry.Data)), errors.Join(err, failure)
+	}
+	if got := strings.Join(entries, ", "); err != nil || got != "before, while full, after" {
+		t.Fatalf("the log has %q (%v)", got, err)
 	}
 }

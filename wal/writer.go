@@ -2,7 +2,10 @@ package wal
 
 import (
 	"errors"
+	"sync"
 	"time"
+
+	"github.com/weir/weir/internal/disk"
 )
 
 // Buffers above keepBufferBytes are dropped after idleAfter without an append.
@@ -11,14 +14,69 @@ const (
 	idleAfter       = time.Second
 )
 
-// The writer is the one goroutine that writes a log. While it syncs one buffer,
-// appends fill the other, and so form the next group.
+// The writer writes a log, mostly from its own goroutine. While it syncs one
+// buffer, appends fill the other, and so form the next group.
 type writer struct {
 	log          *Log
 	segmentBytes int
-	active       *segment
-	next         uint64 // index of the next entry to write
-	spare        []byte
+
+	busy    sync.Mutex // guards the rest; taken before the log's lock
+	active  *segment
+	next    uint64 // index of the next entry to write
+	spare   []byte
+	crowded bool // whether the last group had several entries
+}
+
+// take swaps the buffers. The caller holds both locks.
+func (w *writer) take() (frames []byte, g *group) {
+	l := w.log
+	if frames, g = l.pending, l.group; len(frames) > 0 {
+		w.crowded = l.last > w.next
+	}
+	l.pending, l.group, l.woken = w.spare[:0], newGroup(), false
+	return frames, g
+}
+
+// finish gives a group its outcome, and releases busy.
+func (w *writer) finish(frames []byte, g *group, err error) {
+	if err != nil {
+		g.err = w.log.fail(err)
+	}
+	w.spare = frames
+	w.busy.Unlock()
+	close(g.done)
+}
+
+// commitHere reports whether it has taken on what is pending.
+func (w *writer) commitHere() bool {
+	l := w.log
+	if !w.busy.TryLock() {
+		return false
+	}
+	l.mu.Lock()
+	// A large entry would leave a buffer that only the writer's goroutine frees.
+	if len(l.pending) > keepBufferBytes/2 || w.crowded || l.last != w.next || l.refusal() != nil || w.active.size+len(l.pending) > w.segmentBytes {
+		l.mu.Unlock()
+		w.busy.Unlock()
+		return false
+	}
+	frames, g := w.take()
+	l.mu.Unlock()
+
+	s := w.active
+	_, count := s.seal(frames, w.segmentBytes)
+	w.next += count
+	written, err := disk.Unretried(s.file).Write(frames)
+	s.size += written
+	if disk.IsFull(err) && disk.Unretried(s.file) != s.file {
+		go func() { w.finish(frames, g, s.write(frames[written:])) }()
+		return true
+	}
+	if err == nil {
+		err = s.file.SyncData()
+	}
+	w.finish(frames, g, err)
+	return true
 }
 
 func (w *writer) run() {
@@ -26,23 +84,21 @@ func (w *writer) run() {
 	defer close(l.stopped)
 	for closed := false; !closed; {
 		w.awaitWork()
-		fresh := newGroup()
-
+		w.busy.Lock()
 		l.mu.Lock()
-		frames, g, err := l.pending, l.group, l.err
-		l.pending, l.group, closed = w.spare[:0], fresh, l.closed
+		frames, g := w.take()
+		err := l.err
+		closed = l.closed
 		l.mu.Unlock()
 
 		if err == nil {
-			if err = w.commit(frames); err != nil {
-				err = l.fail(err)
-			}
+			err = w.commit(frames)
 		}
-		g.err = err
-		close(g.done)
-		w.spare = frames
+		w.finish(frames, g, err)
 	}
 
+	w.busy.Lock()
+	defer w.busy.Unlock()
 	var err error
 	if l.failure() == nil {
 		err = w.active.writeClosingFrame()
@@ -56,16 +112,20 @@ func (w *writer) run() {
 // a burst left behind if that takes long.
 func (w *writer) awaitWork() {
 	l := w.log
+	w.busy.Lock()
 	l.mu.Lock()
 	oversized := max(cap(l.pending), cap(w.spare)) > keepBufferBytes
 	l.mu.Unlock()
+	w.busy.Unlock()
 	if oversized {
 		select {
 		case <-l.wake:
 			return
 		case <-time.After(idleAfter):
 		}
+		w.busy.Lock()
 		w.spare = nil
+		w.busy.Unlock()
 		l.mu.Lock()
 		if len(l.pending) == 0 {
 			l.pending = nil

@@ -76,6 +76,14 @@ func (r retryingFS) MkdirAll(dir string, perm os.FileMode) error {
 
 func (r retryingFS) Unwrap() vfs.FS { return r.FS }
 
+// Unretried returns a file of Retrying as one that a full disk just refuses.
+func Unretried(file vfs.File) vfs.File {
+	if retrying, ok := file.(*retryingFile); ok {
+		return retrying.File
+	}
+	return file
+}
+
 type retryingFile struct {
 	vfs.File
 	files retryingFS

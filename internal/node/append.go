@@ -139,7 +139,12 @@ func (n *Node) Append(ctx context.Context, e Entry) (Ack, error) {
 	if err := n.admit(ctx); err != nil {
 		return nil, n.blameQuorum(err, "the append was not stored")
 	}
-	defer func() { <-n.admission }()
+	var queuedIn *wal.Log
+	defer func() {
+		if <-n.admission; queuedIn != nil {
+			queuedIn.Commit()
+		}
+	}()
 
 	decided := !n.acksOnQuorum()
 	if decided && !e.Claim.IsZero() {
@@ -166,7 +171,11 @@ func (n *Node) Append(ctx context.Context, e Entry) (Ack, error) {
 	entry := logged{Entry: e, position: position, decided: decided}
 	n.header = appendEntryHeader(n.header[:0], entry)
 	n.parts = append(append(n.parts[:0], n.header), e.Records...)
-	ticket, err := n.wal.Append(n.parts...)
+	add := n.wal.Append
+	if e.Awaited {
+		add, queuedIn = n.wal.Queue, n.wal
+	}
+	ticket, err := add(n.parts...)
 	clear(n.parts)
 	if err != nil {
 		return nil, n.fail(err)

@@ -80,6 +80,9 @@ type Entry struct {
 	Stream  string
 	Records [][]byte
 	Claim   fsm.Claim
+	// Awaited says that the caller has nothing to do but wait for the ack, so
+	// Append may use its goroutine to sync the log.
+	Awaited bool
 }
 
 // An Ack is the outcome of an append that may still be in flight.

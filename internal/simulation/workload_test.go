@@ -108,6 +108,9 @@ func (w *world) append(s *stream) error {
 			f.vouches = i + 1
 		}
 	}
+	if e.Producer == "" && e.Source == "" && len(w.inFlight) == 0 && w.OneIn(2) {
+		return w.appendAlone(f)
+	}
 	var err error
 	if f.ack, err = w.store.AppendAsync(ctx, *e); err != nil {
 		return err
@@ -115,6 +118,16 @@ func (w *world) append(s *stream) error {
 	if w.inFlight = append(w.inFlight, f); w.OneIn(2) {
 		return w.awaitAcks()
 	}
+	return nil
+}
+
+// appendAlone takes the path on which the caller's goroutine syncs the log.
+func (w *world) appendAlone(f flight) error {
+	if err := w.Witness(w.store.Append(ctx, f.entry.Stream, f.entry.Records...)); err != nil {
+		return err
+	}
+	f.stream.acknowledged = f.vouches
+	w.Counts["records acknowledged"] += len(f.entry.Records)
 	return nil
 }
 
