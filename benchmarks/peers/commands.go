@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -133,8 +134,13 @@ func (b *bench) compareReplay(work, dir string) {
 
 func (b *bench) cores() {
 	dir := b.ingestedCorpus()
-	m := b.interleave(b.replayCommand(dir, onCores(2)...), b.replayCommand(dir, onCores(1)...))
-	b.print(row{work: "`streamctl replay` on 2 cores", peer: "weir on 1 core", unit: seconds, ours: m[0], theirs: m[1], atLeast: 1.6})
+	m := b.interleave(b.replayCommand(dir, onCores(2)...), b.replayCommand(dir, onCores(1)...), b.wordLoop, func() float64 {
+		defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+		return b.wordLoop()
+	})
+	// The loop shares nothing between its halves, so it shows what a second core is worth on this machine.
+	work := fmt.Sprintf("`streamctl replay` on 2 cores (the hand-written loop gains %.2f×)", m[3]/m[2])
+	b.print(row{work: work, peer: "weir on 1 core", unit: seconds, ours: m[0], theirs: m[1], atLeast: 1.6})
 }
 
 // onCores returns a prefix that holds a command to n cores.
