@@ -160,3 +160,27 @@ func TestFormatIsStable(t *testing.T) {
 		t.Fatalf("got %s", got)
 	}
 }
+
+func TestPaddingIsNoDamageAndHidesNone(t *testing.T) {
+	d := directoryAt(t.TempDir())
+	l := create(t, d.path, int64(at(3)+5))
+	for i := range 9 {
+		ticket, err := l.Queue(fmt.Appendf(nil, "entry %02d", i+1))
+		check(t, err)
+		l.Commit()
+		check(t, ticket.Wait(t.Context()))
+	}
+	check(t, l.Close())
+	wantRead(t, d, 9, 0, 0)
+	for _, err := range Salvage(d.path) {
+		check(t, err)
+	}
+	rewrite(t, d, 1, func(b []byte) []byte {
+		if len(b) != at(3)+5 {
+			t.Fatalf("the segment has %d bytes, so it was not padded to its limit", len(b))
+		}
+		clear(b[at(2):])
+		return b
+	})
+	wantRead(t, d, 2, 1, at(3)+5)
+}

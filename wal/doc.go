@@ -27,7 +27,8 @@
 // the high half. The salt is random, so an entry whose data looks like a frame,
 // even one copied from this log, is not taken for one. Synced is how many bytes
 // of the segment were durable when the frame was written. A length of 2³²−1
-// marks the closing frame, which has no data and is not an entry.
+// marks the closing frame, which has no data and is not an entry. Zeros may
+// follow a segment's last frame.
 //
 // # Torn tails and damage
 //

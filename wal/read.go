@@ -104,6 +104,8 @@ func (r *reader) readSegment(path string, last bool) error {
 		frame := h.salt.frameAt(r.buf, offset)
 		switch {
 		case frame != nil && h.salt.dataIntact(frame):
+		case isPadding(r.buf[offset:]):
+			return nil // the next segment's name shows if these were entries
 		case last && !h.salt.vouched(r.buf, offset):
 			return nil // a torn tail
 		default:

@@ -86,6 +86,8 @@ func (s *salvager) salvageSegment(path string, last bool) (err error) {
 				return nil
 			}
 			err = s.send(Entry{Index: s.next, Data: frame[frameHeadBytes:]}, nil)
+		case isPadding(s.buf[offset:]):
+			return nil
 		case last && !h.salt.vouched(s.buf, offset):
 			return nil // a torn tail
 		default:

@@ -1,6 +1,7 @@
 package wal
 
 import (
+	"bytes"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -83,6 +84,8 @@ type segment struct {
 	file vfs.File
 	salt salt
 	size int
+	// padded is where the zeros after the last frame end, if that is beyond size.
+	padded int
 }
 
 // create durably makes a segment that holds only its header.
@@ -120,6 +123,23 @@ func (s *segment) seal(frames []byte, limit int) (size int, count uint64) {
 	}
 	return size, count
 }
+
+var padding [64 << 10]byte
+
+// pad puts zeros after a small write of n bytes that is about to lengthen the
+// file. The syncs that follow then have no new length to put in the file
+// system's journal, which is a third of their cost.
+func (s *segment) pad(n, limit int) {
+	end := s.size + n
+	if end <= s.padded || n > len(padding)/16 {
+		return
+	}
+	s.padded = min(end+len(padding), limit)
+	// Only a hint: a disk that is full or broken also fails the write or its sync.
+	_, _ = disk.Unretried(s.file).WriteAt(padding[:s.padded-end], int64(end))
+}
+
+func isPadding(rest []byte) bool { return len(bytes.TrimLeft(rest, "\x00")) == 0 }
 
 // write appends buf and syncs it.
 func (s *segment) write(buf []byte) error {
