@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [integration, realdata]
+  build-tags: [integration, realdata, kafka, spark, browser]
 linters:
   default: standard
   enable: [bodyclose, copyloopvar, errorlint, intrange, misspell, nolintlint, revive, unconvert, unparam, usestdlibvars]
