@@ -40,7 +40,7 @@ status is 0 on success, 2 for wrong usage, 3 for damaged data, and otherwise 1.`
   streamctl replay --dir data --job errors --from -1h`,
 		Version: version(),
 	}, a.ingestCommand(), a.runCommand(), a.replayCommand(), a.queryCommand(), a.infoCommand(), a.jobCommand(),
-		a.serveCommand(), a.clusterCommand(), a.trimCommand(),
+		a.serveCommand(), a.clusterCommand(), a.trimCommand(), a.exportCommand(),
 		a.verifyCommand(), a.repairCommand(), a.backupCommand(), a.restoreCommand())
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		if args := cmd.Flags().Args(); cmd.HasSubCommands() && len(args) > 0 {
