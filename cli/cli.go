@@ -19,18 +19,31 @@ import (
 
 	"github.com/weir/weir"
 	"github.com/weir/weir/dstream"
+	"github.com/weir/weir/internal/kafkaurl"
 )
+
+// Options say what a program adds to the commands.
+type Options struct {
+	// Jobs can be run, replayed and backtested by name.
+	Jobs []*dstream.Job
+	// Kafka opens kafka:// sources and outputs. If it is nil, they are refused.
+	Kafka Kafka
+}
+
+// Kafka is a Kafka client for the commands. Only New of package cli/kafka makes
+// one, so a program that does not import that links no client.
+type Kafka = kafkaurl.Opener
 
 // Main runs the command that os.Args names, and exits with its [ExitCode].
 // The first interrupt or SIGTERM stops the command in good order; a second one
 // ends the process at once, which loses nothing that was acknowledged.
-func Main(jobs ...*dstream.Job) {
+func Main(options Options) {
 	// The heap is mostly blocks and caches without pointers, so collecting it more
 	// often takes a third off the peak and next to no time.
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(50)
 	}
-	a := &app{jobs: jobs}
+	a := newApp(options)
 	root := a.rootCommand(strings.TrimSuffix(filepath.Base(os.Args[0]), ".exe"))
 	root.SilenceErrors = true
 
@@ -58,8 +71,8 @@ func Main(jobs ...*dstream.Job) {
 // Command returns streamctl as a command to add to another, under any name
 // that the caller puts in its Use field. It handles no signals: its
 // subcommands stop in good order when their context ends.
-func Command(jobs ...*dstream.Job) *cobra.Command {
-	return (&app{jobs: jobs}).rootCommand("streamctl")
+func Command(options Options) *cobra.Command {
+	return newApp(options).rootCommand("streamctl")
 }
 
 // ExitCode returns the status for an error from [Command]: 0 for nil, 2 for

@@ -27,7 +27,7 @@ const patience = time.Minute
 // TestMain puts the test binary on the path as streamctl.
 func TestMain(m *testing.M) {
 	os.Setenv("GORACE", "atexit_sleep_ms=0")
-	testscript.Main(m, map[string]func(){"streamctl": func() { cli.Main() }})
+	testscript.Main(m, map[string]func(){"streamctl": func() { cli.Main(cli.Options{}) }})
 }
 
 func TestScripts(t *testing.T) {

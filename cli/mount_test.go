@@ -36,7 +36,7 @@ func shapesJob(out string) *dstream.Job {
 func mounted(t *testing.T, job *dstream.Job, stdin string, args ...string) (string, error) {
 	var stdout strings.Builder
 	app := &cobra.Command{Use: "app"}
-	streams := cli.Command(job)
+	streams := cli.Command(cli.Options{Jobs: []*dstream.Job{job}})
 	streams.Use = "streams"
 	app.AddCommand(streams)
 	app.SetArgs(append([]string{"streams"}, args...))
@@ -107,7 +107,7 @@ func TestMountedJob(t *testing.T) {
 }
 
 func TestEveryHelpHasExamples(t *testing.T) {
-	for pending := []*cobra.Command{cli.Command()}; len(pending) > 0; pending = append(pending[1:], pending[0].Commands()...) {
+	for pending := []*cobra.Command{cli.Command(cli.Options{})}; len(pending) > 0; pending = append(pending[1:], pending[0].Commands()...) {
 		if cmd := pending[0]; !strings.Contains(cmd.Example, cmd.CommandPath()) {
 			t.Errorf("%s has no example", cmd.CommandPath())
 		}

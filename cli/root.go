@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"runtime/debug"
@@ -18,12 +19,17 @@ const modulePath = "github.com/weir/weir"
 
 // An app is what the commands of one tree share.
 type app struct {
-	jobs []*dstream.Job
+	jobs  []*dstream.Job
+	kafka Kafka // never nil
 	// The store is in dir, or behind addr.
 	dir, addr   string
 	credentials credentialFlags
 	// scratch names the directory of a temporary store, while there is one.
 	scratch atomic.Pointer[string]
+}
+
+func newApp(options Options) *app {
+	return &app{jobs: options.Jobs, kafka: cmp.Or[Kafka](options.Kafka, noKafka{})}
 }
 
 func (a *app) rootCommand(name string) *cobra.Command {

@@ -2,6 +2,9 @@
 // replays their history. Run `streamctl --help` for its commands.
 package main
 
-import "github.com/weir/weir/cli"
+import (
+	"github.com/weir/weir/cli"
+	"github.com/weir/weir/cli/kafka"
+)
 
-func main() { cli.Main() }
+func main() { cli.Main(cli.Options{Kafka: kafka.New()}) }

@@ -51,7 +51,7 @@ func command() *cobra.Command {
 	for _, c := range []*cobra.Command{simulateCommand, backtestCommand} {
 		c.Flags().StringVar(&dir, "dir", cmp.Or(os.Getenv("WEIR_DIR"), "weir-data"), "the store's directory")
 	}
-	ctl := cli.Command(abuseJob(thresholdInForce))
+	ctl := cli.Command(cli.Options{Jobs: []*dstream.Job{abuseJob(thresholdInForce)}})
 	ctl.Use = "ctl"
 
 	root := &cobra.Command{Use: "abuse", SilenceUsage: true}

@@ -96,7 +96,7 @@ func (c cluster) leader(ctx context.Context) (leader child, err error) {
 				Members []struct{ Voter bool }
 			}
 		)
-		streamctl := cli.Command()
+		streamctl := cli.Command(cli.Options{})
 		streamctl.SetArgs([]string{"cluster", "status", "--json", "--dir", c[0].Dir})
 		streamctl.SetOut(&answer)
 		streamctl.SetErr(io.Discard)

@@ -37,7 +37,7 @@ func TestMain(m *testing.M) {
 			os.Exit(1)
 		}()
 		os.Args[0] = "streamctl"
-		cli.Main()
+		cli.Main(cli.Options{})
 	}
 	var err error
 	if lifeline.child, lifeline.parent, err = os.Pipe(); err != nil {
