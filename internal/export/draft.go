@@ -20,6 +20,8 @@ const (
 // An encoder writes the rows of one part.
 type encoder interface {
 	add(block node.ReadyBlock) error
+	// held estimates the bytes that stay in memory until finish writes them.
+	held() int64
 	finish() error
 }
 

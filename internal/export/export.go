@@ -167,7 +167,7 @@ func (e *exporter) copyBlocks(ctx context.Context, q *fsm.BlockQuery, end uint64
 		if q.Offset = block.End(); e.Progress != nil {
 			e.Progress(q.Offset, e.stream.Next)
 		}
-		if q.Offset == end { // lest a trim of what follows count as a gap
+		if q.Offset >= end { // lest a trim of what follows count as a gap
 			break
 		}
 	}
@@ -188,7 +188,7 @@ func (e *exporter) passGap(gap span, cause error) error {
 
 func (e *exporter) add(block node.ReadyBlock) (err error) {
 	day := clock.Floor(block.Time, dayMillis)
-	if d := e.draft; d != nil && (d.day != day || d.bytes >= e.FileBytes) {
+	if d := e.draft; d != nil && (d.day != day || d.bytes+d.rows.held() >= e.FileBytes) {
 		if err := e.publishDraft(); err != nil {
 			return err
 		}

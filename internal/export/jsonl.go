@@ -40,4 +40,6 @@ func (e *jsonEncoder) add(block node.ReadyBlock) error {
 	return nil
 }
 
+func (e *jsonEncoder) held() int64 { return int64(e.out.Buffered()) }
+
 func (e *jsonEncoder) finish() error { return e.out.Flush() }

@@ -33,6 +33,9 @@ type parquetEncoder struct {
 	stream     string
 	batch      []row
 	groupBytes int
+	// The footer has the least and the greatest value of each row group, whole.
+	// SkipPageBounds is no cure: it writes empty bounds, by which Spark's filters miss rows.
+	longest, footerBytes int
 }
 
 func newParquetEncoder(w io.Writer, stream, recordFormat string) *parquetEncoder {
@@ -51,7 +54,8 @@ func (e *parquetEncoder) add(block node.ReadyBlock) error {
 			r.Record, r.Raw = []byte(string([]rune(string(record)))), record
 		}
 		offset++
-		e.groupBytes += len(r.Record) + len(r.Raw) + rowOverhead
+		size := len(r.Record) + len(r.Raw) + rowOverhead
+		e.groupBytes, e.longest = e.groupBytes+size, max(e.longest, size)
 		if e.batch = append(e.batch, r); len(e.batch) == batchRows {
 			if err := e.writeBatch(); err != nil {
 				return err
@@ -61,7 +65,8 @@ func (e *parquetEncoder) add(block node.ReadyBlock) error {
 	if err := e.writeBatch(); err != nil || e.groupBytes < rowGroupBytes {
 		return err
 	}
-	e.groupBytes = 0
+	e.footerBytes += 2 * e.longest
+	e.groupBytes, e.longest = 0, 0
 	return e.out.Flush()
 }
 
@@ -71,5 +76,7 @@ func (e *parquetEncoder) writeBatch() error {
 	e.batch = e.batch[:0]
 	return err
 }
+
+func (e *parquetEncoder) held() int64 { return int64(e.footerBytes) }
 
 func (e *parquetEncoder) finish() error { return e.out.Close() }
