@@ -175,6 +175,14 @@ func (f *queryFlags) replayHistory(ctx context.Context, c *console, s store, q q
 // replayStored reads records as the job's live run would, so that it gives the same rows.
 func (f *queryFlags) replayStored(ctx context.Context, c *console, s store, name string, q query.Query, replay dstream.ReplayOptions) error {
 	format, stdout := f.results(c)
+	if q.Forward {
+		if f.csv {
+			return usageError("--csv does not apply to job %q, which forwards records as they are; leave it out", name)
+		}
+		if format, stdout = query.JSON, c; c.terminal {
+			format = query.Columns
+		}
+	}
 	plan, job, err := f.compile(name, q, query.Options{Whole: format, Partial: format, Final: true})
 	if err != nil {
 		return err

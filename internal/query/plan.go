@@ -62,6 +62,10 @@ func (p *Plan) Job(name string) (*dstream.Job, error) {
 	q, o := p.query, p.options
 	job := dstream.NewJob(name, dstream.Options{Batch: q.Batch, Workers: o.Workers, SkipGaps: o.SkipGaps, AcceptSinkAhead: o.AcceptSinkAhead, Query: q.Stored()}, func(g *dstream.Graph) {
 		p.tally.restart()
+		if q.Forward {
+			dstream.SaveAs(g.Lines(q.Stream), outputName, o.Whole.appendRecord, o.Sink)
+			return
+		}
 		rows := &encoder{whole: o.Whole, partial: o.Partial}
 		if q.TimeField != "" && !o.OneResult {
 			dstream.SaveAs(p.eventRows(g), outputName, func(dst []byte, b dstream.Batch, row windowRow) ([]byte, error) {
@@ -79,6 +83,14 @@ func (p *Plan) Job(name string) (*dstream.Job, error) {
 		}, o.Sink)
 	})
 	return job, job.Check()
+}
+
+// appendRecord leaves a forwarded record as it is, except in the format for people.
+func (f Format) appendRecord(dst []byte, _ dstream.Batch, record string) ([]byte, error) {
+	if f == Columns {
+		return AppendText(dst, record), nil
+	}
+	return append(dst, record...), nil
 }
 
 // mayWrite holds back rows that rest on misread numbers.

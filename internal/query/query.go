@@ -23,8 +23,8 @@ const DefaultBatch = time.Second
 // DefaultLateness is what a live job allows if its query names no lateness.
 const DefaultLateness = time.Minute
 
-// A Query aggregates the records or words of a stream. Each field but Stream
-// and Format is the flag of the same name, and zero if the flag is absent.
+// A Query aggregates the records or words of a stream. Each field but Stream,
+// Forward and Format is the flag of the same name, and zero if the flag is absent.
 type Query struct {
 	Stream string        `json:"stream"`
 	Batch  time.Duration `json:"batch"`
@@ -43,6 +43,9 @@ type Query struct {
 	TimeLayout string         `json:"timeLayout,omitempty"`
 	TZ         string         `json:"tz,omitempty"`
 	Lateness   *time.Duration `json:"lateness,omitempty"`
+
+	// Forward passes on the records themselves. Only Stream and Batch then apply.
+	Forward bool `json:"forward,omitempty"`
 
 	// Format is the stream's, or AnyFormat.
 	Format string `json:"format,omitempty"`
@@ -198,5 +201,6 @@ func (q Query) String() string {
 	add(q.Slide != q.Window, " --slide %v", q.Slide)
 	add(q.Total, " --total")
 	add(q.Top != 0, " --top %d", q.Top)
+	add(q.Forward, " --out kafka://…")
 	return flags.String()
 }
