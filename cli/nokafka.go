@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"github.com/weir/weir/dstream"
 	"github.com/weir/weir/internal/kafkaurl"
 	"github.com/weir/weir/receiver"
 )
@@ -16,6 +15,6 @@ func (noKafka) Receiver(string, kafkaurl.SourceOptions) (receiver.Receiver, erro
 	return nil, errNoKafka
 }
 
-func (noKafka) Sink(string, kafkaurl.SinkOptions) (dstream.Sink[[]byte], error) {
+func (noKafka) Sink(string, kafkaurl.SinkOptions) (kafkaurl.Sink, error) {
 	return nil, errNoKafka
 }

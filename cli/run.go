@@ -3,10 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"io"
-	"os"
-	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -41,12 +38,16 @@ lists them. With none, the job reads what others store.
 
 A job remembers its stream and query: leave them out to resume it.
 
+With --out kafka://BROKERS/TOPIC and no query, a new job forwards the records
+themselves, in order and once. Sources are stored while Kafka is out of reach.
+
 With --http or --raft it also does what serve does. Give every node of a cluster
 the same command: the job runs on whichever leads.`,
 		Example: `  tail -F app.log | streamctl run --dir data --stream logs --job top --words --window 30s --slide 5s --top 10 -
   streamctl run --dir data --stream books --job totals --words --total --out totals --drain book.txt
   streamctl run --dir data --stream web --job errors --format access-log --where 'status >= 500' --time-field time --window 1m tail:access.log
   streamctl run --dir data --job top
+  streamctl run --dir data --stream logs --job ship-web1 --out kafka://broker:9092/logs tail:app.log
   streamctl run --dir n1 --raft 127.0.0.1:7001 --http 127.0.0.1:8001 --stream logs --job totals --words --total --out totals`,
 		RunE: action(r.run),
 	}
@@ -57,7 +58,7 @@ the same command: the job runs on whichever leads.`,
 	r.sources.addTo(r.cmd)
 	r.sources.addBackpressureTo(r.cmd)
 	r.serving.addTo(r.cmd)
-	r.cmd.Flags().StringVar(&r.out, "out", "", "write each row exactly once, to JSON Lines files in this `directory`")
+	r.cmd.Flags().StringVar(&r.out, "out", "", "write each row exactly once, to this `destination`: a directory of JSON Lines files, or kafka://BROKERS/TOPIC")
 	r.cmd.Flags().BoolVar(&r.drain, "drain", false, "stop when the sources have ended and every record is counted")
 	r.cmd.Flags().BoolVar(&r.skipGaps, "skip-gaps", false, "go on, with a warning, without records that the size cap or a repair has removed")
 	r.cmd.Flags().BoolVar(&r.acceptSinkAhead, "accept-sink-ahead", false, "after a restore, keep what --out holds beyond the backup, and write only later batches")
@@ -120,7 +121,7 @@ func (r *runner) check(sources []string) error {
 	}
 	job := r.goJob(r.job)
 	if job == nil {
-		return cmp.Or(r.checkQuery(), checkOutDir(r.out))
+		return cmp.Or(r.checkQuery(), r.checkOut())
 	}
 	if (len(sources) > 0 || r.sources.limits.retention != nil) && r.query.Stream == "" {
 		return usageError("name the stream for the sources, or for --retain, with --stream")
@@ -159,14 +160,6 @@ func (r *runner) saveLimits(ctx context.Context, s store, stream string) error {
 			return cmp.Or(err, r.sources.limits.save(ctx, s, stream))
 		}
 		time.Sleep(10 * time.Millisecond)
-	}
-	return nil
-}
-
-// checkOutDir refuses what the sink would otherwise retry for ever.
-func checkOutDir(path string) error {
-	if info, err := os.Stat(path); err == nil && !info.IsDir() || errors.Is(err, syscall.ENOTDIR) {
-		return usageError("--out %s is not a directory; name one, or a new one", path)
 	}
 	return nil
 }

@@ -26,6 +26,9 @@ func (r *runner) runQuery(ctx context.Context, c *console, s store, sources []st
 	if err != nil {
 		return err
 	}
+	if q.Forward && !r.toKafka() {
+		return usageError("job %q forwards its stream to Kafka, which would miss what this run took; give it --out kafka://BROKERS/TOPIC", r.job)
+	}
 	var streamFormat string
 	if len(sources) > 0 {
 		streamFormat, err = r.sources.configureStream(ctx, s, q.Stream, sources)
@@ -42,7 +45,12 @@ func (r *runner) runQuery(ctx context.Context, c *console, s store, sources []st
 	format, stdout := r.results(c)
 	options := query.Options{Sink: sink.Writer(stdout), Whole: format, Partial: format, Strict: r.drain, SkipGaps: r.skipGaps, Reported: clock.Time(record.Committed)}
 	if r.out != "" {
-		options.Sink, options.Whole, options.AcceptSinkAhead = sink.Files(r.out), query.JSON, r.acceptSinkAhead
+		out, done, err := r.openOut(q)
+		if err != nil {
+			return err
+		}
+		defer done()
+		options.Sink, options.Whole, options.AcceptSinkAhead = out, query.JSON, r.acceptSinkAhead
 		if r.drain && q.TimeField != "" && q.Lateness == nil {
 			c.warn("without --lateness, --drain keeps every window open for older records, so none reaches --out in this run")
 		}
@@ -78,7 +86,8 @@ func isAmbiguity(err error) bool {
 
 // chooseQuery reconciles the flags with the query that the job has stored.
 func (r *runner) chooseQuery(ctx context.Context, s store, record checkpoint.Record) (q query.Query, err error) {
-	if q = r.query; record.Name == "" {
+	q = r.query
+	if q.Forward = r.asksToForward(); record.Name == "" {
 		q.Stream, err = s.chooseStream(ctx, q.Stream)
 		return q, err
 	}
@@ -91,6 +100,9 @@ func (r *runner) chooseQuery(ctx context.Context, s store, record checkpoint.Rec
 	}
 	if firstGiven(r.cmd, queryFlagNames...) == "" {
 		q = stored
+	}
+	if record.First != 0 && !stored.Forward {
+		q.Forward = false // --batch alone is also how a job that counts may have been made
 	}
 	q.Stream, q.Format = cmp.Or(r.query.Stream, stored.Stream), stored.Format
 	if wasReset := record.First == 0; !wasReset && q.Stored() != stored.Stored() {
