@@ -1,0 +1,206 @@
+package kafka_test
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/weir/weir"
+	"github.com/weir/weir/dstream"
+)
+
+// testSink runs the cases that hold for any broker.
+func testSink(t *testing.T, brokers []string) {
+	for name, test := range map[string]func(*fixture){
+		"commit and abort":    testCommitAndAbort,
+		"fencing":             testFencing,
+		"another store":       testAnotherStore,
+		"distant position":    testDistantPosition,
+		"unreadable position": testUnreadablePosition,
+		"partitions":          testPartitions,
+		"large row":           testLargeRow,
+		"wrong topics":        testWrongTopics,
+		"timeout":             testTimeout,
+		"split batch":         testSplitBatch,
+		"changed split batch": testChangedSplitBatch,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(newFixture(t, brokers, 3))
+		})
+	}
+}
+
+func (f *fixture) expectError(err error, permanent bool, text string) {
+	f.Helper()
+	if err == nil || errors.Is(err, dstream.ErrPermanent) != permanent || !strings.Contains(err.Error(), text) {
+		f.Fatalf("got %v, want an error with %q (permanent: %v)", err, text, permanent)
+	}
+}
+
+// stage returns a transaction whose row has reached the broker.
+func (f *fixture) stage(tx dstream.Tx[[]byte], n int64, row string) dstream.Tx[[]byte] {
+	before := f.end()
+	f.check(f.write(tx, n, row))
+	f.eventually("the uncommitted row", func() bool { return f.end() > before })
+	return tx
+}
+
+func testCommitAndAbort(f *fixture) {
+	s := f.newSink()
+	f.expectPosition(s, dstream.Position{})
+	f.check(f.deliver(s, output, 1, "a", "b"))
+	f.stage(f.begin(s, output), 2, "aborted").Abort()
+	f.expectRows("a b")
+	f.check(f.deliver(s, output, 2, "c"))
+	f.expectError(f.deliver(s, output, 2, "again"), true, "is not after")
+	f.expectPosition(f.newSink(), dstream.Position{Epoch: "one", Batch: batch(2)})
+	f.expectRows("a b c")
+}
+
+func testFencing(f *fixture) {
+	old, successor := f.newSink(), f.newSink()
+	f.check(f.deliver(old, output, 1, "a"))
+	pending := f.stage(f.begin(old, output), 2, "old")
+	f.check(f.deliver(successor, output, 2, "b"))
+	f.expectError(pending.Commit(f.Context(), batch(2)), false, "fenced")
+	pending.Abort()
+	f.check(f.deliver(successor, output, 3, "c"))
+
+	// The old one leads again, and the other is fenced between transactions.
+	f.expectPosition(old, dstream.Position{Epoch: "one", Batch: batch(3)})
+	f.check(f.deliver(old, output, 4, "d"))
+	f.expectError(f.deliver(successor, output, 4, "late"), false, "fenced")
+	f.expectRows("a b c d")
+}
+
+func testAnotherStore(f *fixture) {
+	s, other := f.newSink(), output
+	other.Epoch = "two"
+	f.check(f.deliver(s, output, 1, "a"))
+	f.check(f.deliver(f.newSink(), other, 2, "b"))
+	f.expectError(f.deliver(s, output, 3, "c"), false, "fenced")
+	f.expectError(f.deliver(s, output, 3, "c"), true, "a name of its own")
+}
+
+func (f *fixture) putPosition(key string, values ...[]byte) {
+	var records []*kgo.Record
+	for _, value := range values {
+		records = append(records, &kgo.Record{Topic: f.PositionsTopic, Key: []byte(key), Value: value})
+	}
+	f.check(f.client.ProduceSync(f.Context(), records...).FirstErr())
+}
+
+func testDistantPosition(f *fixture) {
+	s := f.newSink()
+	f.check(f.deliver(s, output, 1, "a"))
+	f.check(f.deliver(s, output, 2, "b"))
+	// A writer dies after it has sent its position, and before it commits.
+	id := "weir/" + f.Topic + "/job/rows"
+	dead := f.connect(kgo.TransactionalID(id))
+	f.check(dead.BeginTransaction())
+	uncommitted := &kgo.Record{Topic: f.PositionsTopic, Key: []byte(id), Value: []byte(`{"version":1,"epoch":"one","batch_ms":3000}`)}
+	f.check(dead.ProduceSync(f.Context(), uncommitted).FirstErr())
+	f.putPosition("another output", make([][]byte, 2000)...)
+	f.expectPosition(f.newSink(), dstream.Position{Epoch: "one", Batch: batch(2)})
+}
+
+func testUnreadablePosition(f *fixture) {
+	f.check(f.deliver(f.newSink(), output, 1, "a"))
+	id := "weir/" + f.Topic + "/job/rows"
+	for value, want := range map[string]error{`{"version":2,"epoch":[]}`: weir.ErrNewerFormat, "junk": weir.ErrCorrupt} {
+		f.putPosition(id, []byte(value))
+		if err := f.deliver(f.newSink(), output, 2, "b"); !errors.Is(err, want) || !errors.Is(err, dstream.ErrPermanent) {
+			f.Errorf("%s: got %v, want %v", value, err, want)
+		}
+	}
+	f.putPosition(id, nil)
+	f.expectPosition(f.newSink(), dstream.Position{})
+}
+
+func testPartitions(f *fixture) {
+	f.Key = func(row []byte) []byte {
+		if len(row) == 0 {
+			return nil
+		}
+		return row[:1]
+	}
+	rows := []string{""}
+	for i := range 200 {
+		rows = append(rows, fmt.Sprintf("%c%03d", 'a'+i%10, i))
+	}
+	f.check(f.deliver(f.newSink(), output, 1, rows...))
+	records, last, used := f.committed(), map[string]*kgo.Record{}, map[int32]bool{}
+	for _, r := range records {
+		if before := last[string(r.Key)]; before != nil && (before.Partition != r.Partition || string(before.Value) >= string(r.Value)) {
+			f.Errorf("%s in partition %d follows %s in %d", r.Value, r.Partition, before.Value, before.Partition)
+		}
+		last[string(r.Key)], used[r.Partition] = r, true
+	}
+	if len(records) != len(rows) || len(last) != 11 || len(used) != 3 || last[""].Value == nil {
+		f.Errorf("%d records with %d keys in %d partitions; the empty row is %v", len(records), len(last), len(used), last[""])
+	}
+}
+
+func testLargeRow(f *fixture) {
+	s, row := f.newSink(), strings.Repeat("x", 3<<20)
+	err := f.deliver(s, output, 1, "a", row)
+	if f.expectError(err, true, "max.message.bytes to 3145828"); !errors.Is(err, weir.ErrTooLarge) {
+		f.Errorf("%v is not ErrTooLarge", err)
+	}
+	raise := []kadm.AlterConfig{{Name: "max.message.bytes", Value: new("3145828")}}
+	_, err = kadm.NewClient(f.client).AlterTopicConfigs(f.Context(), raise, f.Topic)
+	f.check(err)
+	f.eventually("the advice work", func() bool { return f.deliver(s, output, 1, "a", row) == nil })
+	f.expectRows("a " + row)
+}
+
+func testWrongTopics(f *fixture) {
+	f.create(f.PositionsTopic, 1, nil)
+	f.expectError(f.deliver(f.newSink(), output, 1, "a"), true, "positions would expire")
+	f.Topic += "-missing"
+	f.expectError(f.deliver(f.newSink(), output, 1, "a"), true, `-missing": the topic does not exist`)
+}
+
+func testTimeout(f *fixture) {
+	f.TransactionTimeout = time.Second
+	s := f.newSink()
+	tx := f.stage(f.begin(s, output), 1, "slow")
+	var err error
+	f.eventually("the timeout", func() bool { err = f.write(tx, 1, "slow"); return err != nil })
+	f.expectError(err, false, "took more than 1s")
+	tx.Abort()
+	f.eventually("a retry succeed", func() bool { return f.deliver(s, output, 1, "a") == nil })
+	f.expectRows("a")
+}
+
+// sendPart commits the rows a and b of batch 2, and fails before c is committed.
+func (f *fixture) sendPart() {
+	f.SplitBatches, f.TransactionTimeout = true, 6*time.Second
+	tx := f.begin(f.newSink(), output)
+	f.check(f.write(tx, 2, "a"))
+	time.Sleep(f.TransactionTimeout / 20)
+	f.check(f.write(tx, 2, "b", "c"))
+	tx.Abort()
+	f.expectRows("a b")
+}
+
+func testSplitBatch(f *fixture) {
+	f.sendPart()
+	f.check(f.deliver(f.newSink(), output, 2, "a", "b", "c", "d"))
+	f.expectRows("a b c d")
+}
+
+func testChangedSplitBatch(f *fixture) {
+	f.sendPart()
+	f.expectError(f.deliver(f.newSink(), output, 2, "d"), false, "sent whole")
+	s := f.newSink()
+	f.expectError(f.deliver(s, output, 2, "c", "d"), false, "sent whole")
+	f.check(f.deliver(s, output, 2, "c", "d"))
+	f.expectRows("a b c d")
+}
