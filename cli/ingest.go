@@ -15,21 +15,22 @@ import (
 func (a *app) ingestCommand() *cobra.Command {
 	var (
 		stream string
-		flags  sourceFlags
+		flags  = sourceFlags{kafka: a.kafka}
 	)
 	cmd := &cobra.Command{
 		Use:   "ingest --dir D --stream S [SOURCE...]",
-		Short: "Store the records of files, logs, folders, sockets or standard input",
+		Short: "Store the records of files, logs, folders, sockets, Kafka or standard input",
 		Long: `Store each line, or each row of CSV, as a record, and create the store and the
 stream if need be. With no SOURCE, read standard input.
 
 ` + sourceHelp + `
 
-A file, a log or a folder resumes where it stopped, so running the command again,
-after a crash or after it has grown, neither loses nor repeats a record.`,
+A file, a log, a folder or a topic resumes where it stopped, so running the command
+again, after a crash or after it has grown, neither loses nor repeats a record.`,
 		Example: `  streamctl ingest --dir data --stream logs app.log.1 app.log
   streamctl ingest --dir data --stream web --format access-log tail:/var/log/nginx/access.log
   streamctl ingest --dir data --stream sales 'dir:incoming/*.csv'
+  streamctl ingest --dir data --stream orders --format jsonl kafka://localhost:9092/orders
   journalctl -f | streamctl ingest --dir data --stream journal
   streamctl ingest --dir data --stream logs --again --rate 1000 --acks app.log`,
 		RunE: action(func(ctx context.Context, c *console, sources []string) error {

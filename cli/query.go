@@ -20,7 +20,7 @@ func (a *app) queryCommand() *cobra.Command {
 	var (
 		flags    queryFlags
 		from, to timeValue
-		source   = sourceFlags{once: true}
+		source   = sourceFlags{kafka: a.kafka, once: true}
 	)
 	cmd := &cobra.Command{
 		Use:   "query [QUERY] FILE...",

@@ -26,7 +26,7 @@ type runner struct {
 }
 
 func (a *app) runCommand() *cobra.Command {
-	r := &runner{app: a}
+	r := &runner{app: a, sources: sourceFlags{kafka: a.kafka}}
 	r.cmd = &cobra.Command{
 		Use:   "run --dir D --stream S --job J [QUERY] [SOURCE...]",
 		Short: "Run a checkpointed job, and store its input meanwhile",

@@ -8,6 +8,8 @@ import (
 	"os"
 	"regexp"
 	"strings"
+
+	"github.com/weir/weir/internal/kafkaurl"
 )
 
 // A sourceKind is the prefix of a SOURCE.
@@ -20,6 +22,7 @@ const (
 	dirSource    sourceKind = "dir:"
 	tcpSource    sourceKind = "tcp://"
 	listenSource sourceKind = "listen://"
+	kafkaSource  sourceKind = kafkaurl.Scheme
 )
 
 const sourceHelp = `A SOURCE is one of:
@@ -28,7 +31,9 @@ const sourceHelp = `A SOURCE is one of:
   tail:FILE           a log, followed as it grows and is rotated
   dir:FOLDER[/GLOB]   each file that is, or arrives, in a folder
   tcp://HOST:PORT     a server to read from, again whenever the connection ends
-  listen://HOST:PORT  clients that connect and send`
+  listen://HOST:PORT  clients that connect and send
+  kafka://BROKERS/TOPIC[?partitions=0-3&start=latest&tls=true&sasl=...]
+                      the committed records of a Kafka topic`
 
 // A source is a SOURCE argument.
 type source struct {
@@ -40,7 +45,7 @@ func parseSource(text string) source {
 	if text == string(stdinSource) {
 		return source{kind: stdinSource}
 	}
-	for _, kind := range []sourceKind{tailSource, dirSource, tcpSource, listenSource} {
+	for _, kind := range []sourceKind{tailSource, dirSource, tcpSource, listenSource, kafkaSource} {
 		if target, found := strings.CutPrefix(text, string(kind)); found {
 			return source{kind, target}
 		}
@@ -62,7 +67,7 @@ func (s source) isPath() bool {
 }
 
 // check finds what it can without reading the source.
-func (s source) check() error {
+func (s source) check(kafka Kafka) error {
 	switch s.kind {
 	case stdinSource:
 		return nil
@@ -75,6 +80,9 @@ func (s source) check() error {
 			return usageError("%s is not an address; write %sHOST:PORT, such as %[2]s127.0.0.1:9999", s, s.kind)
 		}
 		return nil
+	case kafkaSource:
+		_, err := kafka.Receiver(s.String(), kafkaurl.SourceOptions{})
+		return err
 	case fileSource:
 		return checkFile(s.target)
 	}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weir/weir/blocks"
+	"github.com/weir/weir/internal/kafkaurl"
 	"github.com/weir/weir/internal/loopback"
 	"github.com/weir/weir/internal/node"
 	"github.com/weir/weir/receiver"
@@ -30,8 +32,9 @@ type sourceFlags struct {
 	blockInterval             time.Duration
 	codec                     blocks.Codec
 
-	once bool   // sources end with what they have now
-	job  string // that reads the records, if any
+	kafka Kafka
+	once  bool   // sources end with what they have now
+	job   string // that reads the records, if any
 }
 
 // sourceFlagNames are the flags that mean nothing without a source.
@@ -40,7 +43,7 @@ var sourceFlagNames = []string{"again", "acks", "rate", "backpressure", "format"
 func (f *sourceFlags) addTo(cmd *cobra.Command) {
 	f.addFormatTo(cmd)
 	flags := cmd.Flags()
-	flags.BoolVar(&f.again, "again", false, "store files from their start, though they were stored before")
+	flags.BoolVar(&f.again, "again", false, "store files and topics from their start, though they were stored before")
 	flags.BoolVar(&f.acks, "acks", false, "print the number of records acknowledged so far, each time it rises")
 	flags.Float64Var(&f.rate, "rate", 0, "store at most `N` records a second")
 	f.limits.addTo(cmd)
@@ -71,12 +74,12 @@ func (f *sourceFlags) check(texts []string) error {
 		if f.once && source.kind == listenSource {
 			return usageError("%s never ends; use `streamctl run` without --drain", source)
 		}
-		if err := source.check(); err != nil {
+		if err := source.check(f.kafka); err != nil {
 			return err
 		}
 	}
-	_, err := f.impliedFormat(sources)
-	return err
+	format, err := f.impliedFormat(sources)
+	return cmp.Or(err, checkFormatFits(format, sources))
 }
 
 func (f *sourceFlags) storeOptions(mustExist bool) node.Options {
@@ -118,7 +121,11 @@ func (f *sourceFlags) store(ctx context.Context, c *console, s store, stream str
 		}
 		var receivers []receiver.Receiver
 		for _, source := range turn {
-			receivers = append(receivers, f.receiver(c, source))
+			r, err := f.receiver(c, source)
+			if err != nil {
+				return stored, err
+			}
+			receivers = append(receivers, r)
 		}
 		if err := receiver.Start(ctx, s.public(), stream, options, receivers...).Wait(); err != nil || ctx.Err() != nil {
 			return stored, err
@@ -149,7 +156,14 @@ func (f *sourceFlags) turns(sources []source) (turns [][]source) {
 	return turns
 }
 
-func (f *sourceFlags) receiver(c *console, s source) receiver.Receiver {
+func (f *sourceFlags) receiver(c *console, s source) (receiver.Receiver, error) {
+	if s.kind == kafkaSource {
+		return f.kafka.Receiver(s.String(), kafkaurl.SourceOptions{Once: f.once, Again: f.again})
+	}
+	return f.textReceiver(c, s), nil
+}
+
+func (f *sourceFlags) textReceiver(c *console, s source) receiver.Receiver {
 	format := f.cutter()
 	switch s.kind {
 	case stdinSource:

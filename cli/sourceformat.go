@@ -118,13 +118,21 @@ func (f *formatFlags) configureStream(ctx context.Context, s store, name string,
 		return "", err
 	}
 	stream, err := s.stream(ctx, name)
-	switch f.format = cmp.Or(format, stream.Format, linesFormat); {
+	f.format = cmp.Or(format, stream.Format, linesFormat)
+	switch err = cmp.Or(err, checkFormatFits(f.format, parseSources(sources))); {
 	case err != nil || stream.Format == f.format:
 		return f.format, err
 	case stream.Format != "":
 		return "", usageError("stream %q holds %s records, not %s; use another stream, or add --format %[2]s", name, stream.Format, f.format)
 	}
 	return f.format, s.Submit(ctx, fsm.Command{Configure: &fsm.Configure{Stream: name, Format: f.format}})
+}
+
+func checkFormatFits(format string, sources []source) error {
+	if format == csvFormat && slices.ContainsFunc(sources, func(s source) bool { return s.kind == kafkaSource }) {
+		return usageError("a Kafka message is stored as it is, so it cannot go into a stream of CSV; use lines, and name its columns with the groups of --grep")
+	}
+	return nil
 }
 
 // cutter returns how to cut text, once configureStream has settled the format.

@@ -47,6 +47,9 @@ func (w *Writer) Cursor() []byte {
 	return bytes.Clone(w.cursor)
 }
 
+// Logger returns the store's logger, with the stream and the source as attributes.
+func (w *Writer) Logger() *slog.Logger { return w.logger }
+
 // Quota returns the most records to put in one Store. More are accepted, up to
 // weir.MaxAppendRecords, but make a rate limit uneven.
 func (w *Writer) Quota() int { return w.pacer.recordsIn(paceStep) }

@@ -1,12 +1,57 @@
 package kafka
 
 import (
-	"errors"
+	"cmp"
+	"strconv"
+	"strings"
 
+	"github.com/weir/weir/internal/fault"
 	"github.com/weir/weir/internal/kafkaurl"
 	"github.com/weir/weir/receiver"
+	kafkareceiver "github.com/weir/weir/receiver/kafka"
 )
 
-func (opener) Receiver(string, kafkaurl.SourceOptions) (receiver.Receiver, error) {
-	return nil, errors.ErrUnsupported
+func (opener) Receiver(url string, flags kafkaurl.SourceOptions) (receiver.Receiver, error) {
+	u, err := kafkaurl.Parse(url, "partitions", "start", "name", "skip-gaps", "skip-oversized")
+	if err != nil {
+		return nil, err
+	}
+	start := cmp.Or(u.Parameters.Get("start"), "earliest")
+	if start != "earliest" && start != "latest" {
+		return nil, fault.New(fault.ErrInvalid, "the Kafka URL has start=%s; use earliest or latest", start)
+	}
+	partitions, partitionsErr := parsePartitions(u.Parameters.Get("partitions"))
+	skipGaps, gapsErr := u.Bool("skip-gaps")
+	skipOversized, oversizedErr := u.Bool("skip-oversized")
+	if err := cmp.Or(partitionsErr, gapsErr, oversizedErr); err != nil {
+		return nil, err
+	}
+	return kafkareceiver.New(kafkareceiver.Options{
+		Brokers: u.Brokers, Topic: u.Topic, TLS: u.TLS, SASL: u.SASL, User: u.User, Password: u.Password,
+		Name: u.Parameters.Get("name"), Partitions: partitions, FromLatest: start == "latest",
+		Again: flags.Again, Once: flags.Once, SkipGaps: skipGaps, SkipOversized: skipOversized,
+	}), nil
+}
+
+// parsePartitions reads a list such as 0-3,8.
+func parsePartitions(list string) (partitions []int, err error) {
+	const most = 100_000
+	if list == "" {
+		return nil, nil
+	}
+	for item := range strings.SplitSeq(list, ",") {
+		from, to, isRange := strings.Cut(item, "-")
+		if !isRange {
+			to = from
+		}
+		first, firstErr := strconv.ParseUint(from, 10, 31)
+		last, lastErr := strconv.ParseUint(to, 10, 31)
+		if firstErr != nil || lastErr != nil || first > last || uint64(len(partitions))+last-first >= most {
+			return nil, fault.New(fault.ErrInvalid, "the Kafka URL has %q among its partitions; list up to %d, as in partitions=0-3,8", item, most)
+		}
+		for p := first; p <= last; p++ {
+			partitions = append(partitions, int(p))
+		}
+	}
+	return partitions, nil
 }

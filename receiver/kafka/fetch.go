@@ -1,0 +1,156 @@
+package kafka
+
+import (
+	"cmp"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weir/weir"
+	"github.com/weir/weir/internal/fault"
+)
+
+const (
+	readUncommitted, readCommitted = 0, 1
+
+	fetchWaitMillis = 500
+	// A broker exceeds these two only to send one whole batch.
+	fetchBytes          = 4 << 20
+	partitionFetchBytes = 1 << 20
+	// unpackBytes is how much of a partition's answer is unpacked; the rest is fetched again.
+	unpackBytes = 16 << 20
+	// maxBatchBytes is the most that one of Kafka's batches may unpack to.
+	maxBatchBytes = 128 << 20
+	// appendBytes is where an append is cut, unless it is of one record.
+	appendBytes = 1 << 20
+)
+
+func (r *reader) fetchRequest(partitions []partition) *kmsg.FetchRequest {
+	topic := kmsg.NewFetchRequestTopic()
+	topic.Topic, topic.TopicID = r.options.Topic, r.at.TopicID
+	for _, i := range rand.Perm(len(partitions)) { // a broker fills its answer from the front
+		p := kmsg.NewFetchRequestTopicPartition()
+		p.Partition, p.CurrentLeaderEpoch = partitions[i].id, partitions[i].leaderEpoch
+		p.FetchOffset, p.PartitionMaxBytes = r.at.places[p.Partition].Next, partitionFetchBytes
+		topic.Partitions = append(topic.Partitions, p)
+	}
+	request := kmsg.NewPtrFetchRequest()
+	request.ReplicaID, request.SessionEpoch, request.IsolationLevel = -1, -1, readCommitted // a consumer, with no session
+	request.MinBytes, request.MaxBytes, request.MaxWaitMillis = 1, fetchBytes, fetchWaitMillis
+	request.Topics = append(request.Topics, topic)
+	return request
+}
+
+// take stores the records of an answer, up to its first failure.
+func (r *reader) take(ctx context.Context, response *kmsg.FetchResponse) error {
+	if err := kerr.ErrorForCode(response.ErrorCode); err != nil {
+		return brokerError{err}
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, topic := range response.Topics {
+		for i := range topic.Partitions {
+			if err := r.takePartition(ctx, &topic.Partitions[i]); err != nil {
+				return cmp.Or(r.store(ctx), err)
+			}
+		}
+	}
+	err := r.store(ctx)
+	r.reached = time.Now()
+	return err
+}
+
+func (r *reader) takePartition(ctx context.Context, answer *kmsg.FetchResponseTopicPartition) error {
+	id := answer.Partition
+	fetched, next := kgo.ProcessFetchPartition(
+		kgo.ProcessFetchPartitionOpts{Offset: r.at.places[id].Next, IsolationLevel: kgo.ReadCommitted(), Partition: id},
+		answer, &rationed{Decompressor: r.client.OptValue(kgo.WithDecompressor).(kgo.Decompressor)}, nil)
+	if r.options.Once {
+		next = min(next, r.ends[id])
+	}
+	for _, record := range fetched.Records {
+		if record.Offset >= next {
+			break
+		}
+		if err := r.add(ctx, record); err != nil {
+			return err
+		}
+	}
+	if next > r.at.places[id].Next {
+		r.at.places[id] = place{next, epochBefore(next, answer.RecordBatches)}
+	}
+
+	switch huge, isHuge := errors.AsType[*kgo.ErrDecompressTooLarge](fetched.Err); {
+	case fetched.Err == nil || errors.Is(fetched.Err, errRationSpent) || r.finished(partition{id: id}):
+		return nil
+	case isHuge:
+		return r.skipOversized(id, place{huge.NextOffset, huge.Epoch},
+			fmt.Sprintf("offsets %d to %d of partition %d are a batch that unpacks to over %d MiB", huge.Offset, huge.NextOffset-1, id, maxBatchBytes>>20))
+	}
+	return brokerError{fmt.Errorf("fetch offset %d of partition %d: %w", next, id, fetched.Err)}
+}
+
+func (r *reader) add(ctx context.Context, record *kgo.Record) error {
+	after, size := place{record.Offset + 1, record.LeaderEpoch}, len(record.Value)
+	if size > weir.MaxAppendBytes {
+		return r.skipOversized(record.Partition, after,
+			fmt.Sprintf("offset %d of partition %d has %d bytes, over the limit of %d MiB for a record", record.Offset, record.Partition, size, weir.MaxAppendBytes>>20))
+	}
+	if len(r.pending) >= r.w.Quota() || r.pendingBytes+size > appendBytes {
+		if err := r.store(ctx); err != nil {
+			return err
+		}
+	}
+	r.pending, r.pendingBytes = append(r.pending, record.Value), r.pendingBytes+size
+	r.at.places[record.Partition] = after
+	return nil
+}
+
+func (r *reader) skipOversized(id int32, after place, what string) error {
+	if !r.options.SkipOversized {
+		return fault.New(weir.ErrTooLarge, "%s; the records before are stored. To leave out such records, add skip-oversized=true to the URL (Options.SkipOversized)", what)
+	}
+	r.w.Logger().Warn("gap: left out, as " + what)
+	r.at.places[id] = after
+	return nil
+}
+
+// epochBefore returns the leader epoch of the last batch that starts before an
+// offset. The client hands over no record of an aborted or emptied batch.
+//
+//	| first offset 8B | length of the rest 4B | leader epoch 4B | format 1B | ...
+func epochBefore(offset int64, batches []byte) int32 {
+	const formatWithEpochs = 2
+	epoch := int32(noEpoch)
+	for len(batches) > 16 && int64(binary.BigEndian.Uint64(batches)) < offset {
+		if batches[16] == formatWithEpochs {
+			epoch = int32(binary.BigEndian.Uint32(batches[12:]))
+		}
+		batches = batches[min(12+int64(binary.BigEndian.Uint32(batches[8:])), int64(len(batches))):]
+	}
+	return epoch
+}
+
+var errRationSpent = errors.New("enough is unpacked for now")
+
+// rationed refuses further batches once it has unpacked unpackBytes.
+type rationed struct {
+	kgo.Decompressor
+	unpacked int
+}
+
+func (d *rationed) Decompress(packed []byte, codec kgo.CompressionCodecType) ([]byte, error) {
+	if d.unpacked >= unpackBytes {
+		return nil, errRationSpent
+	}
+	data, err := d.Decompressor.Decompress(packed, codec)
+	d.unpacked += len(data)
+	return data, err
+}

@@ -1,0 +1,128 @@
+// Package kafka reads a Kafka topic into a stream.
+//
+// The offsets of the topic's partitions are the source's cursor, stored
+// atomically with the records. Each committed record is therefore stored exactly
+// once, in its partition's order, whenever either side dies. The receiver joins
+// no consumer group and writes nothing to Kafka.
+//
+// A record is the value of a message, without its key, headers and timestamp.
+// A tombstone is an empty record.
+package kafka
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/weir/weir"
+	"github.com/weir/weir/internal/fault"
+	"github.com/weir/weir/internal/kafkaclient"
+	"github.com/weir/weir/internal/kafkaurl"
+	"github.com/weir/weir/receiver"
+)
+
+// oncePatience is how long a receiver with Once, which someone waits for, tries
+// to get back to brokers that it has lost.
+const oncePatience = time.Minute
+
+// ErrGap means that Kafka no longer holds what comes after the stored offsets:
+// it has deleted records, or the topic was truncated or created anew.
+var ErrGap = errors.New("gap in a Kafka topic")
+
+// Options configure [New]. Brokers and Topic are required.
+type Options struct {
+	// Brokers are some of the cluster's, each as HOST:PORT, or HOST for port 9092.
+	Brokers []string
+	Topic   string
+	// TLS, unless nil, secures the connections.
+	TLS *tls.Config
+	// SASL is "plain", "scram-sha-256" or "scram-sha-512", or "" for none.
+	SASL, User, Password string
+
+	// Name tells apart sources of one stream whose topics have the same name.
+	// It keys the cursor, and is the topic by default.
+	Name string
+	// Partitions are those to read. By default all are, also ones added later.
+	Partitions []int
+	// FromLatest makes a source that has no cursor start at the topic's end,
+	// not at the oldest record.
+	FromLatest bool
+	// Again discards the cursor. A restart of the receiver does not do so once more.
+	Again bool
+	// Once ends the receiver at the offsets that were committed when it started.
+	// It then fails if it cannot reach the topic at first, or later for a minute.
+	Once bool
+	// SkipGaps turns [ErrGap] into a warning, and goes on with what Kafka has.
+	SkipGaps bool
+	// SkipOversized leaves out, with a warning, a value over weir.MaxAppendBytes.
+	// Otherwise that is a permanent error, after the records before it are stored.
+	SkipOversized bool
+}
+
+// New returns a receiver of a topic. Its name is "kafka:" and [Options].Name,
+// so it keeps its cursor when brokers, credentials or partitions change.
+func New(o Options) receiver.Receiver {
+	o.Brokers, o.Partitions = slices.Clone(o.Brokers), slices.Clone(o.Partitions)
+	return &source{options: o}
+}
+
+// A source holds what outlasts a restart.
+type source struct {
+	options Options
+	// reached is when the topic last answered, or zero if it never has.
+	reached time.Time
+	// ends says where each partition ends under Once, from the first survey on.
+	ends map[int32]int64
+}
+
+func (s *source) Name() string { return "kafka:" + cmp.Or(s.options.Name, s.options.Topic) }
+
+func (s *source) Receive(ctx context.Context, w *receiver.Writer) error {
+	err := s.read(ctx, w)
+	if lost := w.Flush(context.WithoutCancel(ctx)); lost != nil {
+		err = lost
+	} else if err == nil || ctx.Err() != nil {
+		return nil
+	}
+	err = fmt.Errorf("%s: %w", s.Name(), err)
+	_, isKafkas := errors.AsType[brokerError](err)
+	outOfPatience := isKafkas && time.Since(s.reached) > oncePatience
+	if errors.Is(err, ErrGap) || kafkaclient.IsRefusal(err) || s.options.Once && (outOfPatience || errors.Is(err, weir.ErrNoSpace)) {
+		return receiver.Permanent(err)
+	}
+	return err
+}
+
+// A brokerError is a failure to get an answer from Kafka.
+type brokerError struct{ error }
+
+func (e brokerError) Unwrap() error { return e.error }
+
+func (s *source) read(ctx context.Context, w *receiver.Writer) (err error) {
+	o := s.options
+	if slices.ContainsFunc(o.Partitions, func(p int) bool { return p < 0 }) {
+		return fault.New(weir.ErrInvalid, "a partition's number cannot be negative")
+	}
+	r := &reader{source: s, w: w}
+	if !o.Again {
+		if r.at, err = parseCursor(w.Cursor()); err != nil {
+			return err
+		}
+	}
+	r.stored = w.Cursor()
+	r.client, err = kafkaclient.New(
+		kafkaurl.Connection{Brokers: o.Brokers, Topic: o.Topic, TLS: o.TLS, SASL: o.SASL, User: o.User, Password: o.Password},
+		kgo.RequestRetries(max(2, len(o.Brokers))), // enough to try each; the supervisor does the rest, and tells of it
+		kgo.MaxDecompressBatchBytes(maxBatchBytes))
+	if err != nil {
+		return err
+	}
+	defer r.client.Close()
+	return r.run(ctx)
+}

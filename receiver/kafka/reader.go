@@ -1,0 +1,99 @@
+package kafka
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/weir/weir/receiver"
+)
+
+// surveyInterval is how long a new partition can go unnoticed.
+var surveyInterval = 5 * time.Second
+
+// A reader is one call of Receive. It sends its own fetch requests, because the
+// client's consumer does not tell how far it has come through aborted or
+// compacted offsets: a cursor left behind them would see a gap once they are
+// deleted, and Once would wait for a record that never comes.
+type reader struct {
+	*source
+	w      *receiver.Writer
+	client *kgo.Client
+
+	// mu lets one broker's answer be unpacked and stored at a time.
+	mu sync.Mutex
+	// at is the cursor after pending, and stored the one before.
+	at           cursor
+	stored       []byte
+	pending      [][]byte
+	pendingBytes int
+}
+
+// run alternates between a survey of the topic and fetches from its leaders.
+func (r *reader) run(ctx context.Context) error {
+	for failedBefore := false; ; {
+		leaders, err := r.survey(ctx)
+		if err != nil {
+			return err
+		}
+		until := time.Now().Add(surveyInterval)
+		group, ctx := errgroup.WithContext(ctx)
+		for leader, partitions := range leaders {
+			group.Go(func() error { return r.follow(ctx, leader, partitions, until) })
+		}
+		err = group.Wait()
+		// A survey finds a leader that has moved, and explains an offset out of range.
+		if _, answered := errors.AsType[*kerr.Error](err); err != nil && (!answered || failedBefore) {
+			return err
+		}
+		if failedBefore = err != nil; len(leaders) == 0 {
+			return nil
+		}
+	}
+}
+
+// follow fetches from one broker until it is time for a survey.
+func (r *reader) follow(ctx context.Context, leader int32, partitions []partition, until time.Time) error {
+	for {
+		r.mu.Lock()
+		partitions = slices.DeleteFunc(partitions, r.finished)
+		request := r.fetchRequest(partitions)
+		r.mu.Unlock()
+		if len(partitions) == 0 {
+			return nil
+		}
+		response, err := request.RequestWith(ctx, r.client.Broker(int(leader)))
+		if err != nil {
+			return brokerError{err}
+		}
+		if err := r.take(ctx, response); err != nil || time.Now().After(until) {
+			return err
+		}
+	}
+}
+
+func (r *reader) finished(p partition) bool {
+	return r.options.Once && r.at.places[p.id].Next >= r.ends[p.id]
+}
+
+// store appends the pending records with the cursor, if either is news.
+func (r *reader) store(ctx context.Context) error {
+	cursor := r.at.encode()
+	if len(r.pending) == 0 && bytes.Equal(cursor, r.stored) {
+		return nil
+	}
+	// After a failure the records stay pending, so no later cursor passes them.
+	if err := r.w.Store(ctx, r.pending, cursor); err != nil {
+		return err
+	}
+	clear(r.pending)
+	r.stored, r.pending, r.pendingBytes = cursor, r.pending[:0], 0
+	return nil
+}
