@@ -1,0 +1,5 @@
+package kafka
+
+import "time"
+
+func init() { surveyInterval = 50 * time.Millisecond }
