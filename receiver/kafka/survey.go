@@ -108,8 +108,11 @@ func (r *reader) measure(ctx context.Context, leader int32, partitions []partiti
 	for i := range partitions {
 		p := &partitions[i]
 		p.first, p.committed, p.end, p.intact = first[p.id], max(first[p.id], committed[p.id]), end[p.id], end[p.id]
-		if epochEnd, asked := epochEnds[p.id]; asked {
-			p.intact = min(p.end, max(epochEnd, 0))
+		switch epochEnd, asked := epochEnds[p.id]; {
+		case asked && epochEnd >= 0:
+			p.intact = min(p.end, epochEnd)
+		case asked && r.at.places[p.id].Epoch > p.leaderEpoch: // as after a restore from a backup
+			p.intact = 0
 		}
 	}
 	return err
