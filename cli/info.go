@@ -1,15 +1,11 @@
 package cli
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"fmt"
-	"io"
-	"strings"
+	"slices"
 	"time"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"github.com/weir/weir/internal/node"
@@ -45,6 +41,8 @@ type streamReport struct {
 	Last        string `json:"last,omitempty"`
 	Trimmed     uint64 `json:"records_trimmed,omitempty"`
 	Retain      string `json:"retain,omitempty"`
+	// Rate is in records a second since the last report of --watch.
+	Rate *float64 `json:"records_per_second,omitempty"`
 }
 
 type sourceReport struct {
@@ -64,39 +62,82 @@ type jobReport struct {
 	Behind     uint64   `json:"records_behind"`
 	LagSeconds float64  `json:"lag_seconds"`
 	Query      string   `json:"query,omitempty"`
+
+	// Only info has these.
+	StateBytes uint64          `json:"state_bytes,omitempty"`
+	Error      string          `json:"error,omitempty"`
+	Activity   *activityReport `json:"activity,omitempty"`
+}
+
+// An activityReport covers the time since the store was opened.
+type activityReport struct {
+	Batches           uint64  `json:"batches"`
+	Records           uint64  `json:"records"`
+	Rows              uint64  `json:"rows"`
+	Late              uint64  `json:"late"`
+	Skipped           uint64  `json:"skipped"`
+	ProcessingSeconds float64 `json:"last_processing_seconds"`
+	DelaySeconds      float64 `json:"last_scheduling_delay_seconds"`
 }
 
 func (a *app) infoCommand() *cobra.Command {
-	var asJSON bool
-	cmd := &cobra.Command{
+	var (
+		asJSON, watch bool
+		every         time.Duration
+		cmd           *cobra.Command
+	)
+	cmd = &cobra.Command{
 		Use:   "info --dir D",
 		Short: "Show a store's streams, sources, jobs and disk use",
 		Example: `  streamctl info --dir data
+  streamctl info --dir data --watch
   streamctl info --dir data --json | jq '.jobs[].lag_seconds'`,
 		Args: atMostArgs(0),
 		RunE: action(func(ctx context.Context, c *console, _ []string) error {
-			return a.withStore(ctx, c, existing, func(s store) error {
-				r, err := s.report(ctx)
-				if err != nil {
-					return err
-				}
-				if asJSON {
-					return writeJSONLines(c, r)
-				}
-				return r.print(c)
-			})
+			if watch {
+				return a.watchInfo(ctx, c, every, asJSON)
+			}
+			if err := refuseFlags(cmd, "without --watch", "every"); err != nil {
+				return err
+			}
+			r, err := a.readReport(ctx, c, true)
+			if err != nil {
+				return err
+			}
+			if asJSON {
+				return writeJSONLines(c, r)
+			}
+			return r.print(c)
 		}),
 	}
 	a.addStoreFlags(cmd)
 	cmd.Flags().BoolVar(&asJSON, "json", false, "write one JSON object")
+	cmd.Flags().BoolVar(&watch, "watch", false, "repeat until interrupted, with rates")
+	cmd.Flags().DurationVar(&every, "every", time.Second, "how often --watch looks")
 	return cmd
 }
 
+// readReport holds the store only for that long. If settled, it counts every
+// acknowledged record, which may cut a block early.
+func (a *app) readReport(ctx context.Context, c *console, settled bool) (r report, err error) {
+	err = a.withStore(ctx, c, existing, func(s store) (err error) {
+		if settled {
+			err = s.settle(ctx)
+		}
+		if err == nil {
+			r, err = s.report(ctx)
+		}
+		return err
+	})
+	return r, err
+}
+
 func (s store) report(ctx context.Context) (report, error) {
-	if err := s.settle(ctx); err != nil {
+	info, err := s.Info(ctx)
+	if err != nil {
 		return report{}, err
 	}
-	info, err := s.Info(ctx)
+	activities, err := s.Activity(ctx, node.ActivityQuery{Recent: 1})
 	r := report{Dir: info.Dir, DiskBytes: info.DiskBytes, MaxBytes: info.MaxBytes, Streams: []streamReport{}, Sources: []sourceReport{}, Jobs: []jobReport{}}
 	if s.remote {
 		r.Holder = &holderReport{BlockInterval: info.BlockInterval.String(), Codec: info.Codec, Failure: info.Failure}
@@ -113,9 +154,26 @@ func (s store) report(ctx context.Context) (report, error) {
 		})
 	}
 	for _, job := range info.Jobs {
-		r.Jobs = append(r.Jobs, describeJob(job))
+		described := describeJob(job)
+		if i := slices.IndexFunc(activities, func(a node.JobActivity) bool { return a.Job == described.Name }); i >= 0 {
+			described.add(activities[i])
+		}
+		r.Jobs = append(r.Jobs, described)
 	}
 	return r, err
+}
+
+func (r *jobReport) add(a node.JobActivity) {
+	r.Error = a.Error
+	for _, size := range a.StateBytes {
+		r.StateBytes += size
+	}
+	if t := a.Totals; len(a.Recent) > 0 {
+		r.Activity = &activityReport{
+			Batches: t.Batches, Records: t.Records, Rows: t.Rows, Late: t.Late, Skipped: t.Skipped,
+			ProcessingSeconds: a.Recent[0].Processing.Seconds(), DelaySeconds: a.Recent[0].SchedulingDelay.Seconds(),
+		}
+	}
 }
 
 func describeJob(job node.JobInfo) jobReport {
@@ -136,57 +194,4 @@ func describeJob(job node.JobInfo) jobReport {
 		r.Query = q.String()
 	}
 	return r
-}
-
-func (r report) print(out io.Writer) error {
-	var text bytes.Buffer
-	fmt.Fprintf(&text, "%s: %s on disk", escape(r.Dir), humanize.Bytes(uint64(r.DiskBytes)))
-	if r.MaxBytes > 0 {
-		fmt.Fprintf(&text, ", blocks capped at %s", humanize.Bytes(r.MaxBytes))
-	}
-	if h := r.Holder; h != nil {
-		fmt.Fprintf(&text, ", open in another process (block interval %s, codec %s)", h.BlockInterval, h.Codec)
-		if h.Failure != "" {
-			fmt.Fprintf(&text, "\nWRITES ARE REFUSED: %s", escape(h.Failure))
-		}
-	}
-	text.WriteByte('\n')
-	for _, section := range []string{streamTable(r.Streams), sourceTable(r.Sources), jobTable(r.Jobs)} {
-		if section != "" {
-			text.WriteString("\n" + section)
-		}
-	}
-	_, err := text.WriteTo(out)
-	return err
-}
-
-func streamTable(streams []streamReport) string {
-	return tableOf(streams, "STREAM FORMAT RECORDS BLOCKS SIZE STORED FIRST LAST RETAIN", func(s streamReport) []string {
-		return []string{s.Name, s.Format, fmt.Sprint(s.Records), fmt.Sprint(s.Blocks), humanize.Bytes(s.Bytes), humanize.Bytes(s.StoredBytes), s.First, s.Last, s.Retain}
-	})
-}
-
-func sourceTable(sources []sourceReport) string {
-	return tableOf(sources, "STREAM STATE RESTARTS SOURCE ERROR", func(s sourceReport) []string {
-		return []string{s.Stream, s.State, fmt.Sprint(s.Restarts), s.Name, s.LastError}
-	})
-}
-
-func jobTable(jobs []jobReport) string {
-	return tableOf(jobs, "JOB STATE COMMITTED BEHIND LAG QUERY", func(j jobReport) []string {
-		lag := time.Duration(j.LagSeconds * float64(time.Second)).Round(100 * time.Millisecond)
-		goCode := fmt.Sprintf("Go code over %s, every %s", strings.Join(j.Streams, ", "), j.Batch)
-		return []string{j.Name, j.State, j.Committed, fmt.Sprint(j.Behind), lag.String(), cmp.Or(j.Query, goCode)}
-	})
-}
-
-// tableOf returns an aligned row for each item, or "" if there are none.
-func tableOf[T any](items []T, header string, cells func(T) []string) string {
-	rows := make([][]string, len(items))
-	for i, item := range items {
-		for _, cell := range cells(item) {
-			rows[i] = append(rows[i], escape(cmp.Or(cell, "-")))
-		}
-	}
-	return string(newTable(nil, strings.Fields(header)...).align(rows))
 }

@@ -17,6 +17,10 @@ var (
 	// ErrPermanent is for a sink to wrap in an error that no retry can mend.
 	// The job then stops.
 	ErrPermanent = errors.New("permanent failure")
+	// ErrSkip is for a function to return in order to leave its record out. The
+	// job goes on, writes no dead letter, and counts the record as skipped. Return
+	// it before emitting rows or changing state.
+	ErrSkip = errors.New("skip this record")
 )
 
 // An Error is a failure in one of a job's operators.

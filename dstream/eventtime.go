@@ -238,6 +238,7 @@ func (e *eventOperator[K, V]) step(b *batch) (none RDD[WindowResult[K, V]], _ er
 	if !b.closing && e.patience.holdsAt(b.time) {
 		p.Watermark = before.Watermark
 	}
+	b.late.Add(uint64(len(e.late)))
 	e.greatest, e.late, e.lastLate = Optional[int64]{}, nil, e.late
 	if *p != before {
 		encoded, _ := binary.Append(nil, binary.BigEndian, p) // cannot fail on integers

@@ -54,6 +54,7 @@ type operator struct {
 	// saved means that its own state is in the checkpoint, and afterSaved that
 	// an ancestor's is.
 	saved, afterSaved bool
+	stateName         string
 	// remembers means that its rows may depend on every earlier batch.
 	remembers bool
 
@@ -141,7 +142,7 @@ func (op *operator) saveAs(name string, description checkpoint.Operator) *savedS
 	if op.graph.saved[name] != nil {
 		op.fail("another operator has the same name")
 	}
-	op.saved, op.graph.saved[name] = true, &savedState{description: description}
+	op.saved, op.stateName, op.graph.saved[name] = true, name, &savedState{description: description}
 	return op.graph.saved[name]
 }
 

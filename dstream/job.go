@@ -32,6 +32,10 @@ type Options struct {
 	// update the job's state but are not written, so the sink keeps rows that this
 	// store may not reproduce, and never gets this store's rows for that time.
 	AcceptSinkAhead bool
+	// OnBatch, unless nil, hears of each batch of a run once it is committed, in
+	// order, so a crash may keep it from hearing of some. The job waits for it. A
+	// batch with no input and nothing due does not run.
+	OnBatch func(weir.BatchStats)
 	// Query is stored with the job, for a program that builds jobs from text. A
 	// job does not resume under another one.
 	Query string

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/weir/weir/internal/clock"
 	"github.com/weir/weir/internal/fsm"
@@ -29,6 +30,7 @@ type scheduler struct {
 
 	position int64 // the last batch that is done
 	view     node.View
+	viewedAt time.Time
 	leaps    []fsm.Leap
 	settling int64
 }
@@ -64,7 +66,7 @@ func (s *scheduler) watch(ctx context.Context, w node.Watch) error {
 	if err != nil {
 		return err
 	}
-	s.view = view
+	s.view, s.viewedAt = view, time.Now()
 	for _, in := range s.graph.inputs {
 		in.head = view.Streams[in.stream]
 	}

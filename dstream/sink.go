@@ -134,7 +134,9 @@ func (o *outlet[T]) write(b *batch, rows []T) error {
 	if len(rows) == 0 || !b.Time.After(o.reached) {
 		return nil
 	}
-	o.written = true
+	if o.written = true; o.id.Name != deadLetterOutput {
+		b.written.Add(uint64(len(rows)))
+	}
 	return o.call(func() error { return o.tx.Write(b.ctx, b.Time, rows) })
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -30,6 +31,8 @@ type batch struct {
 	// keepLetters makes a record that a function fails on a dead letter.
 	keepLetters bool
 	label       string // of the operator whose step is running
+
+	late, skipped, written atomic.Uint64
 
 	mu      sync.Mutex
 	letters []deadLetter
@@ -161,8 +164,14 @@ func guard[T any](t *task, label string, f func(T) error) func(T) {
 	}
 }
 
-// reject stops the task, or sets the record aside as a dead letter.
+// reject skips the record, sets it aside as a dead letter, or stops the task.
 func reject[T any](t *task, label string, record T, err error, repeating bool) {
+	if errors.Is(err, ErrSkip) {
+		if !repeating {
+			t.batch.skipped.Add(1)
+		}
+		return
+	}
 	if t.batch.keepLetters {
 		if !repeating {
 			t.letters = append(t.letters, newDeadLetter(t, label, show(record), err))

@@ -2,6 +2,7 @@
 //
 //	POST /v1/streams/{name}  stores the body's lines as one append
 //	GET  /healthz            200 if writes can be acknowledged, else 503
+//	GET  /metrics            Prometheus metrics; see [NewCollector]
 //
 // A POST is answered with 200 and {"records":2,"duplicate":false} once it is
 // acknowledged. With the headers Weir-Producer: ID and Weir-Sequence: N (1, 2,
@@ -74,6 +75,7 @@ func New(store *weir.Store, options Options) http.Handler {
 	}
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", h.health)
+	mux.Handle("GET /metrics", h.guard.protect(metricsHandler(store)))
 	mux.Handle("POST /v1/streams/{name}", h.guard.protect(http.HandlerFunc(h.ingest)))
 	if options.Control {
 		if api := control.Handler(h.backend); api != nil {

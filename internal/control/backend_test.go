@@ -121,7 +121,7 @@ var behaviours = map[string]func(t *testing.T, b node.Backend, host *node.Node){
 		wantEqual(t, len(must(b.Info(t.Context())).Sources), 0)
 	},
 	"a replay gives its output, then its error": func(t *testing.T, b node.Backend, host *node.Node) {
-		request := node.ReplayRequest{Job: "j", Output: "o", To: time.UnixMilli(1234567).UTC(), Cold: true}
+		request := node.ReplayRequest{Job: "j", Output: "o", To: time.UnixMilli(1234567).UTC(), Cold: true, SkipGaps: true}
 		wantErr(t, b.ReplayJob(t.Context(), request, io.Discard), fault.ErrNotFound)
 		output := strings.Repeat("line\n", maxPieceBytes/2)
 		for _, outcome := range []error{nil, errors.Join(fault.ErrCorrupt, fault.ErrFailed)} {
@@ -141,6 +141,18 @@ var behaviours = map[string]func(t *testing.T, b node.Backend, host *node.Node){
 				detach()
 			}
 		}
+	},
+	"a job's latest batches are kept, to the millisecond": func(t *testing.T, b node.Backend, _ *node.Node) {
+		register(t, b)
+		report := node.JobReport{Job: "j", Operators: []node.Operator{{Label: "a"}, {Label: "b", Parents: []int{0}}}}
+		for i := range node.RecentBatches + 5 {
+			report.Batches = append(report.Batches, node.BatchReport{Time: time.UnixMilli(int64(i)).UTC(), Records: 2})
+		}
+		wantErr(t, b.ReportJob(t.Context(), report), nil)
+		got := must(b.Activity(t.Context(), node.ActivityQuery{Recent: 2 * node.RecentBatches}))[0]
+		wantEqual(t, got.Recent, report.Batches[5:])
+		wantEqual(t, got.Operators, report.Operators)
+		wantEqual(t, got.Totals.Records, uint64(2*len(report.Batches)))
 	},
 	"Close ends calls, and can be repeated": func(t *testing.T, b node.Backend, _ *node.Node) {
 		watched := make(chan error)

@@ -120,6 +120,15 @@ func (c *client) Info(ctx context.Context) (node.Info, error) {
 	return infoMethod.ask(ctx, c, nothing{})
 }
 
+func (c *client) ReportJob(ctx context.Context, r node.JobReport) error {
+	_, err := batchesMethod.ask(ctx, c, r)
+	return err
+}
+
+func (c *client) Activity(ctx context.Context, q node.ActivityQuery) ([]node.JobActivity, error) {
+	return activityMethod.ask(ctx, c, q)
+}
+
 // Submit repeats a Reset only if it is known not to have been applied.
 func (c *client) Submit(ctx context.Context, command fsm.Command) error {
 	return c.repeat(ctx, func(ctx context.Context, l *link) error {

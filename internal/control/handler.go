@@ -36,6 +36,8 @@ var handlers = map[string]handler{
 	attachMethod.name:   attachMethod.serve,
 	detachMethod.name:   detachMethod.serve,
 	reportMethod.name:   reportMethod.serve,
+	batchesMethod.name:  batchesMethod.serve,
+	activityMethod.name: activityMethod.serve,
 	leaveMethod.name:    leaveMethod.serve,
 	blockCall:           (*session).serveBlock,
 	exportCall:          (*session).serveExport,

@@ -54,6 +54,8 @@ var (
 	attachMethod   = action("attach", (*session).attach)
 	detachMethod   = action("detach", (*session).detach)
 	reportMethod   = action("report", (*session).report)
+	batchesMethod  = action("batches", (*session).ReportJob)
+	activityMethod = query("activity", (*session).Activity)
 	leaveMethod    = action("leave", (*session).leave)
 )
 

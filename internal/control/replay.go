@@ -22,9 +22,9 @@ const maxPieceBytes = 1 << 20
 
 // A replayQuestion is a node.ReplayRequest whose times are plain numbers.
 type replayQuestion struct {
-	Job, Output string
-	From, To    instant
-	Cold        bool
+	Job, Output    string
+	From, To       instant
+	Cold, SkipGaps bool
 }
 
 type instant struct{ Seconds, Nanoseconds int64 }
@@ -60,7 +60,7 @@ func (s *session) serveReplay(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	request := node.ReplayRequest{Job: q.Job, Output: q.Output, From: q.From.time(), To: q.To.time(), Cold: q.Cold}
+	request := node.ReplayRequest{Job: q.Job, Output: q.Output, From: q.From.time(), To: q.To.time(), Cold: q.Cold, SkipGaps: q.SkipGaps}
 	err = s.guard(r.Context(), func() error { return s.ReplayJob(r.Context(), request, pieceWriter{w}) })
 	_ = pieceWriter{w}.send(0, wire.Encode(fault.Export(err))) // fails only if nobody listens
 	return nil
@@ -81,7 +81,7 @@ func (c *client) ReplayJob(ctx context.Context, r node.ReplayRequest, w io.Write
 		if l.held != nil {
 			return l.held.ReplayJob(ctx, r, w)
 		}
-		q := replayQuestion{Job: r.Job, Output: r.Output, From: instantOf(r.From), To: instantOf(r.To), Cold: r.Cold}
+		q := replayQuestion{Job: r.Job, Output: r.Output, From: instantOf(r.From), To: instantOf(r.To), Cold: r.Cold, SkipGaps: r.SkipGaps}
 		response, err := l.post(ctx, replayCall, wire.Encode(q))
 		if err != nil {
 			return err

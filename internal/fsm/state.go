@@ -60,6 +60,22 @@ func ReadState(db kv.Reader, q StateQuery) (page StatePage, err error) {
 	return page, err
 }
 
+// StateBytes returns the size of an operator's state: that of its keys and values
+// if it is small, and else an estimate of its space on disk.
+func (m *Machine) StateBytes(job, operator string) (size uint64, err error) {
+	const mostScanned = 256 << 10
+	prefix := keyIn(tableState, job, operator)
+	err = m.reads.Scan(prefix, prefix.end(), func(k, value []byte) (bool, error) {
+		size += uint64(len(k) - len(prefix) + len(value))
+		return size < mostScanned, nil
+	})
+	if err != nil || size < mostScanned {
+		return size, err
+	}
+	estimate, err := m.db.EstimateBytes(prefix, prefix.end())
+	return max(size, estimate), err
+}
+
 // WriteState adds changes to a job's state to a batch.
 func WriteState(batch *kv.Batch, job string, changes checkpoint.Changes) {
 	k := keyIn(tableState, job, changes.Operator)

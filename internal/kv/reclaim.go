@@ -48,3 +48,14 @@ func (db *DB) Reclaim(ctx context.Context, lower, upper []byte, thorough bool) e
 	}
 	return describe(db.health.dir, err)
 }
+
+// EstimateBytes returns about how much of the disk [lower, upper) takes. It
+// leaves out what is still only in memory.
+func (db *DB) EstimateBytes(lower, upper []byte) (uint64, error) {
+	if !db.calls.enter() {
+		return 0, fault.ErrClosed
+	}
+	defer db.calls.leave()
+	size, err := db.pebble.EstimateDiskUsage(lower, upper)
+	return size, describe(db.health.dir, err)
+}

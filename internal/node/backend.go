@@ -44,6 +44,10 @@ type Backend interface {
 	AttachJob(ctx context.Context, name string, replay Replayer) (detach func(), err error)
 	// ReplayJob replays a job that runs inside the process that holds the store.
 	ReplayJob(ctx context.Context, r ReplayRequest, w io.Writer) error
+	// ReportJob publishes what a running job has done.
+	ReportJob(ctx context.Context, r JobReport) error
+	// Activity returns what each job has reported since the store was opened.
+	Activity(ctx context.Context, q ActivityQuery) ([]JobActivity, error)
 	// ReportSource publishes the status of a receiver.
 	ReportSource(ctx context.Context, s SourceStatus) error
 
@@ -157,6 +161,7 @@ type Info struct {
 	Codec         string
 	DiskBytes     int64
 	MaxBytes      uint64
+	Replicated    bool
 	Failure       string // why writes are refused, if they are
 	Streams       []fsm.Stream
 	// Sources lists running receivers and, with no State, sources that have

@@ -14,6 +14,8 @@ type registry struct {
 	jobs    map[string]*runningJob
 	sources map[sourceKey]SourceStatus
 	changed chan struct{} // nil unless AwaitIdle waits
+
+	activity map[string]*JobActivity
 }
 
 type runningJob struct {
@@ -29,6 +31,7 @@ func (r *registry) update(change func()) {
 	defer r.mu.Unlock()
 	if r.jobs == nil {
 		r.jobs, r.sources = map[string]*runningJob{}, map[sourceKey]SourceStatus{}
+		r.activity = map[string]*JobActivity{}
 	}
 	change()
 	if r.changed != nil {

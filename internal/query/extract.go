@@ -1,6 +1,7 @@
 package query
 
 import (
+	"cmp"
 	"errors"
 	"math"
 	"regexp"
@@ -130,19 +131,20 @@ type reading struct {
 	dstream.Record
 	match []int
 	row   record.Row
+	skip  error // dstream.ErrSkip if it cannot be read
 }
 
-// extract emits a record's items, or tells the tally why there are none. It
-// fails only for an ambiguous value, and only if the tally is strict.
+// extract emits a record's items, or tells the tally why there are none and
+// skips it. It fails only for an ambiguous value, and only if the tally is strict.
 func (x *extractor) extract(t *tally, source dstream.Record, emit func(item)) error {
 	r := reading{extractor: x, tally: t, Record: source}
 	if !r.open() {
-		return nil
+		return r.skip
 	}
 	it, keep, p := r.item()
 	switch {
 	case p.reason != noReason:
-		return t.leaveOut(source, p)
+		return cmp.Or(t.leaveOut(source, p), dstream.ErrSkip)
 	case !keep:
 	case !x.words:
 		emit(it)
@@ -185,6 +187,7 @@ func (r *reading) open() bool {
 	}
 	if matches && !readable {
 		_ = r.tally.leaveOut(r.Record, problem{reason: unreadable, text: r.Text}) // only ambiguity fails
+		r.skip = dstream.ErrSkip
 	}
 	return matches && readable
 }

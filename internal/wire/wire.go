@@ -16,11 +16,13 @@ var (
 	encoder = must(cbor.EncOptions{
 		Sort:   cbor.SortCoreDeterministic,
 		String: cbor.StringToByteString,
+		Time:   cbor.TimeRFC3339Nano,
 	}.EncMode())
 	decoder = must(cbor.DecOptions{
 		MaxArrayElements:    math.MaxInt32,
 		MaxMapPairs:         math.MaxInt32,
 		ByteStringToString:  cbor.ByteStringToStringAllowed,
+		ByteStringToTime:    cbor.ByteStringToTimeAllowed,
 		FieldNameByteString: cbor.FieldNameByteStringAllowed,
 	}.DecMode())
 )

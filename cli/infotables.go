@@ -1,0 +1,83 @@
+package cli
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+)
+
+func (r report) print(out io.Writer) error {
+	var text bytes.Buffer
+	fmt.Fprintf(&text, "%s: %s on disk", escape(r.Dir), humanize.Bytes(uint64(r.DiskBytes)))
+	if r.MaxBytes > 0 {
+		fmt.Fprintf(&text, ", blocks capped at %s", humanize.Bytes(r.MaxBytes))
+	}
+	if h := r.Holder; h != nil {
+		fmt.Fprintf(&text, ", open in another process (block interval %s, codec %s)", h.BlockInterval, h.Codec)
+		if h.Failure != "" {
+			fmt.Fprintf(&text, "\nWRITES ARE REFUSED: %s", escape(h.Failure))
+		}
+	}
+	text.WriteByte('\n')
+	for _, section := range []string{streamTable(r.Streams), sourceTable(r.Sources), jobTable(r.Jobs), activityTable(r.Jobs)} {
+		if section != "" {
+			text.WriteString("\n" + section)
+		}
+	}
+	_, err := text.WriteTo(out)
+	return err
+}
+
+func streamTable(streams []streamReport) string {
+	if slices.ContainsFunc(streams, func(s streamReport) bool { return s.Rate != nil }) {
+		return tableOf(streams, "STREAM RECORDS/S RECORDS STORED LAST", func(s streamReport) []string {
+			return []string{s.Name, fmt.Sprintf("%.0f", *cmp.Or(s.Rate, new(float64))), fmt.Sprint(s.Records), humanize.Bytes(s.StoredBytes), s.Last}
+		})
+	}
+	return tableOf(streams, "STREAM FORMAT RECORDS BLOCKS SIZE STORED FIRST LAST RETAIN", func(s streamReport) []string {
+		return []string{s.Name, s.Format, fmt.Sprint(s.Records), fmt.Sprint(s.Blocks), humanize.Bytes(s.Bytes), humanize.Bytes(s.StoredBytes), s.First, s.Last, s.Retain}
+	})
+}
+
+func sourceTable(sources []sourceReport) string {
+	return tableOf(sources, "STREAM STATE RESTARTS SOURCE ERROR", func(s sourceReport) []string {
+		return []string{s.Stream, s.State, fmt.Sprint(s.Restarts), s.Name, s.LastError}
+	})
+}
+
+func jobTable(jobs []jobReport) string {
+	return tableOf(jobs, "JOB STATE COMMITTED BEHIND LAG QUERY", func(j jobReport) []string {
+		lag := time.Duration(j.LagSeconds * float64(time.Second)).Round(100 * time.Millisecond)
+		goCode := fmt.Sprintf("Go code over %s, every %s", strings.Join(j.Streams, ", "), j.Batch)
+		return []string{j.Name, j.State, j.Committed, fmt.Sprint(j.Behind), lag.String(), cmp.Or(j.Query, goCode)}
+	})
+}
+
+func activityTable(jobs []jobReport) string {
+	active := slices.DeleteFunc(slices.Clone(jobs), func(j jobReport) bool { return j.Activity == nil && j.Error == "" })
+	milliseconds := func(seconds float64) string { return fmt.Sprintf("%.0fms", 1000*seconds) }
+	return tableOf(active, "JOB BATCHES PROCESSING DELAY LATE SKIPPED SAVED ERROR", func(j jobReport) []string {
+		a := cmp.Or(j.Activity, &activityReport{})
+		return []string{
+			j.Name, fmt.Sprint(a.Batches), milliseconds(a.ProcessingSeconds), milliseconds(a.DelaySeconds),
+			fmt.Sprint(a.Late), fmt.Sprint(a.Skipped), humanize.Bytes(j.StateBytes), j.Error,
+		}
+	})
+}
+
+// tableOf returns an aligned row for each item, or "" if there are none.
+func tableOf[T any](items []T, header string, cells func(T) []string) string {
+	rows := make([][]string, len(items))
+	for i, item := range items {
+		for _, cell := range cells(item) {
+			rows[i] = append(rows[i], escape(cmp.Or(cell, "-")))
+		}
+	}
+	return string(newTable(nil, strings.Fields(header)...).align(rows))
+}

@@ -1,0 +1,137 @@
+package node
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/weir/weir/checkpoint"
+)
+
+// RecentBatches is how many of each job's batches a store remembers.
+const RecentBatches = 1000
+
+// ProcessingBounds are the upper bounds of Totals.Buckets.
+var ProcessingBounds = [...]time.Duration{
+	time.Millisecond, 5 * time.Millisecond, 25 * time.Millisecond, 100 * time.Millisecond, 250 * time.Millisecond,
+	500 * time.Millisecond, time.Second, 2500 * time.Millisecond, 10 * time.Second, time.Minute,
+}
+
+// A JobReport is what a job says at its start, after a commit, and on an error.
+type JobReport struct {
+	Job       string
+	Operators []Operator // nil keeps those reported before
+	Batches   []BatchReport
+	Error     string
+}
+
+// An Operator is a node of a job's graph.
+type Operator struct {
+	Label   string
+	Parents []int // places in the same list, all earlier
+	// Slide and Window are in milliseconds; Window is 0 unless it holds recent batches.
+	Slide, Window int64
+	// State is the name under which it saves state, if it does.
+	State string
+}
+
+// A BatchReport is the underlying type of weir.BatchStats, which explains it.
+type BatchReport struct {
+	Time                        time.Time
+	Partitions                  int
+	Records, Bytes              uint64
+	Rows, Late, Skipped         uint64
+	SchedulingDelay, Processing time.Duration
+}
+
+// Totals sum the batches and errors of a job.
+type Totals struct {
+	Batches, Records, Rows, Late, Skipped, Errors uint64
+	Processing                                    time.Duration
+	// Buckets count the batches that took up to each of ProcessingBounds.
+	Buckets [len(ProcessingBounds)]uint64
+}
+
+func (t *Totals) add(b BatchReport) {
+	t.Batches++
+	t.Records += b.Records
+	t.Rows += b.Rows
+	t.Late += b.Late
+	t.Skipped += b.Skipped
+	t.Processing += b.Processing
+	for i, bound := range ProcessingBounds {
+		if b.Processing <= bound {
+			t.Buckets[i]++
+		}
+	}
+}
+
+// An ActivityQuery asks for up to Recent of each job's latest batches.
+type ActivityQuery struct{ Recent int }
+
+// A JobActivity is what a job has done on this node since the store was opened.
+type JobActivity struct {
+	Job       string
+	Operators []Operator
+	Recent    []BatchReport // oldest first
+	Totals    Totals
+	// Error is why it has stopped or is retrying, until it commits again.
+	Error string
+	// StateBytes has about the size of each operator's saved state.
+	StateBytes map[string]uint64
+}
+
+// ReportJob implements Backend.
+func (n *Node) ReportJob(_ context.Context, r JobReport) error {
+	n.registry.update(func() {
+		a := n.registry.activity[r.Job]
+		if a == nil {
+			a = &JobActivity{}
+			n.registry.activity[r.Job] = a
+		}
+		if r.Operators != nil {
+			a.Operators = r.Operators
+		}
+		if r.Error != "" {
+			a.Error = r.Error
+			a.Totals.Errors++
+		}
+		for _, b := range r.Batches {
+			a.Totals.add(b)
+			a.Error = ""
+		}
+		a.Recent = latest(append(a.Recent, latest(r.Batches, RecentBatches)...), RecentBatches)
+	})
+	return nil
+}
+
+func latest(batches []BatchReport, n int) []BatchReport {
+	return batches[max(len(batches)-max(n, 0), 0):]
+}
+
+// Activity implements Backend. It lists the jobs that Info does.
+func (n *Node) Activity(_ context.Context, q ActivityQuery) (all []JobActivity, err error) {
+	records := n.machine.Jobs()
+	all = make([]JobActivity, len(records))
+	n.registry.update(func() {
+		maps.DeleteFunc(n.registry.activity, func(job string, _ *JobActivity) bool {
+			return n.registry.jobs[job] == nil && !slices.ContainsFunc(records, func(r checkpoint.Record) bool { return r.Name == job })
+		})
+		for i, record := range records {
+			if a := n.registry.activity[record.Name]; a != nil {
+				all[i] = *a
+				all[i].Recent = slices.Clone(latest(a.Recent, q.Recent))
+			}
+		}
+	})
+	for i, record := range records {
+		all[i].Job, all[i].StateBytes = record.Name, map[string]uint64{}
+		for operator := range record.Definition.Operators {
+			if all[i].StateBytes[operator], err = n.machine.StateBytes(record.Name, operator); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return all, nil
+}

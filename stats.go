@@ -1,0 +1,176 @@
+package weir
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/weir/weir/internal/clock"
+	"github.com/weir/weir/internal/node"
+)
+
+// Stats describe a store at one moment. Each list is in the order of names.
+type Stats struct {
+	// DiskBytes is the size of the directory, and MaxBytes the cap on its blocks or 0.
+	DiskBytes, MaxBytes int64
+	// Failure says why writes are refused, if they are.
+	Failure   string
+	Streams   []StreamStats
+	Receivers []ReceiverStats
+	Jobs      []JobStats
+	// Members is empty unless the store is in a cluster.
+	Members []MemberStats
+}
+
+// StreamStats describe the records that are in blocks. One that was acknowledged
+// within the last block interval may not be yet.
+type StreamStats struct {
+	Name string
+	// The stream holds the offsets from First up to Next, so Next counts all
+	// records that it has ever had.
+	First, Next uint64
+	// Bytes is the size of its records, and StoredBytes that of their blocks.
+	Bytes, StoredBytes uint64
+	// Oldest and Newest are the times of its first and last block, or zero.
+	Oldest, Newest time.Time
+}
+
+// ReceiverStats describe a receiver that is supervised on this node.
+type ReceiverStats struct {
+	Stream, Name string
+	// State is one of the values of receiver.State.
+	State     string
+	Restarts  int
+	LastError string
+}
+
+// JobStats describe a job, whether or not it runs.
+type JobStats struct {
+	Name    string
+	Streams []string
+	Batch   time.Duration
+	// Running is true on every node that runs the job or waits to.
+	Running bool
+	// Error is why the job has stopped or is retrying, until it commits again.
+	Error string
+	// Committed is its last committed batch, or zero.
+	Committed time.Time
+	// Behind counts the stored records that it has not committed, and Lag is the
+	// age of the oldest.
+	Behind uint64
+	Lag    time.Duration
+	// StateBytes is about the size of its saved state.
+	StateBytes uint64
+
+	// The rest covers what it has committed on this node since the store was
+	// opened, in the terms of [BatchStats]. Errors counts its failures.
+	Batches, Records, Rows, Late, Skipped, Errors uint64
+	LastBatch                                     BatchStats
+}
+
+// BatchStats describe one committed batch of a job.
+type BatchStats struct {
+	// Time is the end of its interval.
+	Time time.Time
+	// Partitions, Records and Bytes measure its input.
+	Partitions     int
+	Records, Bytes uint64
+	// Rows counts what went to sinks, Late the events that missed their window,
+	// and Skipped the dead letters and the records left out with dstream.ErrSkip.
+	Rows, Late, Skipped uint64
+	// SchedulingDelay is how long after Time it started. Processing is how long it
+	// then took; a commit counts towards the last batch that it covers.
+	SchedulingDelay, Processing time.Duration
+}
+
+// MemberStats describe a node of a cluster, as seen from this one.
+type MemberStats struct {
+	// Addr is its Raft address.
+	Addr                           string
+	Self, Leader, Voter, Reachable bool
+	// Behind counts the commands that another member has applied and it has not.
+	// It is 0 unless the member is reachable.
+	Behind uint64
+}
+
+// Stats describes the store. It reads no records, and is cheap enough to call
+// every second. In a cluster it asks the other members, and gives up on a silent
+// one after a second.
+func (s *Store) Stats(ctx context.Context) (Stats, error) {
+	info, err := s.backend().Info(ctx)
+	if err != nil {
+		return Stats{}, err
+	}
+	stats := Stats{DiskBytes: info.DiskBytes, MaxBytes: int64(info.MaxBytes), Failure: info.Failure}
+	for _, stream := range info.Streams {
+		stats.Streams = append(stats.Streams, StreamStats{
+			Name: stream.Name, First: stream.First, Next: stream.Next, Bytes: stream.Bytes, StoredBytes: stream.StoredBytes,
+			Oldest: timeOrZero(stream.FirstTime), Newest: timeOrZero(stream.LastTime),
+		})
+	}
+	for _, source := range info.Sources {
+		if source.State != "" {
+			stats.Receivers = append(stats.Receivers, ReceiverStats(source))
+		}
+	}
+	if stats.Jobs, err = s.jobStats(ctx, info.Jobs); err != nil {
+		return Stats{}, err
+	}
+	if info.Replicated {
+		stats.Members, err = s.memberStats(ctx)
+	}
+	return stats, err
+}
+
+func (s *Store) jobStats(ctx context.Context, jobs []node.JobInfo) (all []JobStats, _ error) {
+	activities, err := s.backend().Activity(ctx, node.ActivityQuery{Recent: 1})
+	byName := map[string]node.JobActivity{}
+	for _, a := range activities {
+		byName[a.Job] = a
+	}
+	for _, job := range jobs {
+		record, a := job.Record, byName[job.Record.Name]
+		stats := JobStats{
+			Name: record.Name, Streams: slices.Clone(record.Definition.Streams), Batch: clock.Duration(record.Definition.Interval),
+			Running: job.Running, Error: a.Error, Behind: job.Behind, Lag: clock.Duration(job.Lag),
+			Batches: a.Totals.Batches, Records: a.Totals.Records, Rows: a.Totals.Rows,
+			Late: a.Totals.Late, Skipped: a.Totals.Skipped, Errors: a.Totals.Errors,
+		}
+		if record.Committed >= record.First {
+			stats.Committed = timeOrZero(record.Committed)
+		}
+		for _, size := range a.StateBytes {
+			stats.StateBytes += size
+		}
+		if len(a.Recent) > 0 {
+			stats.LastBatch = BatchStats(a.Recent[0])
+		}
+		all = append(all, stats)
+	}
+	return all, err
+}
+
+func (s *Store) memberStats(ctx context.Context) (all []MemberStats, _ error) {
+	status, err := s.backend().Cluster(ctx, node.ClusterRequest{})
+	var furthest uint64
+	for _, m := range status.Members {
+		furthest = max(furthest, m.Applied)
+	}
+	for _, m := range status.Members {
+		stats := MemberStats{Addr: m.Addr, Self: m.Addr == status.Self, Leader: m.Addr == status.Leader, Voter: m.Voter, Reachable: m.Reachable}
+		if m.Reachable {
+			stats.Behind = furthest - m.Applied
+		}
+		all = append(all, stats)
+	}
+	slices.SortFunc(all, func(a, b MemberStats) int { return strings.Compare(a.Addr, b.Addr) })
+	return all, err
+}
+
+func timeOrZero(t int64) time.Time {
+	if t == 0 {
+		return time.Time{}
+	}
+	return clock.Time(t)
+}
