@@ -10,7 +10,7 @@ import (
 )
 
 func TestWatchShowsRatesAndSkippedRecords(t *testing.T) {
-	n := startNode(t, "run", t.TempDir(), "--stream", "s", "--format", "jsonl", "--job", "j", "--batch", "50ms", "--agg", "sum:n")
+	n := startNode(t, "run", t.TempDir(), "--stream", "s", "--job", "j", "--batch", "50ms", "--agg", "sum:n")
 	watch := newProcess(t, "info", "--dir", n.dir, "--watch", "--every", "100ms", "--json")
 	out, err := watch.StdoutPipe()
 	check(t, err)
