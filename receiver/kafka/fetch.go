@@ -103,12 +103,13 @@ func (r *reader) add(ctx context.Context, record *kgo.Record) error {
 		return r.skipOversized(record.Partition, after,
 			fmt.Sprintf("offset %d of partition %d has %d bytes, over the limit of %d MiB for a record", record.Offset, record.Partition, size, weir.MaxAppendBytes>>20))
 	}
-	if len(r.pending) >= r.w.Quota() || r.pendingBytes+size > appendBytes {
+	if len(r.pending) >= r.w.Quota() || len(r.values)+size > appendBytes {
 		if err := r.store(ctx); err != nil {
 			return err
 		}
 	}
-	r.pending, r.pendingBytes = append(r.pending, record.Value), r.pendingBytes+size
+	r.values = append(r.values, record.Value...)
+	r.pending = append(r.pending, r.values[len(r.values)-size:])
 	r.at.places[record.Partition] = after
 	return nil
 }

@@ -105,6 +105,19 @@ func TestTruncationIsAGapThoughThePartitionHasGrownAgain(t *testing.T) {
 	r.wantDrained("a", "b", "c", "c", "d")
 }
 
+func TestCompactionIsNoGap(t *testing.T) {
+	r := onFake(t, 1)
+	r.options.Topic = "compacted"
+	must(t, r.fake.CreateTopic(r.options.Topic, 1, map[string]string{"cleanup.policy": "compact"}))
+	r.connect()
+	r.wantDrained()
+	for _, value := range []string{"a1", "b1", "a2", "b2", "c1"} {
+		must(t, r.client.ProduceSync(t.Context(), kgo.KeyStringRecord(value[:1], value)).FirstErr())
+	}
+	r.fake.Compact()
+	r.wantDrained("a2", "b2", "c1")
+}
+
 func TestTombstonesAndOversizedValues(t *testing.T) {
 	r := onFake(t, 1)
 	largest := strings.Repeat("x", weir.MaxAppendBytes)

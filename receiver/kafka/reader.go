@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -30,10 +31,11 @@ type reader struct {
 	// mu lets one broker's answer be unpacked and stored at a time.
 	mu sync.Mutex
 	// at is the cursor after pending, and stored the one before.
-	at           cursor
-	stored       []byte
-	pending      [][]byte
-	pendingBytes int
+	at      cursor
+	stored  []byte
+	pending [][]byte
+	// values holds copies for pending, which would otherwise keep whole batches alive.
+	values []byte
 }
 
 // run alternates between a survey of the topic and fetches from its leaders.
@@ -71,7 +73,7 @@ func (r *reader) follow(ctx context.Context, leader int32, partitions []partitio
 		}
 		response, err := request.RequestWith(ctx, r.client.Broker(int(leader)))
 		if err != nil {
-			return brokerError{err}
+			return brokerError{fmt.Errorf("fetch from broker %d: %w", leader, err)}
 		}
 		if err := r.take(ctx, response); err != nil || time.Now().After(until) {
 			return err
@@ -94,6 +96,6 @@ func (r *reader) store(ctx context.Context) error {
 		return err
 	}
 	clear(r.pending)
-	r.stored, r.pending, r.pendingBytes = cursor, r.pending[:0], 0
+	r.stored, r.pending, r.values = cursor, r.pending[:0], r.values[:0]
 	return nil
 }
