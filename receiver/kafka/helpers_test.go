@@ -44,6 +44,7 @@ type rig struct {
 	fake    *kfake.Cluster // nil with a real broker
 	client  *kgo.Client
 	admin   *kadm.Client
+	mount   disk.Mount
 	files   *vfs.MemFS
 	store   *weir.Store
 	log     syncBuffer
@@ -74,7 +75,10 @@ func on(t *testing.T, brokers []string, partitions int32) *rig {
 	r := &rig{T: t, options: kafka.Options{Brokers: brokers, Topic: "in-" + rand.Text()}}
 	r.connect()
 	r.create(partitions)
-	r.open(vfs.NewCrashableMem())
+	files := vfs.NewCrashableMem()
+	r.mount = disk.NewMount(files)
+	t.Cleanup(r.mount.Unmount)
+	r.open(files)
 	return r
 }
 
@@ -98,10 +102,9 @@ func (r *rig) create(partitions int32) {
 }
 
 func (r *rig) open(files *vfs.MemFS) {
-	mount := disk.NewMount(files)
-	r.Cleanup(mount.Unmount)
-	must(r, files.MkdirAll(mount.Root, 0o700))
-	store, err := weir.Open(mount.Root, weir.Options{NoSocket: true, Logger: slog.New(slog.NewTextHandler(&r.log, nil))})
+	r.mount.Swap(files)
+	must(r, files.MkdirAll(r.mount.Root, 0o700))
+	store, err := weir.Open(r.mount.Root, weir.Options{NoSocket: true, Logger: slog.New(slog.NewTextHandler(&r.log, nil))})
 	must(r, err)
 	r.Cleanup(func() { store.Close() })
 	r.files, r.store = files, store

@@ -2,6 +2,7 @@ package kafka_test
 
 import (
 	"encoding/hex"
+	"errors"
 	"slices"
 	"strings"
 	"testing"
@@ -23,17 +24,26 @@ func TestEachRecordOnceAcrossPowerLossAndNewLeaders(t *testing.T) {
 		want = append(want, numbered(prefix, 1000)...)
 		r.produce(int32(partition), numbered(prefix, 1000)...)
 	}
+	left := len(want)
 	for range 5 {
-		s := r.start(receiver.Options{Rate: 7000}, r.options) // cuts Kafka's batches
+		var survivor *vfs.MemFS
+		s := r.start(receiver.Options{Rate: 700, OnAck: func(uint64) { // the rate cuts Kafka's batches
+			if survivor == nil {
+				survivor = r.files.CrashClone(vfs.CrashCloneCfg{})
+			}
+		}}, r.options)
 		r.awaitRecords(s, 1)
-		survivor := r.files.CrashClone(vfs.CrashCloneCfg{})
 		s.Stop()
-		must(t, s.Wait())
+		must(t, errors.Join(s.Wait(), r.store.Close()))
 		r.open(survivor)
+		before := left
+		if left = len(want) - len(r.stored()); left >= before || left <= 0 {
+			t.Fatalf("%d records are left after the power cut, and %d were before it", left, before)
+		}
 		r.fake.ShufflePartitionLeaders()
 	}
-	s := r.start(receiver.Options{}, r.options)
-	left := len(want) - len(r.stored())
+	s := r.start(receiver.Options{Rate: 20_000}, r.options)
+	r.awaitRecords(s, 1)
 	r.fake.ShufflePartitionLeaders()
 	r.awaitRecords(s, left)
 	s.Stop()
@@ -111,11 +121,12 @@ func TestCompactionIsNoGap(t *testing.T) {
 	must(t, r.fake.CreateTopic(r.options.Topic, 1, map[string]string{"cleanup.policy": "compact"}))
 	r.connect()
 	r.wantDrained()
-	for _, value := range []string{"a1", "b1", "a2", "b2", "c1"} {
+	// The first record stays, since kfake, unlike Kafka, would move the partition's start.
+	for _, value := range []string{"first", "a1", "b1", "a2", "b2", "c1"} {
 		must(t, r.client.ProduceSync(t.Context(), kgo.KeyStringRecord(value[:1], value)).FirstErr())
 	}
 	r.fake.Compact()
-	r.wantDrained("a2", "b2", "c1")
+	r.wantDrained("first", "a2", "b2", "c1")
 }
 
 func TestTombstonesAndOversizedValues(t *testing.T) {
