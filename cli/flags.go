@@ -2,10 +2,8 @@ package cli
 
 import (
 	"errors"
-	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -57,21 +55,12 @@ func (v *durationValue) String() string {
 }
 
 func (v *durationValue) Set(text string) error {
-	d, err := parseDuration(text)
+	d, err := query.ParseDuration(text)
 	if err != nil || d <= 0 {
 		return errors.New("use a positive number with a unit, such as 200ms, 30s, 5m, 1h or 7d")
 	}
 	*v = durationValue(d)
 	return nil
-}
-
-var days = regexp.MustCompile(`[0-9.]+d`)
-
-// parseDuration reads Go's durations, and d for 24 hours.
-func parseDuration(text string) (time.Duration, error) {
-	return time.ParseDuration(days.ReplaceAllStringFunc(text, func(part string) string {
-		return strings.Repeat(strings.TrimSuffix(part, "d")+"h", 24) // exact, and checked for overflow
-	}))
 }
 
 // A timeValue is a flag for a time.
@@ -89,16 +78,7 @@ func (v *timeValue) String() string {
 	return query.FormatTime(v.Time)
 }
 
-func (v *timeValue) Set(text string) error {
-	if ago, err := parseDuration(text); err == nil && strings.HasPrefix(text, "-") {
-		*v = timeValue{Time: time.Now().Add(ago)}
-		return nil
-	}
-	for _, layout := range []string{time.RFC3339, time.DateOnly} {
-		if t, err := time.Parse(layout, text); err == nil {
-			*v = timeValue{t, layout == time.DateOnly}
-			return nil
-		}
-	}
-	return errors.New("use RFC 3339 (2026-01-05T10:00:00Z), a date (2026-01-05) or a duration ago (-1h)")
+func (v *timeValue) Set(text string) (err error) {
+	v.Time, v.isDate, err = query.ParseBound(text)
+	return err
 }

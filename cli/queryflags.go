@@ -119,7 +119,7 @@ func (v latenessValue) String() string {
 }
 
 func (v latenessValue) Set(text string) error {
-	d, err := parseDuration(text)
+	d, err := query.ParseDuration(text)
 	if err != nil || d < 0 {
 		return errors.New("use 0 or a positive number with a unit, such as 30s, 5m, 1h or 7d")
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/weir/weir/internal/clock"
 	"github.com/weir/weir/internal/fsm"
 	"github.com/weir/weir/internal/node"
+	"github.com/weir/weir/internal/query"
 )
 
 func (a *app) trimCommand() *cobra.Command {
@@ -136,7 +137,7 @@ func parseRetention(text string) (*fsm.Retention, error) {
 	}
 	for part := range strings.SplitSeq(text, ",") {
 		part = strings.TrimSpace(part)
-		if age, err := parseDuration(part); err == nil && age.Milliseconds() > 0 && r.Age == 0 {
+		if age, err := query.ParseDuration(part); err == nil && age.Milliseconds() > 0 && r.Age == 0 {
 			r.Age = age.Milliseconds()
 		} else if size, ok := parseSize(part); ok && r.Bytes == 0 {
 			r.Bytes = size
