@@ -21,6 +21,7 @@ type replayer struct {
 	*app
 	cmd *cobra.Command
 	queryFlags
+	engineFlags
 	from, to                                  timeValue
 	job, output                               string
 	follow, batches, cold, backtest, skipGaps bool
@@ -32,7 +33,8 @@ func (a *app) replayCommand() *cobra.Command {
 		Use:   "replay --dir D (--stream S [QUERY] | --job J)",
 		Short: "Print stored records, or recompute a query or a job over them",
 		Long: `Print a stream's records, list its batches, compute a query over it, or
-recompute what a job has written. Nothing in the store changes.
+recompute what a job has written. Nothing in the store changes. With
+--engine spark, a query's records are exported and Spark computes the same rows.
 
 ` + queryHelp + `
 
@@ -41,6 +43,7 @@ A time is RFC 3339, a date (midnight UTC) or a duration ago (-1h).`,
   streamctl replay --dir data --stream logs --batches --batch 2s
   streamctl replay --dir data --stream logs --grep ERROR --window 1h --from 2026-01-05
   streamctl replay --dir data --stream web --time-field time --window 1d --key path --top 5 --csv
+  streamctl replay --dir data --stream web --key path --window 1h --engine spark --master spark://host:7077 --stage /mnt/shared
   streamctl replay --dir data --job totals --json`,
 		Args: atMostArgs(0),
 		RunE: action(r.run),
@@ -49,6 +52,7 @@ A time is RFC 3339, a date (midnight UTC) or a duration ago (-1h).`,
 	a.addStreamFlag(r.cmd, &r.query.Stream)
 	a.addJobFlag(r.cmd, &r.job)
 	r.addQueryFlags(r.cmd)
+	r.addEngineFlags(r.cmd)
 	flags := r.cmd.Flags()
 	flags.Var(&r.from, "from", "only batches after this time; with --time-field, events from it on")
 	flags.Var(&r.to, "to", "only batches up to and including this time; with --time-field, events before it")
@@ -63,7 +67,7 @@ A time is RFC 3339, a date (midnight UTC) or a duration ago (-1h).`,
 
 func (r *replayer) run(ctx context.Context, c *console, _ []string) error {
 	replay, err := r.chooseMode()
-	if err = cmp.Or(err, checkOptionalName("stream", r.query.Stream), checkOptionalName("job", r.job), r.checkQuery()); err != nil {
+	if err = cmp.Or(err, checkOptionalName("stream", r.query.Stream), checkOptionalName("job", r.job), r.checkQuery(), r.checkEngine()); err != nil {
 		return err
 	}
 	if !r.to.IsZero() && r.from.After(r.to.Time) {
@@ -108,6 +112,9 @@ func (r *replayer) replayQuery(ctx context.Context, c *console, s store) error {
 		return err
 	}
 	r.query.Format = stream.Format
+	if r.engine == sparkEngine {
+		return r.replayOnSpark(ctx, c, s)
+	}
 	return r.replayHistory(ctx, c, s, r.query, query.Options{}, r.options(c))
 }
 

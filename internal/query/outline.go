@@ -1,0 +1,101 @@
+package query
+
+import (
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/weir/weir/record"
+)
+
+// An Outline is a plan as another engine needs it: parsed, and with the decimal
+// marks that Survey has settled.
+type Outline struct {
+	Query      Query          // canonical
+	Grep       *regexp.Regexp // nil without --grep
+	Format     record.Format
+	Fields     []Field
+	Conditions []Condition
+	// Key, Value and Time are indexes in Fields, or negative if not used.
+	Key, Value, Time int
+	Agg              string // count, sum, min, max or avg
+	Zone             *time.Location
+	// LocalDays says that windows are measured on the clocks of Zone.
+	LocalDays bool
+}
+
+// A Field is a FIELD that the query names.
+type Field struct {
+	Name    string
+	Groups  []int // of --grep with that name
+	Decimal rune  // 0 if nothing has settled it
+}
+
+// A Condition is one --where. It compares text unless it is Numeric or Timed.
+type Condition struct {
+	Field           int
+	Operator, Value string
+	Numeric, Timed  bool
+	Number          float64
+	Time            time.Time
+}
+
+// Outline describes the plan.
+func (p *Plan) Outline() Outline {
+	x := p.extractor
+	o := Outline{
+		Query: p.query, Grep: x.grep, Key: x.key, Value: x.value, Time: x.time, Agg: string(x.agg),
+		Zone: x.times.Zone, LocalDays: p.eventWindow().Zone != nil && x.time != none,
+		Format: map[string]record.Format{formatCSV: record.CSV, formatAccessLog: record.AccessLog}[x.format],
+	}
+	for _, c := range x.columns {
+		o.Fields = append(o.Fields, Field{c.name, c.groups, c.numbers.Decimal})
+	}
+	for _, c := range x.where {
+		o.Conditions = append(o.Conditions, Condition{c.column, c.operator, c.value, c.numeric, c.timed, c.number, c.time})
+	}
+	return o
+}
+
+// A Row is a result that another engine has computed.
+type Row struct {
+	Start, End time.Time
+	Key        string
+	Value      float64
+	Partial    bool
+}
+
+// Appender returns a function that appends a row in the format f, without a line end.
+func (f Format) Appender() func(dst []byte, row Row) []byte {
+	rows := &encoder{whole: f, partial: f}
+	return func(dst []byte, row Row) []byte {
+		return rows.append(dst, bounds{row.Start, row.End, row.Partial}, row.Key, row.Value)
+	}
+}
+
+// An Omission is the records that another engine has left out for one reason.
+type Omission struct {
+	Reason string // "unreadable", "no time", "no key", "no number" or "late"
+	Field  string
+	Count  uint64
+	// Offset and Text are those of the first.
+	Offset uint64
+	Text   string
+}
+
+// Adopt lets LeftOut and Misfit speak for another engine, which has made these
+// omissions, and has or has not seen any event time and any number to aggregate.
+func (p *Plan) Adopt(omissions []Omission, timed, numbered bool) {
+	t := p.tally
+	t.timed.Store(timed)
+	t.numbered.Store(numbered)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, o := range omissions {
+		why := reason(slices.Index(reasonNames[:], o.Reason))
+		t.leftOut[why] = append(t.leftOut[why], &group{o.Count, o.Offset, problem{reason: why, field: o.Field, text: excerpt(o.Text)}})
+	}
+}
+
+// Excerpt quotes the start of a record's text for a message.
+func Excerpt(text string) string { return excerpt(text) }
