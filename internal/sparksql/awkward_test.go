@@ -26,7 +26,7 @@ func awkwardCorpus(*testing.T) corpus {
 		"text": {
 			"a\u00a0b\u2003c\u0085d\x1ce\u200bf\vg", "café bar", "cafe bar", "K \u212a k ſ", "line\r", "line", "two\nlines", "😀", "a😀b", "=x", "x=", "x", "", "٣ 3", "\x00",
 		},
-		"web": {
+		"access": {
 			`a - - [17/May/2015:10:05:03 +0200] "GET /a?b?c HTTP/1.1" 200 - "r" "x \"y\" z" extra`,
 			`host:80 b, proxy - jo ann [17/May/2015:10:05:03 -0330] "GET /a b HTTP/2 HTTP/1.0"  - 5 "" "open\`,
 			`c id user [17/May/2015:23:59:59 +0000] "-" 400 0`, `d [17/May/2015:10:05:03 +0000] "get /" 200 7 "a"b" `, `e - - [no time] "GET /?" 200 1`,
@@ -74,9 +74,9 @@ func awkwardCorpus(*testing.T) corpus {
 	add("", all, q{Stream: "csv", Format: "csv", Key: "id", Where: []string{"id > 9007199254740992"}})
 	add("", all, q{Stream: "csv", Format: "csv", Key: "id", Where: []string{"id < -9007199254740992"}})
 	for _, field := range strings.Fields("client user time method path query protocol status bytes referer Agent") {
-		add("", all, q{Stream: "web", Format: "access-log", Key: field})
+		add("", all, q{Stream: "access", Format: "access-log", Key: field})
 	}
-	add("", all, q{Stream: "web", Format: "access-log", TimeField: "time"})
+	add("", all, q{Stream: "access", Format: "access-log", TimeField: "time"})
 	add("", all, q{Stream: "text", Words: true})
 	add(local, all, q{Stream: "text", Key: "g", Grep: `^(?P<g>\w*)=|caf\b(?P<g>.)|(?i)(?P<g>k k) s|line$|(?P<g>\pL.\pL)|^(?P<g>.)$`})
 	for _, pattern := range []string{`(?m)^(?P<g>l.*)$`, `(?s)(?P<g>\B.{2,}?)\s`, `(?P<g>[^\x00-\x{ffff}]|\d|[[:upper:]]+)`, `(?U)(?P<g>.+)(?P<h>e)?\z`} {

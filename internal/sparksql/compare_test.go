@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -27,7 +28,8 @@ const (
 type comparison struct {
 	query.Query
 	Span
-	// on names the master that runs it. With WEIR_SPARK_MATRIX=full, both run all.
+	// on names the master that runs it, if any. If WEIR_SPARK_MATRIX is set, both
+	// run all those whose stream matches it, so "." selects the full matrix.
 	on string
 	// fails is a part of the error that Spark must give instead.
 	fails string
@@ -73,10 +75,11 @@ func compareEngines(t *testing.T, kind, master string) {
 	check(t, err)
 	h, streams := newHistory(t), map[string][]string{}
 	var chosen []comparison
+	matrix := os.Getenv("WEIR_SPARK_MATRIX")
 	for _, load := range corpora {
 		c := load(t)
 		for _, each := range c.comparisons {
-			if each.on == kind || os.Getenv("WEIR_SPARK_MATRIX") == "full" {
+			if matrix == "" && each.on == kind || matrix != "" && regexp.MustCompile(matrix).MatchString(each.Stream) {
 				chosen, streams[each.Stream] = append(chosen, each), c.streams[each.Stream]
 			}
 		}
@@ -93,7 +96,9 @@ func compareEngines(t *testing.T, kind, master string) {
 		}
 		check(t, jobs[i].Export(t.Context(), filepath.Join(dir, strconv.Itoa(i)), nil))
 	}
-	check(t, cluster.Submit(t.Context(), dir, nil, jobs...))
+	if err := cluster.Submit(t.Context(), dir, nil, jobs...); err != nil {
+		t.Error(err) // and the first job without results shows where
+	}
 	for i, c := range chosen {
 		t.Run(c.Stream, func(t *testing.T) { c.verify(t, h, jobs[i]) })
 	}

@@ -34,6 +34,8 @@ SETTINGS = {
     # Bind parameters to the plan; neither paste them into the text nor expand ${...}.
     "spark.sql.legacy.parameterSubstitution.constantsOnly": "true",
     "spark.sql.variable.substitute": "false",
+    # One method for a whole statement would be too long for the JVM to compile.
+    "spark.sql.codegen.wholeStage": "false",
 }
 
 

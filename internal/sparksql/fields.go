@@ -1,13 +1,9 @@
 package sparksql
 
 import (
-	"slices"
-	"strconv"
 	"strings"
-	"unicode"
 
 	"github.com/weir/weir/internal/query"
-	"github.com/weir/weir/record"
 )
 
 // A value is a field of a record, or the number or time in it.
@@ -26,7 +22,7 @@ type reader struct {
 }
 
 func trimmed(text expr) expr {
-	return sqlf(`regexp_replace(%s, r'\A[`+space+`]++|(?<![`+space+`])[`+space+`]++\z', '')`, text)
+	return sqlf(`regexp_extract(%s, r'(?s)\A[`+space+`]*+(.*[^`+space+`])', 1)`, text)
 }
 
 func (b *builder) group(g grep, f query.Field) (value, error) {
@@ -68,93 +64,4 @@ func (b *builder) accessLog(line expr) reader {
 		}
 		return value{"CAST(NULL AS STRING)", never, never}
 	}}
-}
-
-// json reads JSON and CSV rows. Spark respells numbers, so each is first made a
-// string: 1.50 becomes "1.50|", and "text" becomes "|text". No record can then
-// hold "end", which proves that the parser has met no stray text before it.
-func (b *builder) json(line expr, format record.Format) reader {
-	const token = `"((?:[^"\\]++|\\.)*+)"|(-?(?:0|[1-9]\d*+)(?:\.\d++)?+(?:[eE][+-]?\d++)?+)(?!\s*:)`
-	tagged := b.let("tagged", `'[' || regexp_replace(%s, r'(?s)`+token+`', '"$2|$1"') || ',"end"]'`, line)
-	parsed := b.let("parsed", "try_cast(try_parse_json(%s) AS ARRAY<VARIANT>)", tagged)
-	opens := sqlf("left(%s, 1) IN ('{', '[')", line)
-	root := b.let("root", "IF(%s AND try_cast(get(%s, 1) AS STRING) = 'end', get(%[2]s, 0), NULL)", opens, parsed)
-	members := b.let("members", "try_cast(%s AS MAP<STRING, VARIANT>)", root)
-
-	// Spark's parser refuses repeated keys, long keys and deep nesting, and reads
-	// half of a surrogate pair as a question mark.
-	const loneSurrogate = `(?i)\\ud[89ab]..(?!\\ud[c-f])|(?<!\\ud[89ab]..)\\ud[c-f]`
-	foreign := sqlf(`IF(%s IS NULL, %s AND (get_json_object(%s, '$[1]') = 'end' OR length(%[4]s) > 40000 OR regexp_count(%[4]s, r'[\[{]') > 900), %[4]s RLIKE r'`+loneSurrogate+`')`,
-		root, opens, tagged, line)
-
-	return reader{root + " IS NULL", foreign, func(name string) value {
-		whole := sqlf("try_element_at(%s, %s)", members, b.param("name", "|"+name))
-		choices, unsure := []expr{whole}, never
-		if keys := strings.Split(name, "."); len(keys) > 1 || isIndex(name) {
-			path := b.let("path", "%s", b.path(root, keys))
-			choices = []expr{path, whole}
-			if len(keys) > 2 {
-				unsure = sqlf("%s IS NULL AND %s RLIKE %s", path, tagged, b.param("dotted_key", dottedKeys(keys)))
-			}
-		}
-		if format == record.CSV {
-			alike := b.let("alike", "map_values(map_filter(%s, (k, v) -> k RLIKE %s))", members, b.param("column_pattern", columnPattern(name)))
-			choices = append([]expr{whole, sqlf("get(%s, 0)", alike)}, slices.DeleteFunc(choices, func(c expr) bool { return c == whole })...)
-			unsure = anyOf(unsure, sqlf("%s IS NULL AND size(%s) > 1", whole, alike)) // Spark forgets which came first
-		}
-		raw := b.let("raw", "try_cast(coalesce(%s) AS STRING)", join(choices, ", "))
-		return value{
-			sql:        b.let("field", "IF(startswith(%[1]s, '|'), substr(%[1]s, 2), rtrim('|', %[1]s))", raw),
-			foreign:    anyOf(unsure, sqlf("left(%s, 1) IN ('{', '[')", raw)),
-			jsonNumber: sqlf("NOT startswith(%s, '|')", raw),
-		}
-	}}
-}
-
-func (b *builder) path(node expr, keys []string) expr {
-	if slices.Contains(keys, "") {
-		return "CAST(NULL AS VARIANT)"
-	}
-	for _, key := range keys {
-		if isIndex(key) {
-			node = b.let("node", "%s", node)
-		}
-		member := sqlf("try_element_at(try_cast(%s AS MAP<STRING, VARIANT>), %s)", node, b.param("name", "|"+key))
-		if index, _ := strconv.Atoi(key); isIndex(key) {
-			member = sqlf("coalesce(%s, get(try_cast(%s AS ARRAY<VARIANT>), %s))", member, node, sqlf("%d", index))
-		}
-		node = member
-	}
-	return node
-}
-
-func isIndex(key string) bool {
-	_, err := strconv.ParseUint(key, 10, 31)
-	return err == nil
-}
-
-// dottedKeys matches a tagged key that may be a part of a path, with dots of its own.
-func dottedKeys(keys []string) string {
-	choices := []string{`[^"\\]*+\\.(?:[^"\\]|\\.)*+`} // an escape may hide anything
-	for from := range keys {
-		for to := from + 2; to <= len(keys) && to-from < len(keys); to++ {
-			choices = append(choices, javaLiteral(strings.Join(keys[from:to], ".")))
-		}
-	}
-	return `"\|(?:` + strings.Join(choices, "|") + `)"\s*:`
-}
-
-// columnPattern matches the tagged names that record.CSV takes for the same column.
-func columnPattern(name string) string {
-	const padding = `[` + space + `]*+`
-	pattern := `\A\|` + padding
-	for _, r := range strings.TrimSpace(name) {
-		if r == '_' || unicode.IsSpace(r) {
-			pattern += `(?:_|[` + space + `](?!` + padding + `\z))`
-			continue
-		}
-		lower := unicode.ToLower(r)
-		pattern += javaSet(slices.DeleteFunc(append(folds(lower), 'İ'), func(other rune) bool { return unicode.ToLower(other) != lower }))
-	}
-	return pattern + padding + `\z`
 }

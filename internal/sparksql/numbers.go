@@ -38,7 +38,7 @@ func (b *builder) compareNumber(field, number value, c query.Condition) expr {
 	if math.Abs(c.Number) < 1<<53 || strings.Trim(digits, "0123456789") != "" {
 		return holds
 	}
-	own := b.let("digits", "ltrim(' +-0', %s)", field.sql)
+	own := b.let("digits", "trim(LEADING ' +-0' FROM %s)", field.sql)
 	left, right := own, b.param("limit_digits", digits)
 	if c.Number < 0 {
 		left, right = right, left

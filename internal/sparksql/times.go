@@ -91,7 +91,7 @@ func (b *builder) time(field value, layout string, z zone) (value, error) {
 		at = b.unixTime(text, sqlf("%d", places))
 	} else if layout == "" {
 		// Other sizes may be something else as well, such as 20260105.
-		guess := b.let("whole", `try_cast(regexp_extract(%s, r'\A\d+', 0) AS BIGINT)`, text)
+		guess := b.let("whole", `try_cast(regexp_substr(%s, r'\A\d{10,}') AS BIGINT)`, text)
 		at = sqlf("coalesce(%s, %s)", b.spelledTime(text, spellings, z), b.unixTime(text, sqlf(
 			"CASE WHEN %[1]s >= 1e17BD THEN 0 WHEN %[1]s >= 1e14BD AND %[1]s < 1e16BD THEN 3 WHEN %[1]s >= 1e11BD AND %[1]s < 1e13BD THEN 6 "+
 				"WHEN %[1]s >= 1e9BD AND %[1]s < stored DIV 1000 + 364 * 86400 THEN 9 END", guess)))
@@ -111,7 +111,8 @@ func (b *builder) time(field value, layout string, z zone) (value, error) {
 
 func (b *builder) unixTime(text, places expr) expr {
 	const count = `r'\A(\d{1,19})(?:\.(\d*))?\z'`
-	at := b.let("unix_nanos", "try_cast(try_cast(regexp_extract(%[1]s, "+count+", 1) AS BIGINT) || rpad(regexp_extract(%[1]s, "+count+", 2), %[2]s, '0') AS DECIMAL(30, 0))", text, places)
+	at := b.let("unix_nanos", "IF(%[1]s RLIKE "+count+", CAST(try_cast(regexp_extract(%[1]s, "+count+", 1) AS BIGINT) ||\n"+
+		"     rpad(regexp_extract(%[1]s, "+count+", 2), %[2]s, '0') AS DECIMAL(30, 0)), NULL)", text, places)
 	return sqlf("IF(%[1]s < %[2]s, %[1]s, NULL)", at, nanoseconds(time.Date(10000, time.January, 1, 0, 0, 0, 0, time.UTC)))
 }
 
@@ -133,7 +134,7 @@ func (b *builder) spelledTime(text expr, patterns []string, z zone) expr {
 		part[name] = parts + sqlf("[%d]", i)
 	}
 	number := func(name string) expr { return sqlf("bigint('0' || %s)", part[name]) }
-	monthAndDay := b.let("month_day", "'-' || coalesce(try_cast(%[1]s AS INT), IF(%[1]s = '', 1, find_in_set(lower(%[1]s), 'jan,feb,mar,apr,may,jun,jul,aug,sep,oct,nov,dec'))) || '-' || IF(%[2]s = '', '1', %[2]s)",
+	monthAndDay := b.let("month_day", "'-' || CASE length(%[1]s) WHEN 0 THEN '1' WHEN 3 THEN string(find_in_set(lower(%[1]s), 'jan,feb,mar,apr,may,jun,jul,aug,sep,oct,nov,dec')) ELSE %[1]s END || '-' || IF(%[2]s = '', '1', %[2]s)",
 		part["month"], part["day"])
 	seconds := b.let("day_seconds", "%s * 3600 + %s * 60 + %s", number("hour"), number("minute"), number("second"))
 	offset := b.let("own_offset", "IF(%[1]s || %[2]s = '', NULL, IF(%[1]s = '-', -60, 60) * (%[3]s * 60 + %[4]s))", part["sign"], part["utc"], number("zoneHour"), number("zoneMinute"))
