@@ -1,5 +1,6 @@
 """Runs the statements in jobs.json. Package sparksql starts it with spark-submit."""
 
+from concurrent.futures import ThreadPoolExecutor
 import json
 from pathlib import Path
 import re
@@ -38,8 +39,13 @@ SETTINGS = {
     "spark.sql.codegen.wholeStage": "false",
 }
 
+# One job seldom keeps a cluster busy while the driver plans it.
+JOBS_AT_ONCE = 4
+
 
 def run(spark: SparkSession, job: Job) -> None:
+    for name, setting in SETTINGS.items():
+        spark.conf.set(name, setting)
     not_a_glob = re.sub(r"[\\*?\[\]{}]", r"\\\g<0>", Path(job["input"]).as_posix())
     exported = spark.read.schema("offset BIGINT, time TIMESTAMP, record STRING, raw BINARY")
     exported.parquet("file:" + not_a_glob).createOrReplaceTempView("exported")
@@ -51,17 +57,17 @@ def run(spark: SparkSession, job: Job) -> None:
         if not any(note["verdict"] in job["fatal"] for note in notes):
             for row in spark.sql(job["rows"], job["params"]).toLocalIterator():
                 print(json.dumps(row.asDict()), file=output)
-    spark.catalog.clearCache()
+    for view in reversed(job["views"]):
+        spark.catalog.dropTempView(view["name"])
 
 
 def main() -> None:
     spark = SparkSession.builder.getOrCreate()
     if int(spark.version.split(".")[0]) < 4:
         raise RuntimeError(f"this is Spark {spark.version}, and the query needs Spark 4")
-    for name, setting in SETTINGS.items():
-        spark.conf.set(name, setting)
-    for job in json.loads(Path("jobs.json").read_text(encoding="utf-8")):
-        run(spark, job)
+    jobs: list[Job] = json.loads(Path("jobs.json").read_text(encoding="utf-8"))
+    with ThreadPoolExecutor(JOBS_AT_ONCE) as pool:
+        list(pool.map(lambda job: run(spark.newSession(), job), jobs))
     spark.stop()
 
 

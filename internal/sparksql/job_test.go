@@ -108,8 +108,9 @@ func TestFailuresAreShort(t *testing.T) {
 	const trace = "\n\tat org.apache.spark.Somewhere(Somewhere.scala:1)"
 	for cause, want := range map[string]string{
 		"An error occurred while calling o1.collect.\n: java.lang.OutOfMemoryError: Java heap space" + trace: "failed: java.lang.OutOfMemoryError: Java heap space",
-		"Job aborted: [FAILED_READ_FILE.FILE_NOT_EXIST] file:/x" + trace:                                     "--stage must be",
+		"Job aborted: [FAILED_READ_FILE.FILE_NOT_EXIST] file:/x.parquet" + trace:                             "--stage must be",
 		"Job aborted: java.lang.StackOverflowError\n\tat java.util.regex.Pattern$Loop.match":                 "--grep has run out",
+		"java.io.FileNotFoundException: /tmp/shuffle_0.data":                                                 "shuffle_0",
 		strings.Repeat("é", 1000): "é...",
 	} {
 		if got := failure(cause, "").Error(); !strings.Contains(got, want) || strings.Contains(got, "\n") || len(got) > 500 {

@@ -62,8 +62,8 @@ func realCorpus(t *testing.T) corpus {
 		{query.Query{Stream: "taxi", Format: "csv", TimeField: "timestamp", Window: 7 * oneDay, Slide: oneDay}, "value", "timestamp >= 2014-09-01", "min", local},
 		{query.Query{Stream: "syslog", Grep: syslog, Key: "program", TimeField: "when", Window: time.Hour, Slide: 10 * time.Minute}, "pid", "program != CRON", "count", local},
 	}
-	for _, f := range files {
-		for i, agg := range []string{"count", "sum", "min", "max", "avg"} {
+	for i, agg := range []string{"count", "sum", "min", "max", "avg"} {
+		for _, f := range files {
 			event := comparison{Query: f.Query}
 			if agg == f.quick {
 				event.on = f.on

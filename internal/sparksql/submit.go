@@ -89,7 +89,10 @@ func (c Cluster) Submit(ctx context.Context, dir string, waiting func(), jobs ..
 	return failure(cmp.Or(string(reported), logged, err.Error()), logged)
 }
 
-var errorLine = regexp.MustCompile(`\bERROR\b|Error\b|Exception\b`)
+var (
+	errorLine      = regexp.MustCompile(`\bERROR\b|Error\b|Exception\b`)
+	unreadablePart = regexp.MustCompile(`(FILE_NOT_EXIST|FileNotFoundException).*\.parquet`)
+)
 
 // followLog returns the first line that tells of an error, or else the last.
 func followLog(log io.Reader, waiting func()) string {
@@ -113,7 +116,7 @@ func followLog(log io.Reader, waiting func()) string {
 func failure(cause, logged string) error {
 	const longest = 400
 	switch all := cause + logged; {
-	case strings.Contains(all, "FILE_NOT_EXIST") || strings.Contains(all, "FileNotFoundException"):
+	case unreadablePart.MatchString(all):
 		return errors.New("a Spark worker cannot read the exported records; --stage must be a directory that all workers have at the same path, and may read")
 	case strings.Contains(all, "StackOverflowError") && strings.Contains(all, "java.util.regex"):
 		return errors.New("--grep has run out of Java's stack on a long record; repeat a class such as [ab]* and not a group such as (a|bc)*, or leave out --engine")
