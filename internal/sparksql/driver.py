@@ -35,6 +35,8 @@ SETTINGS = {
     # Bind parameters to the plan; neither paste them into the text nor expand ${...}.
     "spark.sql.legacy.parameterSubstitution.constantsOnly": "true",
     "spark.sql.variable.substitute": "false",
+    # Each step of a statement takes the analyzer a few passes.
+    "spark.sql.analyzer.maxIterations": "10000",
     # One method for a whole statement would be too long for the JVM to compile.
     "spark.sql.codegen.wholeStage": "false",
 }

@@ -56,10 +56,10 @@ func realCorpus(t *testing.T) corpus {
 		query.Query
 		number, where, quick, on string
 	}{
-		{query.Query{Stream: "web", Format: "access-log", Key: "path", TimeField: "time", Window: 6 * time.Hour, Slide: 2 * time.Hour}, "bytes", "status < 400", "sum", standalone},
+		{query.Query{Stream: "web", Format: "access-log", Key: "path", TimeField: "time", Window: 6 * time.Hour, Slide: 2 * time.Hour}, "bytes", "status < 400", "min", standalone},
 		{query.Query{Stream: "quakes", Key: "properties.net", TimeField: "properties.time", Window: oneDay, Slide: 6 * time.Hour}, "geometry.coordinates.2", "properties.mag >= 1.5", "max", standalone},
 		{query.Query{Stream: "weather", Format: "csv", Key: "origin", TimeField: "time_hour", Window: 2 * oneDay, Slide: oneDay, TZ: "America/New_York"}, "Wind Speed", "temp > 32", "avg", local},
-		{query.Query{Stream: "taxi", Format: "csv", TimeField: "timestamp", Window: 7 * oneDay, Slide: oneDay}, "value", "timestamp >= 2014-09-01", "min", local},
+		{query.Query{Stream: "taxi", Format: "csv", TimeField: "timestamp", Window: 7 * oneDay, Slide: oneDay}, "value", "timestamp >= 2014-09-01", "sum", local},
 		{query.Query{Stream: "syslog", Grep: syslog, Key: "program", TimeField: "when", Window: time.Hour, Slide: 10 * time.Minute}, "pid", "program != CRON", "count", local},
 	}
 	for i, agg := range []string{"count", "sum", "min", "max", "avg"} {
