@@ -1,8 +1,8 @@
-// Package blocks cuts streams of records into compressed blocks. A block is
+// Package blocks encodes and decodes blocks of records. A block is
 // the unit of storage and of replication, and one partition of a batch.
 //
 // Programs that embed weir need only [Codec] from here. [Builder] and [Decode]
-// write and read a block, and a [Generator] makes them on a schedule.
+// write and read a block.
 //
 // # Format
 //

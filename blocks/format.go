@@ -43,10 +43,9 @@ func (b *Builder) Len() int { return b.records }
 // Bytes returns the sum of the records' lengths.
 func (b *Builder) Bytes() int { return len(b.data) }
 
-// Full reports whether the block has reached MaxBytes.
-func (b *Builder) Full() bool { return b.size() >= MaxBytes }
-
-func (b *Builder) size() int { return len(b.data) + len(b.lengths) }
+// Size returns the size of the body before compression: the records and their
+// lengths.
+func (b *Builder) Size() int { return len(b.data) + len(b.lengths) }
 
 // Reset empties the builder and keeps its memory.
 func (b *Builder) Reset() { *b = Builder{data: b.data[:0], lengths: b.lengths[:0]} }

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/weir/weir"
-	"github.com/weir/weir/checkpoint"
+	"github.com/weir/weir/internal/checkpoint"
 	"github.com/weir/weir/internal/clock"
 	"github.com/weir/weir/internal/query"
 	"github.com/weir/weir/sink"

@@ -12,7 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/weir/weir/checkpoint"
+	"github.com/weir/weir/internal/checkpoint"
 	"github.com/weir/weir/internal/codec"
 	"github.com/weir/weir/internal/fault"
 	"github.com/weir/weir/internal/fsm"

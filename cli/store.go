@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weir/weir"
-	"github.com/weir/weir/checkpoint"
+	"github.com/weir/weir/internal/checkpoint"
 	"github.com/weir/weir/internal/control"
 	"github.com/weir/weir/internal/fsm"
 	"github.com/weir/weir/internal/node"

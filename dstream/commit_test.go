@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/weir/weir"
-	"github.com/weir/weir/checkpoint"
 	"github.com/weir/weir/dstream"
+	"github.com/weir/weir/internal/checkpoint"
 	"github.com/weir/weir/internal/fsm"
 	"github.com/weir/weir/internal/node"
 	"github.com/weir/weir/weirtest"

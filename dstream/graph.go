@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/weir/weir/checkpoint"
+	"github.com/weir/weir/internal/checkpoint"
 	"github.com/weir/weir/internal/clock"
 	"github.com/weir/weir/internal/codec"
 	"github.com/weir/weir/internal/fault"

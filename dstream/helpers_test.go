@@ -11,8 +11,8 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/weir/weir/checkpoint"
 	"github.com/weir/weir/dstream"
+	"github.com/weir/weir/internal/checkpoint"
 	"github.com/weir/weir/internal/node"
 	"github.com/weir/weir/weirtest"
 )

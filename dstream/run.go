@@ -6,7 +6,7 @@ import (
 	"maps"
 	"time"
 
-	"github.com/weir/weir/checkpoint"
+	"github.com/weir/weir/internal/checkpoint"
 	"github.com/weir/weir/internal/clock"
 	"github.com/weir/weir/internal/fault"
 	"github.com/weir/weir/internal/fsm"

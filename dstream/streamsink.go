@@ -50,7 +50,7 @@ func (tx *streamTx) Write(ctx context.Context, _ time.Time, rows [][]byte) error
 		if len(row) > node.MaxAppendBytes {
 			return permanent(fault.New(fault.ErrTooLarge, "a row of %d bytes is over the 4 MiB limit of a record", len(row)))
 		}
-		if tx.block.Add(row); tx.block.Full() {
+		if tx.block.Add(row); tx.block.Size() >= blocks.MaxBytes {
 			if err := tx.stage(ctx); err != nil {
 				return err
 			}

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weir/weir/checkpoint"
+	"github.com/weir/weir/internal/checkpoint"
 	"github.com/weir/weir/internal/clock"
 	"github.com/weir/weir/internal/codec"
 )

@@ -12,7 +12,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/weir/weir/blocks"
-	"github.com/weir/weir/checkpoint"
+	"github.com/weir/weir/internal/checkpoint"
 	"github.com/weir/weir/internal/clock"
 	"github.com/weir/weir/internal/disk"
 	"github.com/weir/weir/internal/fsm"

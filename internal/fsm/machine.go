@@ -5,7 +5,7 @@ import (
 	"maps"
 	"sync"
 
-	"github.com/weir/weir/checkpoint"
+	"github.com/weir/weir/internal/checkpoint"
 	"github.com/weir/weir/internal/clock"
 	"github.com/weir/weir/internal/fault"
 	"github.com/weir/weir/internal/kv"

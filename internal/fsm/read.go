@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/weir/weir/blocks"
-	"github.com/weir/weir/checkpoint"
+	"github.com/weir/weir/internal/checkpoint"
 	"github.com/weir/weir/internal/fault"
 )
 

@@ -3,7 +3,7 @@ package fsm
 import (
 	"time"
 
-	"github.com/weir/weir/checkpoint"
+	"github.com/weir/weir/internal/checkpoint"
 	"github.com/weir/weir/internal/kv"
 	"github.com/weir/weir/internal/wire"
 )

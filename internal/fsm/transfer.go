@@ -8,7 +8,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/weir/weir/checkpoint"
+	"github.com/weir/weir/internal/checkpoint"
 	"github.com/weir/weir/internal/fault"
 	"github.com/weir/weir/internal/kv"
 	"github.com/weir/weir/internal/wire"

@@ -9,7 +9,7 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/weir/weir/checkpoint"
+	"github.com/weir/weir/internal/checkpoint"
 	"github.com/weir/weir/internal/fsm"
 )
 

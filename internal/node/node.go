@@ -15,6 +15,7 @@ import (
 	"github.com/weir/weir/internal/disk"
 	"github.com/weir/weir/internal/fault"
 	"github.com/weir/weir/internal/fsm"
+	"github.com/weir/weir/internal/generator"
 	"github.com/weir/weir/internal/kv"
 	"github.com/weir/weir/internal/space"
 )
@@ -63,7 +64,7 @@ type Node struct {
 	readOnly  bool
 	noRoom    error // why it is readOnly, if that is for lack of space
 	clock     *clock.Store
-	generator *blocks.Generator[blockNote]
+	generator *generator.Generator[blockNote]
 	registry  registry
 	space     *space.Keeper
 	intake
@@ -128,7 +129,7 @@ func (n *Node) start() (err error) {
 			n.dir.join(dbDir), header.Applied, n.dir.marker.Applied)
 	}
 	n.clock.Raise(header.Clock)
-	n.generator = blocks.NewGenerator(n.options.BlockInterval, n.options.Codec, n.clock, n.storeBlocks)
+	n.generator = generator.New(n.options.BlockInterval, n.options.Codec, n.clock, n.storeBlocks)
 	if n.options.Cluster != nil {
 		return n.startCluster()
 	}

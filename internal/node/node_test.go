@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/weir/weir/blocks"
-	"github.com/weir/weir/checkpoint"
+	"github.com/weir/weir/internal/checkpoint"
 	"github.com/weir/weir/internal/fault"
 	"github.com/weir/weir/internal/fsm"
 )

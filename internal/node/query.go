@@ -7,7 +7,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/weir/weir/checkpoint"
+	"github.com/weir/weir/internal/checkpoint"
 	"github.com/weir/weir/internal/fault"
 	"github.com/weir/weir/internal/fsm"
 )

@@ -4,16 +4,16 @@ import (
 	"context"
 	"slices"
 
-	"github.com/weir/weir/blocks"
 	"github.com/weir/weir/internal/fsm"
+	"github.com/weir/weir/internal/generator"
 )
 
 // storeBlocks is the generator's store function.
-func (n *Node) storeBlocks(cuts []blocks.Cut[blockNote], through int64) error {
+func (n *Node) storeBlocks(cuts []generator.Cut[blockNote], through int64) error {
 	// A cluster remembers the verdicts of only a stream's last block, so one that
 	// waits for any must not be sent, and perhaps sent again, with the next.
 	for i := 0; n.cluster != nil && i < len(cuts); i++ {
-		sameStream := func(later blocks.Cut[blockNote]) bool { return later.Stream == cuts[i].Stream }
+		sameStream := func(later generator.Cut[blockNote]) bool { return later.Stream == cuts[i].Stream }
 		if cuts[i].Note.put.HasClaims() && slices.ContainsFunc(cuts[i+1:], sameStream) {
 			if err := n.storeTogether(cuts[:i+1], 0); err != nil {
 				return err
@@ -24,7 +24,7 @@ func (n *Node) storeBlocks(cuts []blocks.Cut[blockNote], through int64) error {
 	return n.storeTogether(cuts, through)
 }
 
-func (n *Node) storeTogether(cuts []blocks.Cut[blockNote], through int64) error {
+func (n *Node) storeTogether(cuts []generator.Cut[blockNote], through int64) error {
 	header := n.machine.Header()
 	if len(cuts) == 0 {
 		if n.wantSealed.Load() <= header.Sealed {
@@ -74,7 +74,7 @@ func (n *Node) storeTogether(cuts []blocks.Cut[blockNote], through int64) error 
 
 // forget drops what was kept for blocks that are now stored, and returns the
 // index up to which the write-ahead log is no longer needed.
-func (n *Node) forget(cuts []blocks.Cut[blockNote]) (stored uint64) {
+func (n *Node) forget(cuts []generator.Cut[blockNote]) (stored uint64) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	for _, cut := range cuts {

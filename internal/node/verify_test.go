@@ -18,7 +18,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
-	"github.com/weir/weir/checkpoint"
+	"github.com/weir/weir/internal/checkpoint"
 	"github.com/weir/weir/internal/disk"
 	"github.com/weir/weir/internal/fault"
 	"github.com/weir/weir/internal/fsm"

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"os"
 
-	"github.com/weir/weir/checkpoint"
+	"github.com/weir/weir/internal/checkpoint"
 	"github.com/weir/weir/internal/fsm"
 	"github.com/weir/weir/internal/kv"
 )

@@ -11,7 +11,7 @@ import (
 
 	"github.com/tidwall/btree"
 
-	"github.com/weir/weir/checkpoint"
+	"github.com/weir/weir/internal/checkpoint"
 	"github.com/weir/weir/internal/fsm"
 )
 

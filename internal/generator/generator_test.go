@@ -1,4 +1,4 @@
-package blocks
+package generator
 
 import (
 	"context"
@@ -9,6 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/weir/weir/blocks"
 	"github.com/weir/weir/internal/clock"
 	"github.com/weir/weir/internal/fault"
 )
@@ -31,10 +32,10 @@ type bench struct {
 	through int64
 }
 
-func onBench(t *testing.T, codec Codec, test func(*testing.T, *bench)) {
+func onBench(t *testing.T, codec blocks.Codec, test func(*testing.T, *bench)) {
 	synctest.Test(t, func(t *testing.T) {
 		b := &bench{t: t, start: time.Now().UnixMilli()}
-		b.Generator = NewGenerator(200*time.Millisecond, codec, clock.NewStore(nil), b.keep)
+		b.Generator = New(200*time.Millisecond, codec, clock.NewStore(nil), b.keep)
 		defer b.Close()
 		test(t, b)
 	})
@@ -78,13 +79,15 @@ func want[T comparable](b *bench, what string, of func(Cut[tally]) T, want ...T)
 	}
 }
 
-func timeOf(c Cut[tally]) int64    { return c.Time }
-func recordsOf(c Cut[tally]) int   { return c.Records }
-func streamOf(c Cut[tally]) string { return c.Stream }
-func codecOf(c Cut[tally]) Codec   { return Codec(c.Encoded[checksumSize+1]) }
+const codecByte = 5 // of an encoded block
+
+func timeOf(c Cut[tally]) int64         { return c.Time }
+func recordsOf(c Cut[tally]) int        { return c.Records }
+func streamOf(c Cut[tally]) string      { return c.Stream }
+func codecOf(c Cut[tally]) blocks.Codec { return blocks.Codec(c.Encoded[codecByte]) }
 
 func TestTenBlocksInTwoSeconds(t *testing.T) {
-	onBench(t, Auto, func(_ *testing.T, b *bench) {
+	onBench(t, blocks.Auto, func(_ *testing.T, b *bench) {
 		for range 200 {
 			b.add("s", 100)
 			time.Sleep(10 * time.Millisecond)
@@ -96,12 +99,12 @@ func TestTenBlocksInTwoSeconds(t *testing.T) {
 }
 
 func TestFullBlockClosesEarlyBetweenAppends(t *testing.T) {
-	onBench(t, None, func(_ *testing.T, b *bench) {
-		const tenth = MaxBytes / 10
+	onBench(t, blocks.None, func(_ *testing.T, b *bench) {
+		const tenth = blocks.MaxBytes / 10
 		for range 4 {
 			b.add("s", tenth, tenth, tenth)
 		}
-		b.add("s", MaxBytes, MaxBytes)
+		b.add("s", blocks.MaxBytes, blocks.MaxBytes)
 		b.add("s", 1)
 		want(b, "records", recordsOf, 9, 3, 2)
 		time.Sleep(200 * time.Millisecond)
@@ -110,7 +113,7 @@ func TestFullBlockClosesEarlyBetweenAppends(t *testing.T) {
 }
 
 func TestSyncCutsNothingAndFlushOnlyItsStreams(t *testing.T) {
-	onBench(t, Auto, func(t *testing.T, b *bench) {
+	onBench(t, blocks.Auto, func(t *testing.T, b *bench) {
 		for _, stream := range []string{"c", "b", "a"} {
 			b.add(stream, 1)
 		}
@@ -131,14 +134,14 @@ func TestSyncCutsNothingAndFlushOnlyItsStreams(t *testing.T) {
 
 func TestFullQueuePushesBack(t *testing.T) {
 	for name, addMiB := range map[string]func(*bench, int){
-		"records": func(b *bench, _ int) { b.add("s", MaxBytes) },
-		"notes":   func(b *bench, _ int) { b.Add("s", nil, func(note *tally) { note.size += MaxBytes }) },
+		"records": func(b *bench, _ int) { b.add("s", blocks.MaxBytes) },
+		"notes":   func(b *bench, _ int) { b.Add("s", nil, func(note *tally) { note.size += blocks.MaxBytes }) },
 		"streams": func(b *bench, i int) {
-			b.add(string(rune('a'+i)), MaxBytes/2)
-			b.add(string(rune('A'+i)), MaxBytes/2)
+			b.add(string(rune('a'+i)), blocks.MaxBytes/2)
+			b.add(string(rune('A'+i)), blocks.MaxBytes/2)
 		},
 	} {
-		onBench(t, None, func(t *testing.T, b *bench) {
+		onBench(t, blocks.None, func(t *testing.T, b *bench) {
 			b.gate = make(chan struct{})
 			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 			defer cancel()
@@ -147,7 +150,7 @@ func TestFullQueuePushesBack(t *testing.T) {
 				addMiB(b, added)
 			}
 			close(b.gate)
-			if err := b.WaitForRoom(t.Context()); err != nil || added != queueBytes/MaxBytes {
+			if err := b.WaitForRoom(t.Context()); err != nil || added != queueBytes/blocks.MaxBytes {
 				t.Fatalf("%s: a stalled store let %d MiB in (%v)", name, added, err)
 			}
 		})
@@ -155,24 +158,24 @@ func TestFullQueuePushesBack(t *testing.T) {
 }
 
 func TestAutoTurnsToS2UnderBacklogAndBack(t *testing.T) {
-	onBench(t, Auto, func(_ *testing.T, b *bench) {
+	onBench(t, blocks.Auto, func(_ *testing.T, b *bench) {
 		b.gate = make(chan struct{})
 		for range 3 {
-			b.add("s", MaxBytes)
+			b.add("s", blocks.MaxBytes)
 		}
 		close(b.gate)
 		for range 2 {
 			time.Sleep(backlogMemory / 2)
-			b.add("s", MaxBytes)
+			b.add("s", blocks.MaxBytes)
 		}
-		want(b, "codecs", codecOf, Zstd, Zstd, S2, S2, Zstd)
+		want(b, "codecs", codecOf, blocks.Zstd, blocks.Zstd, blocks.S2, blocks.S2, blocks.Zstd)
 	})
 }
 
 func TestFirstErrorStopsStoring(t *testing.T) {
-	onBench(t, None, func(t *testing.T, b *bench) {
+	onBench(t, blocks.None, func(t *testing.T, b *bench) {
 		b.err = errors.New("disk is gone")
-		b.add("first", MaxBytes)
+		b.add("first", blocks.MaxBytes)
 		synctest.Wait()
 		b.add("second", 1)
 		for _, err := range []error{b.Flush(t.Context()), b.WaitForRoom(t.Context()), b.Close()} {

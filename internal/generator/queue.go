@@ -1,9 +1,11 @@
-package blocks
+package generator
 
 import (
 	"context"
 	"slices"
 	"time"
+
+	"github.com/weir/weir/blocks"
 )
 
 const (
@@ -86,14 +88,14 @@ func (g *Generator[N]) enqueue(now int64, streams ...string) *handover[N] {
 	return h
 }
 
-func (g *Generator[N]) chooseCodec(now int64, bytes int) Codec {
+func (g *Generator[N]) chooseCodec(now int64, bytes int) blocks.Codec {
 	if g.queuedBytes >= backlogBytes {
 		g.backlogUntil = now + backlogMemory.Milliseconds()
 	}
 	// A batch may be waiting for a block that is cut at the end of its interval.
 	delaysBatch := now >= g.end && int64(bytes) > g.interval*zstdBytesPerMillisecond/20
-	if g.codec == Auto && (now < g.backlogUntil || delaysBatch) {
-		return S2
+	if g.codec == blocks.Auto && (now < g.backlogUntil || delaysBatch) {
+		return blocks.S2
 	}
 	return g.codec
 }

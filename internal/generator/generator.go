@@ -1,4 +1,6 @@
-package blocks
+// Package generator cuts streams of records into blocks on a schedule, and
+// hands them on in order through a bounded queue.
+package generator
 
 import (
 	"context"
@@ -8,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/weir/weir/blocks"
 	"github.com/weir/weir/internal/clock"
 	"github.com/weir/weir/internal/fault"
 )
@@ -37,7 +40,7 @@ type Cut[N any] struct {
 // block and of the queue.
 type Generator[N any] struct {
 	interval int64
-	codec    Codec
+	codec    blocks.Codec
 	clock    Clock
 	store    func(cuts []Cut[N], through int64) error
 
@@ -59,7 +62,7 @@ type Generator[N any] struct {
 }
 
 type buffer[N any] struct {
-	Builder
+	blocks.Builder
 	note    N
 	encoded []byte
 }
@@ -67,15 +70,15 @@ type buffer[N any] struct {
 // weight is the memory that the buffer stands for.
 func (b *buffer[N]) weight() int {
 	if note, ok := any(&b.note).(interface{ Size() int }); ok {
-		return b.size() + note.Size()
+		return b.Size() + note.Size()
 	}
-	return b.size()
+	return b.Size()
 }
 
-// NewGenerator starts a generator; interval is a whole number of milliseconds.
+// New starts a generator; interval is a whole number of milliseconds.
 // It calls store from one goroutine, with the promise that no later cut has a
 // time at or before through. The first error from store stops all storing.
-func NewGenerator[N any](interval time.Duration, codec Codec, clock Clock, store func(cuts []Cut[N], through int64) error) *Generator[N] {
+func New[N any](interval time.Duration, codec blocks.Codec, clock Clock, store func(cuts []Cut[N], through int64) error) *Generator[N] {
 	g := &Generator[N]{
 		interval: max(interval.Milliseconds(), 1), codec: codec, clock: clock, store: store,
 		open:        map[string]*buffer[N]{},
@@ -101,7 +104,7 @@ func (g *Generator[N]) Add(stream string, records [][]byte, annotate func(*N)) {
 	defer g.mu.Unlock()
 	now := g.cutIfDue()
 	b := g.open[stream]
-	if b != nil && b.size() > 0 && b.size()+size > MaxBytes {
+	if b != nil && b.Size() > 0 && b.Size()+size > blocks.MaxBytes {
 		g.enqueue(now, stream)
 		b = nil
 	}
@@ -120,7 +123,7 @@ func (g *Generator[N]) Add(stream string, records [][]byte, annotate func(*N)) {
 	annotate(&b.note)
 	after := b.weight()
 	g.openBytes += after - before
-	if after >= MaxBytes {
+	if after >= blocks.MaxBytes {
 		g.enqueue(now, stream)
 	} else if g.openBytes >= queueBytes {
 		g.cutAll(now)
