@@ -24,7 +24,7 @@ func TestEngineNamesWhatIsMissing(t *testing.T) {
 
 	t.Setenv("PATH", bin)
 	for _, want := range []string{"needs spark-submit on PATH", "cannot reach the Spark master"} {
-		cmd := cli.Command()
+		cmd := cli.Command(cli.Options{})
 		cmd.SilenceErrors = true
 		cmd.SetArgs([]string{"replay", "--dir", dir, "--words", "--engine", "spark", "--master", "spark://" + listener.Addr().String()})
 		if err := cmd.ExecuteContext(t.Context()); cli.ExitCode(err) != 1 || !strings.Contains(err.Error(), want) {
