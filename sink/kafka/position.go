@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/binary"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"hash/crc32"
 	"time"
@@ -18,7 +19,8 @@ const (
 	positionVersion    = 1
 	positionsPartition = 0
 	// barrierKey is no output's id. Its records have no value, so compaction drops them.
-	barrierKey = "weir"
+	barrierKey   = "weir"
+	readPatience = time.Minute
 )
 
 // A position is the value of a record in the positions topic. A consumer group's
@@ -92,8 +94,12 @@ func lastRecord(ctx context.Context, reader *kgo.Client, topic, key string, from
 	reader.AddConsumePartitions(map[string]map[int32]kgo.Offset{topic: {positionsPartition: kgo.NewOffset().At(from)}})
 	defer reader.RemoveConsumePartitions(map[string][]int32{topic: {positionsPartition}})
 	for {
-		fetches := reader.PollFetches(ctx)
-		if err := fetches.Err(); err != nil {
+		poll, cancel := context.WithTimeout(ctx, readPatience)
+		fetches := reader.PollFetches(poll)
+		cancel()
+		if err := fetches.Err(); errors.Is(err, context.DeadlineExceeded) {
+			return nil, fmt.Errorf("nothing came for %v; the brokers are out of reach, or another writer has left a transaction open there", readPatience)
+		} else if err != nil {
 			return nil, err
 		}
 		for r := range fetches.RecordsAll() {

@@ -26,16 +26,16 @@ type producer struct {
 
 // takeOver fences all earlier writers of id, and returns where they stopped.
 func takeOver(ctx context.Context, o Options, id string) (*producer, position, error) {
-	// The transaction of a writer that has died can hold up reading for its timeout.
-	ctx, cancel := context.WithTimeout(ctx, 2*o.TransactionTimeout+time.Minute)
+	// Reading the position has no such limit, since it may be far back on a slow link.
+	bounded, cancel := context.WithTimeout(ctx, max(o.TransactionTimeout, time.Minute))
 	defer cancel()
 	reader, err := kafkaclient.New(o.connection(), kgo.RetryTimeout(requestPatience),
-		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.FetchMaxWait(100*time.Millisecond))
+		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.FetchMaxWait(100*time.Millisecond), kgo.FetchMaxPartitionBytes(64<<10))
 	if err != nil {
 		return nil, position{}, err
 	}
 	defer reader.Close()
-	messageBytes, err := prepareTopics(ctx, reader, o)
+	messageBytes, err := prepareTopics(bounded, reader, o)
 	if err != nil {
 		return nil, position{}, err
 	}
@@ -44,7 +44,7 @@ func takeOver(ctx context.Context, o Options, id string) (*producer, position, e
 		return nil, position{}, err
 	}
 	var at position
-	end, err := p.fence(ctx, o.PositionsTopic)
+	end, err := p.fence(bounded, o.PositionsTopic)
 	if err == nil {
 		at, err = readPosition(ctx, reader, o.PositionsTopic, id, end)
 	}

@@ -18,7 +18,7 @@ import (
 const (
 	// usualMessageBytes is Kafka's default for max.message.bytes.
 	usualMessageBytes = 1<<20 + 12
-	mostMessageBytes  = 64 << 20
+	mostMessageBytes  = 61 << 20
 )
 
 // prepareTopics checks both topics, and returns the size of the largest message for rows.
