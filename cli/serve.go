@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"os"
 	"slices"
 	"strconv"
 	"time"
@@ -36,12 +37,13 @@ func (a *app) serveCommand() *cobra.Command {
 	)
 	cmd = &cobra.Command{
 		Use:   "serve --dir D [--http ADDR] [--raft ADDR [--join RAFT_ADDR]]",
-		Short: "Keep a store open for HTTP ingest, alone or as a node of a cluster",
+		Short: "Keep a store open for HTTP ingest and the dashboard, alone or in a cluster",
 		Long: `Keep a store open until interrupted, and create it if need be.
 
-With --http, POST /v1/streams/NAME stores the lines of its body, and GET /healthz
-tells whether writes can be acknowledged. With --raft the store is a node of a
-cluster: found that with cluster init, and start the other nodes with --join.
+With --http, the dashboard is at /, POST /v1/streams/NAME stores the lines of its
+body, GET /metrics is for Prometheus, and GET /healthz tells whether writes can be
+acknowledged. With --raft the store is a node of a cluster: found that with
+cluster init, and start the other nodes with --join.
 
 On loopback no credentials are needed. On any other address Raft needs --tls-dir,
 and HTTP also a token; cluster certs makes both.`,
@@ -60,7 +62,7 @@ and HTTP also a token; cluster certs makes both.`,
 			}
 			return a.withServedStore(ctx, c, &flags, blocks.storeOptions(false), func(ctx context.Context, _ store) error {
 				if !flags.given() {
-					c.tell("the store is open to other commands; add --http to take records over HTTP")
+					c.tell("the store is open to other commands; add --http for the dashboard and HTTP ingest")
 				}
 				<-ctx.Done()
 				return nil
@@ -86,7 +88,7 @@ type serveFlags struct {
 
 func (f *serveFlags) addTo(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringVar(&f.http, "http", "", "take records over HTTP on this `host:port`; port 0 picks a free one")
+	flags.StringVar(&f.http, "http", "", "serve the dashboard, /metrics and HTTP ingest on this `host:port`; port 0 picks a free one")
 	flags.StringVar(&f.raft, "raft", "", "be a node of a cluster, which the others reach at this `host:port`")
 	flags.StringVar(&f.raftListen, "raft-listen", "", "listen for the other nodes on this `host:port` (default: --raft)")
 	flags.StringVar(&f.join, "join", "", "join the cluster of the node at this Raft `host:port`; ignored once joined")
@@ -202,7 +204,7 @@ func (f *serveFlags) serveHTTPDuring(ctx context.Context, c *console, s store, l
 		scheme, listener = "https", tls.NewListener(listener, f.tls)
 	}
 	web := &http.Server{
-		Handler:           server.New(s.public(), server.Options{Token: f.token, Control: true}),
+		Handler:           server.New(s.public(), server.Options{Token: f.token, Dashboard: true, Control: true}),
 		ReadHeaderTimeout: 10 * time.Second,
 		ReadTimeout:       time.Minute,
 		WriteTimeout:      time.Minute,
@@ -211,6 +213,7 @@ func (f *serveFlags) serveHTTPDuring(ctx context.Context, c *console, s store, l
 		ErrorLog:          slog.NewLogLogger(s.Logger().Handler(), slog.LevelWarn),
 	}
 	c.tell("listening on %s://%s", scheme, listener.Addr())
+	c.tell("the dashboard is at %s://%s/", scheme, browsable(f.http, listener.Addr()))
 	tasks, ctx := errgroup.WithContext(ctx)
 	tasks.Go(func() error {
 		if err := web.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
@@ -228,6 +231,16 @@ func (f *serveFlags) serveHTTPDuring(ctx context.Context, c *console, s store, l
 		return err
 	})
 	return tasks.Wait()
+}
+
+// browsable keeps the host as it was given, since a certificate may name only that.
+func browsable(given string, bound net.Addr) string {
+	host, _, _ := net.SplitHostPort(given)
+	_, port, _ := net.SplitHostPort(bound.String())
+	if host == "" || net.ParseIP(host).IsUnspecified() {
+		host, _ = os.Hostname()
+	}
+	return net.JoinHostPort(cmp.Or(host, "localhost"), port)
 }
 
 // awaitCluster returns once this node has a vote and a leader, and has caught up.

@@ -1,8 +1,9 @@
-// Package server takes records for a store over HTTP.
+// Package server takes records for a store over HTTP, and shows it at work.
 //
 //	POST /v1/streams/{name}  stores the body's lines as one append
 //	GET  /healthz            200 if writes can be acknowledged, else 503
 //	GET  /metrics            Prometheus metrics; see [NewCollector]
+//	GET  /                   the [Dashboard], if [Options] ask for it
 //
 // A POST is answered with 200 and {"records":2,"duplicate":false} once it is
 // acknowledged. With the headers Weir-Producer: ID and Weir-Sequence: N (1, 2,
@@ -32,6 +33,7 @@ import (
 
 	"github.com/weir/weir"
 	"github.com/weir/weir/internal/control"
+	"github.com/weir/weir/internal/dashboard"
 	"github.com/weir/weir/internal/node"
 )
 
@@ -43,10 +45,14 @@ const (
 
 // Options configure a handler.
 type Options struct {
-	// Token is the bearer token that every request but /healthz must carry; serve
-	// it over TLS. Without one, only programs on this machine are served, under
-	// a loopback name, and no web page of another origin is.
+	// Token is the bearer token that every request must carry, except for /healthz
+	// and the dashboard's static files; serve it over TLS. Without one, only
+	// programs on this machine are served, under a loopback name, and no web page
+	// of another origin is.
 	Token string
+	// Dashboard also serves the [Dashboard] at /. Whoever may write can then also
+	// read every record. To keep the two apart, mount it with a token of its own.
+	Dashboard bool
 	// Control also serves, under /control/, the API that streamctl --addr uses.
 	// Whoever may write can then also read, reset jobs and remove members.
 	Control bool
@@ -77,6 +83,11 @@ func New(store *weir.Store, options Options) http.Handler {
 	mux.HandleFunc("GET /healthz", h.health)
 	mux.Handle("GET /metrics", h.guard.protect(metricsHandler(store)))
 	mux.Handle("POST /v1/streams/{name}", h.guard.protect(http.HandlerFunc(h.ingest)))
+	if options.Dashboard {
+		page := Dashboard(store, DashboardOptions{Token: options.Token})
+		mux.Handle("GET /{$}", page)
+		mux.Handle(dashboard.Subtree, page)
+	}
 	if options.Control {
 		if api := control.Handler(h.backend); api != nil {
 			mux.Handle("POST "+control.MountPath+"/", h.guard.protect(api))

@@ -1,0 +1,44 @@
+// Requests to the server, and the token that they carry.
+
+const tokenKey = `weir.token:${location.pathname}`;
+const patience = 8000;
+
+/** A Refusal is an answer other than 200. */
+export class Refusal extends Error {
+  /** @param {number} status @param {string} message */
+  constructor(status, message) {
+    super(message);
+    this.status = status;
+  }
+}
+
+/** @param {string} token */
+export const keepToken = token => sessionStorage.setItem(tokenKey, token);
+
+/** @returns {boolean} whether there was one */
+export function dropToken() {
+  const had = sessionStorage.getItem(tokenKey) !== null;
+  sessionStorage.removeItem(tokenKey);
+  return had;
+}
+
+/** @template T @param {string} route @param {RequestInit} options @returns {Promise<T>} */
+async function request(route, options) {
+  const token = sessionStorage.getItem(tokenKey);
+  const response = await fetch(new URL(route, import.meta.url), { ...options, headers: token ? { Authorization: `Bearer ${token}` } : {} });
+  if (response.ok) return response.json();
+  const body = await response.json().catch(() => ({})); // a proxy's answer is not JSON
+  throw new Refusal(response.status, body.error ?? `status ${response.status}`);
+}
+
+/** @template T @param {string} route @param {Record<string, string | number | string[]>} parameters @returns {Promise<T>} */
+export function get(route, parameters) {
+  const pairs = Object.entries(parameters).flatMap(([name, values]) => [values].flat().map(value => [name, String(value)]));
+  return request(`${route}?${new URLSearchParams(pairs)}`, { signal: AbortSignal.timeout(patience) });
+}
+
+/** @template T @param {string} route @param {URLSearchParams} body @param {AbortSignal} signal @returns {Promise<T>} */
+export const post = (route, body, signal) => request(route, { method: 'POST', body, signal });
+
+/** @param {unknown} error @returns {string} */
+export const explain = error => error instanceof Refusal ? error.message : 'the server does not answer';
