@@ -9,8 +9,8 @@ import (
 
 // The limits of one append: the sum of its records' lengths, and their number.
 const (
-	MaxAppendBytes   = node.MaxAppendBytes
-	MaxAppendRecords = node.MaxAppendRecords
+	MaxAppendBytes   = node.MaxAppendBytes   // 4 MiB
+	MaxAppendRecords = node.MaxAppendRecords // 1,048,576
 )
 
 // Append adds records to a stream, all or none, and creates the stream if need

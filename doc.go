@@ -8,4 +8,28 @@
 //
 // All methods of a Store are safe for concurrent use. The store copies what it
 // is given, and the caller owns what it gets back.
+//
+// # The other packages
+//
+// To get records in:
+//
+//   - [github.com/weir/weir/receiver] reads files, logs, folders and sockets.
+//   - [github.com/weir/weir/receiver/kafka] reads a Kafka topic.
+//   - [github.com/weir/weir/server] takes records over HTTP, and shows the store to operators.
+//
+// To compute over them:
+//
+//   - [github.com/weir/weir/dstream] has jobs, windows, state and replay.
+//   - [github.com/weir/weir/record] reads the fields of JSON, CSV and access logs.
+//   - [github.com/weir/weir/sink] writes results to files and SQL databases.
+//   - [github.com/weir/weir/sink/kafka] writes them to a Kafka topic.
+//   - [github.com/weir/weir/weirtest] tests jobs on a manual clock.
+//
+// To operate a store:
+//
+//   - [github.com/weir/weir/raftrepl] replicates it to other nodes.
+//   - [github.com/weir/weir/cli] puts the commands of streamctl in your program.
+//
+// [github.com/weir/weir/wal] and [github.com/weir/weir/blocks] are the
+// write-ahead log and the block format, which also work alone.
 package weir

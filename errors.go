@@ -4,7 +4,7 @@ import "github.com/weir/weir/internal/fault"
 
 // Errors from any of weir's packages match these with errors.Is.
 var (
-	// ErrClosed means that the store was closed.
+	// ErrClosed means that the store, or a log of package wal, was closed.
 	ErrClosed = fault.ErrClosed
 	// ErrFailed means that a write to the disk failed. The store then refuses
 	// all writes until it is reopened; what it acknowledged is safe.
@@ -13,7 +13,8 @@ var (
 	// go on, and appends work again once there is space.
 	ErrNoSpace = fault.ErrNoSpace
 	// ErrGap means that records which a read, job or replay needs were trimmed,
-	// or were lost to damage and removed by a repair.
+	// or were lost to damage and removed by a repair; or that a source such as
+	// Kafka no longer has those after its cursor.
 	ErrGap = fault.ErrGap
 	// ErrCorrupt means that stored data is damaged.
 	ErrCorrupt = fault.ErrCorrupt

@@ -1,5 +1,5 @@
-// Package blocks encodes and decodes blocks of records. A block is
-// the unit of storage and of replication, and one partition of a batch.
+// Package blocks encodes and decodes blocks of records. A block is the unit of
+// storage and of replication, and one partition of a batch.
 //
 // Programs that embed weir need only [Codec] from here. [Builder] and [Decode]
 // write and read a block.

@@ -6,7 +6,7 @@ import (
 	"github.com/weir/weir/internal/state"
 )
 
-// StateSpec configures [MapWithState].
+// A StateSpec configures [MapWithState].
 type StateSpec struct {
 	// Name is what the state is saved under.
 	Name string

@@ -30,7 +30,7 @@ type DialOptions struct {
 // It has no cursor: a crash loses what was sent but not yet acknowledged, and
 // what a server sends again is stored again. A line that a broken connection
 // cuts short is not stored.
-func Dial(address string, o DialOptions) Receiver { return dialer{address, o} }
+func Dial(address string, options DialOptions) Receiver { return dialer{address, options} }
 
 type dialer struct {
 	address string

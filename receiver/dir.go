@@ -48,11 +48,11 @@ type DirOptions struct {
 //
 // A file that cannot be read is logged and does not hold up the others. With
 // [DirOptions.Once], the receiver then ends with an error that names it.
-func Dir(pattern string, o DirOptions) Receiver {
+func Dir(pattern string, options DirOptions) Receiver {
 	if absolute, err := filepath.Abs(pattern); err == nil { // else listing it will report why
 		pattern = absolute
 	}
-	return &dir{pattern: pattern, options: o}
+	return &dir{pattern: pattern, options: options}
 }
 
 type dir struct {

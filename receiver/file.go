@@ -41,12 +41,12 @@ type FileOptions struct {
 // rest is left out, as it is no record.
 //
 // A named pipe, a device or /dev/stdin is read as by [Reader].
-func File(path string, o FileOptions) Receiver {
+func File(path string, options FileOptions) Receiver {
 	absolute, err := filepath.Abs(path)
 	if err != nil {
 		absolute = path // opening it will report why
 	}
-	return &file{path: absolute, options: o}
+	return &file{path: absolute, options: options}
 }
 
 type file struct {

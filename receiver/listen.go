@@ -37,8 +37,8 @@ type ListenOptions struct {
 // end once all its records are durable, and sees it reset if they are not. A
 // client that sends again after a reset has each record stored at least once.
 // Bad text, such as a line over the limit, ends only its own connection.
-func Listen(address string, o ListenOptions) Receiver {
-	return &listener{name: "listen://" + address, address: address, options: o}
+func Listen(address string, options ListenOptions) Receiver {
+	return &listener{name: "listen://" + address, address: address, options: options}
 }
 
 type listener struct {

@@ -21,7 +21,9 @@ type ReaderOptions struct {
 // dies is lost, and every failure is permanent. A stop stores the whole lines
 // that it has read. It does not wait for a blocked Read, whose goroutine ends
 // when that Read returns, as it does for most readers once they are closed.
-func Reader(name string, r io.Reader, o ReaderOptions) Receiver { return reader{name, r, o.Format} }
+func Reader(name string, r io.Reader, options ReaderOptions) Receiver {
+	return reader{name, r, options.Format}
+}
 
 type reader struct {
 	name   string

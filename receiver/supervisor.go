@@ -74,13 +74,13 @@ type Supervisor struct {
 // Start runs receivers into a stream, and returns at once. They run until their
 // sources end, ctx ends, Stop is called or one of them fails for good. Wait
 // reports the outcome, and also bad arguments.
-func Start(ctx context.Context, store *weir.Store, stream string, o Options, receivers ...Receiver) *Supervisor {
+func Start(ctx context.Context, store *weir.Store, stream string, options Options, receivers ...Receiver) *Supervisor {
 	ctx, stop := context.WithCancel(ctx)
 	s := &Supervisor{store: store, backend: (*node.Handle)(store).Backend(), stream: stream, stop: stop, done: make(chan struct{})}
 	for _, r := range receivers {
 		s.statuses = append(s.statuses, Status{Name: r.Name(), State: Running})
 	}
-	if s.err = s.check(o); s.err != nil {
+	if s.err = s.check(options); s.err != nil {
 		for i := range s.statuses {
 			s.statuses[i].State, s.statuses[i].LastError = Failed, s.err
 		}
@@ -88,12 +88,12 @@ func Start(ctx context.Context, store *weir.Store, stream string, o Options, rec
 		close(s.done)
 		return s
 	}
-	o.MaxBackoff = cmp.Or(o.MaxBackoff, max(30*time.Second, o.MinBackoff))
-	o.MinBackoff = min(cmp.Or(o.MinBackoff, 100*time.Millisecond), o.MaxBackoff)
-	s.options, s.pacer = o, newPacer(o.Rate, ctx.Done())
+	options.MaxBackoff = cmp.Or(options.MaxBackoff, max(30*time.Second, options.MinBackoff))
+	options.MinBackoff = min(cmp.Or(options.MinBackoff, 100*time.Millisecond), options.MaxBackoff)
+	s.options, s.pacer = options, newPacer(options.Rate, ctx.Done())
 
 	var running, steering sync.WaitGroup
-	if o.Backpressure != "" {
+	if options.Backpressure != "" {
 		s.pacer.limitTo(firstPace)
 		steering.Go(func() { s.steer(ctx) })
 	}

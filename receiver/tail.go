@@ -29,7 +29,7 @@ const (
 //
 // Each line is stored once and in order. Where that cannot be, as when a file
 // was removed before it was read, it logs a warning of a gap and goes on.
-func Tail(path string, o FileOptions) Receiver { return &tail{File(path, o).(*file)} }
+func Tail(path string, options FileOptions) Receiver { return &tail{File(path, options).(*file)} }
 
 type tail struct{ *file }
 

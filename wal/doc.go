@@ -2,7 +2,8 @@
 //
 // A log is written once. [Create] starts one in a directory of its own; after
 // [Log.Close] or a crash it can only be read ([Read]) and removed ([Remove]).
-// Nothing is ever overwritten or truncated, so recovery cannot add damage.
+// A frame overwrites only the zeros that were written ahead of it, and reading
+// changes no file, so recovery cannot add damage.
 //
 // A [Log] is safe for concurrent use. An entry is durable, with all entries
 // before it, once its [Ticket.Wait] returns nil. A failed write or sync is never

@@ -1,18 +1,20 @@
 package wal
 
 import (
-	"errors"
 	"fmt"
 
 	"github.com/weir/weir/internal/fault"
 )
 
+// These are the same values as in package weir.
 var (
 	// ErrCorrupt matches every [CorruptError].
 	ErrCorrupt = fault.ErrCorrupt
-	// ErrClosed is returned by the methods of a Log that has been closed.
-	ErrClosed = errors.New("wal: log is closed")
+	// ErrClosed matches the errors of a Log that has been closed.
+	ErrClosed = fault.ErrClosed
 )
+
+var errClosed = fault.New(ErrClosed, "wal: log is closed")
 
 // CorruptError reports damage to bytes that are known to have been synced.
 type CorruptError struct {

@@ -11,7 +11,7 @@ import (
 	"github.com/weir/weir/internal/fault"
 )
 
-// Options configures a log. The zero value is ready to use.
+// Options configure a log. The zero value is ready to use.
 type Options struct {
 	// SegmentBytes is the size at which a new segment starts, and how much disk
 	// space each reserves. A larger entry gets a segment to itself.
@@ -88,12 +88,12 @@ func (t Ticket) Wait(ctx context.Context) error {
 // Create starts a log in dir, which it creates durably with mode 0700 if need
 // be. It refuses a directory that already has segments. It takes no lock: the
 // caller sees to it that nobody else creates a log there at the same time.
-func Create(dir string, o Options) (*Log, error) {
-	segmentBytes := cmp.Or(o.SegmentBytes, defaultSegmentBytes)
+func Create(dir string, options Options) (*Log, error) {
+	segmentBytes := cmp.Or(options.SegmentBytes, defaultSegmentBytes)
 	if segmentBytes < 0 || segmentBytes > maxSegmentBytes {
 		return nil, fault.New(fault.ErrInvalid, "wal: SegmentBytes is %d; use at most 1 GiB, or 0 for the default", segmentBytes)
 	}
-	d := directory{disk.Retrying(disk.At(dir), o.Retry), dir}
+	d := directory{disk.Retrying(disk.At(dir), options.Retry), dir}
 	if err := disk.MkdirAll(d.files, dir, 0o700); err != nil {
 		return nil, fmt.Errorf("wal: create %s: %w", dir, err)
 	}
@@ -182,7 +182,7 @@ func (l *Log) Close() error {
 	l.wakeWriter()
 	<-l.stopped
 	if again {
-		return ErrClosed
+		return errClosed
 	}
 
 	l.trimMu.Lock() // waits for a Trim in progress
@@ -200,7 +200,7 @@ func (l *Log) wakeWriter() {
 // refusal says why the log takes no more work, if so. The caller holds mu.
 func (l *Log) refusal() error {
 	if l.err == nil && l.closed {
-		return ErrClosed
+		return errClosed
 	}
 	return l.err
 }

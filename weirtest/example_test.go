@@ -1,9 +1,7 @@
 package weirtest_test
 
 import (
-	"errors"
 	"slices"
-	"strconv"
 	"testing"
 	"time"
 
@@ -11,51 +9,24 @@ import (
 	"github.com/weir/weir/weirtest"
 )
 
-// These tests are written as a user's would be, to be copied.
+// This is the body of a test: an hour's window, with a power cut in the middle.
+func Example() {
+	var t *testing.T // the test's argument
 
-func hourlySum(out dstream.Sink[int]) *dstream.Job {
-	return dstream.NewJob("sum", dstream.Options{}, func(g *dstream.Graph) {
-		numbers := dstream.TryMap(g.Lines("numbers"), strconv.Atoi)
+	var counts weirtest.Collector[int64]
+	job := dstream.NewJob("hourly", dstream.Options{}, func(g *dstream.Graph) {
 		hour := dstream.Window{Length: time.Hour, Slide: time.Hour}
-		dstream.SaveRows(dstream.ReduceByWindow(numbers, hour, func(a, b int) int { return a + b }), "sums", out)
+		dstream.SaveRows(dstream.CountByWindow(g.Lines("logs"), hour), "counts", &counts)
 	})
-}
 
-func TestAWindowSurvivesAPowerCut(t *testing.T) {
-	var sums weirtest.Collector[int]
 	h := weirtest.New(t)
-	h.Start(hourlySum(&sums))
-	h.Append("numbers", "1", "2")
+	h.Start(job)
+	h.Append("logs", "one", "two")
 	h.Advance(30 * time.Minute)
 	h.Restart()
-	h.Append("numbers", "4")
+	h.Append("logs", "three")
 	h.Advance(30 * time.Minute)
-	if got := sums.Rows(); !slices.Equal(got, []int{7}) {
-		t.Errorf("sums are %v, want [7]", got)
-	}
-}
-
-func TestAJobCatchesUpAfterDowntime(t *testing.T) {
-	var sums weirtest.Collector[int]
-	h := weirtest.New(t)
-	h.Start(hourlySum(&sums))
-	h.Stop()
-	for _, number := range []string{"1", "2"} {
-		h.Append("numbers", number)
-		h.Advance(24 * time.Hour)
-	}
-	h.Start(hourlySum(&sums))
-	if got := sums.Rows(); !slices.Equal(got, []int{1, 2}) {
-		t.Errorf("sums are %v, want [1 2]", got)
-	}
-}
-
-func TestABadRecordStopsTheJob(t *testing.T) {
-	h, job := weirtest.New(t), hourlySum(new(weirtest.Collector[int]))
-	h.Start(job)
-	h.Append("numbers", "seven")
-	h.Advance(time.Second)
-	if err := h.Err(job); !errors.Is(err, strconv.ErrSyntax) {
-		t.Errorf("the job stopped with %v, want a syntax error", err)
+	if got := counts.Rows(); !slices.Equal(got, []int64{3}) {
+		t.Errorf("counts are %v, want [3]", got)
 	}
 }

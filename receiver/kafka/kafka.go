@@ -31,10 +31,6 @@ import (
 // to get back to brokers that it has lost.
 const oncePatience = time.Minute
 
-// ErrGap means that Kafka no longer holds what comes after the stored offsets:
-// it has deleted records, or the topic was truncated or created anew.
-var ErrGap = errors.New("gap in a Kafka topic")
-
 // Options configure [New]. Brokers and Topic are required.
 type Options struct {
 	// Brokers are some of the cluster's, each as HOST:PORT, or HOST for port 9092.
@@ -58,7 +54,9 @@ type Options struct {
 	// Once ends the receiver at the offsets that were committed when it started.
 	// It then fails if it cannot reach the topic at first, or later for a minute.
 	Once bool
-	// SkipGaps turns [ErrGap] into a warning, and goes on with what Kafka has.
+	// SkipGaps goes on with what Kafka has, and logs a warning, if it has deleted
+	// the records after the stored offsets, or the topic was truncated or created
+	// anew. Otherwise the receiver ends with weir.ErrGap.
 	SkipGaps bool
 	// SkipOversized leaves out, with a warning, a value over weir.MaxAppendBytes.
 	// Otherwise that is a permanent error, after the records before it are stored.
@@ -67,9 +65,9 @@ type Options struct {
 
 // New returns a receiver of a topic. Its name is "kafka:" and [Options].Name,
 // so it keeps its cursor when brokers, credentials or partitions change.
-func New(o Options) receiver.Receiver {
-	o.Brokers, o.Partitions = slices.Clone(o.Brokers), slices.Clone(o.Partitions)
-	return &source{options: o}
+func New(options Options) receiver.Receiver {
+	options.Brokers, options.Partitions = slices.Clone(options.Brokers), slices.Clone(options.Partitions)
+	return &source{options: options}
 }
 
 // A source holds what outlasts a restart.
@@ -93,7 +91,7 @@ func (s *source) Receive(ctx context.Context, w *receiver.Writer) error {
 	err = fmt.Errorf("%s: %w", s.Name(), err)
 	_, isKafkas := errors.AsType[brokerError](err)
 	outOfPatience := isKafkas && time.Since(s.reached) > oncePatience
-	if errors.Is(err, ErrGap) || kafkaclient.IsRefusal(err) || s.options.Once && (outOfPatience || errors.Is(err, weir.ErrNoSpace)) {
+	if errors.Is(err, weir.ErrGap) || kafkaclient.IsRefusal(err) || s.options.Once && (outOfPatience || errors.Is(err, weir.ErrNoSpace)) {
 		return receiver.Permanent(err)
 	}
 	return err

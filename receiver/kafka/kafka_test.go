@@ -14,7 +14,6 @@ import (
 
 	"github.com/weir/weir"
 	"github.com/weir/weir/receiver"
-	"github.com/weir/weir/receiver/kafka"
 )
 
 func TestEachRecordOnceAcrossPowerLossAndNewLeaders(t *testing.T) {
@@ -109,7 +108,7 @@ func TestTruncationIsAGapThoughThePartitionHasGrownAgain(t *testing.T) {
 		}}
 		return response, nil, true
 	})
-	r.wantError(r.drain(), kafka.ErrGap, "partition 0 was truncated: its offsets 2 to 2")
+	r.wantError(r.drain(), weir.ErrGap, "partition 0 was truncated: its offsets 2 to 2")
 
 	r.options.SkipGaps = true
 	r.wantDrained("a", "b", "c", "c", "d")

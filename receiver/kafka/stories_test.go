@@ -5,8 +5,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/weir/weir"
 	"github.com/weir/weir/receiver"
-	"github.com/weir/weir/receiver/kafka"
 )
 
 // stories run on a topic of one partition, both on kfake and on a real broker.
@@ -30,7 +30,7 @@ var stories = map[string]func(*rig){
 		r.wantDrained("a")
 		r.produce(0, "x", "y", "b")
 		r.deleteBefore(0, 4)
-		r.wantError(r.drain(), kafka.ErrGap, "deleted offsets 2 to 3 of partition 0")
+		r.wantError(r.drain(), weir.ErrGap, "deleted offsets 2 to 3 of partition 0")
 		r.wantStored("a")
 
 		r.options.SkipGaps = true
@@ -62,7 +62,7 @@ var stories = map[string]func(*rig){
 		r.growTo(2)
 		r.produce(1, "x", "a")
 		r.deleteBefore(1, 1)
-		r.wantError(r.drain(), kafka.ErrGap, "deleted offsets 0 to 0 of partition 1")
+		r.wantError(r.drain(), weir.ErrGap, "deleted offsets 0 to 0 of partition 1")
 	},
 	"a topic created again is a gap": func(r *rig) {
 		r.produce(0, "a")
@@ -71,10 +71,10 @@ var stories = map[string]func(*rig){
 		_, err := r.admin.DeleteTopic(r.Context(), r.options.Topic)
 		must(r, err)
 		r.create(1)
-		r.wantError(r.wait(s), kafka.ErrGap, "created again")
+		r.wantError(r.wait(s), weir.ErrGap, "created again")
 		r.connect()
 		r.produce(0, "b", "c")
-		r.wantError(r.drain(), kafka.ErrGap, "created again")
+		r.wantError(r.drain(), weir.ErrGap, "created again")
 
 		r.options.SkipGaps = true
 		r.wantDrained("a", "b", "c")

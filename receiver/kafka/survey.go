@@ -162,7 +162,7 @@ func (r *reader) acceptGaps(gaps []string) error {
 	if len(gaps) > mostNamed {
 		gaps = append(gaps[:mostNamed], fmt.Sprintf("and %d more", len(gaps)-mostNamed))
 	}
-	return fault.New(ErrGap, "%s. To go on with what Kafka has now, add skip-gaps=true to the URL (Options.SkipGaps)", strings.Join(gaps, "; "))
+	return fault.New(fault.ErrGap, "%s. To go on with what Kafka has now, add skip-gaps=true to the URL (Options.SkipGaps)", strings.Join(gaps, "; "))
 }
 
 // settle makes the starting places durable, so that a restart keeps them, and
