@@ -97,7 +97,7 @@ func TestLogIsTrimmedBehindBlocksAndGoneAfterClose(t *testing.T) {
 		check(t, w.round(n, round))
 	}
 	n.trimming.Wait()
-	if segments, err := w.mem.List(n.logPath(1)); err != nil || len(segments) != 1 {
+	if segments, err := w.mem.List(n.dir.logPath(1)); err != nil || len(segments) != 1 {
 		t.Fatalf("with every block stored, the log has segments %v (%v)", segments, err)
 	}
 	check(t, n.Close())

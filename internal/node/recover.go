@@ -17,8 +17,8 @@ import (
 // Each Open writes a log of its own, in wal/<generation>, so no file is ever
 // appended to after a crash and no position is used twice.
 
-func (n *Node) logPath(generation uint64) string {
-	return n.dir.join(walDir, fmt.Sprintf("%010d", generation))
+func (d *directory) logPath(generation uint64) string {
+	return d.join(walDir, fmt.Sprintf("%010d", generation))
 }
 
 // createLog starts the next generation. The marker names it before any append
@@ -29,15 +29,15 @@ func (n *Node) createLog() (err error) {
 	m := &n.dir.marker
 	m.Generation++
 	n.writer = fsm.Writer{Node: m.Node, Generation: m.Generation}
-	if n.wal, err = wal.Create(n.logPath(m.Generation), wal.Options{SegmentBytes: cmp.Or(n.options.SegmentBytes, n.space.Unit()), Retry: n.space.Retry}); err != nil {
+	if n.wal, err = wal.Create(n.dir.logPath(m.Generation), wal.Options{SegmentBytes: cmp.Or(n.options.SegmentBytes, n.space.Unit()), Retry: n.space.Retry}); err != nil {
 		return err
 	}
 	m.Applied, m.Logging = n.machine.Header().Applied, true
 	return n.dir.writeMarker()
 }
 
-func (n *Node) listLogs() (generations []uint64, err error) {
-	names, err := n.dir.files.List(n.dir.join(walDir))
+func (d *directory) listLogs() (generations []uint64, err error) {
+	names, err := d.files.List(d.join(walDir))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
@@ -52,7 +52,7 @@ func (n *Node) listLogs() (generations []uint64, err error) {
 
 // recoverLogs stores what earlier runs logged but did not store.
 func (n *Node) recoverLogs() error {
-	if path := n.logPath(n.dir.marker.Generation); n.dir.marker.Logging && n.dir.lacks(path) {
+	if path := n.dir.logPath(n.dir.marker.Generation); n.dir.marker.Logging && n.dir.lacks(path) {
 		return fault.New(fault.ErrCorrupt, "the write-ahead log %s is missing, and may have held acknowledged records; "+
 			"put it back, or create it as an empty directory to go on without them", path)
 	}
@@ -64,7 +64,7 @@ func (n *Node) recoverLogs() error {
 		}
 		n.dir.marker.Generation = max(n.dir.marker.Generation, generation)
 	}
-	generations, err := n.listLogs()
+	generations, err := n.dir.listLogs()
 	if err != nil || len(generations) == 0 {
 		return err
 	}
@@ -80,13 +80,13 @@ func (n *Node) recoverLogs() error {
 func (n *Node) recoverLog(generation uint64) error {
 	n.writer = fsm.Writer{Node: n.dir.marker.Node, Generation: generation}
 	applied, recovered := map[string]uint64{}, 0
-	for frame, err := range wal.Read(n.logPath(generation)) {
+	for frame, err := range wal.Read(n.dir.logPath(generation)) {
 		if err != nil {
 			return err
 		}
 		e, err := decodeEntry(frame.Data)
 		if err != nil {
-			return fmt.Errorf("%s, entry %d: %w", n.logPath(generation), frame.Index, err)
+			return fmt.Errorf("%s, entry %d: %w", n.dir.logPath(generation), frame.Index, err)
 		}
 		if _, known := applied[e.Stream]; !known {
 			if reached, appends, err := n.machine.Applied(e.Stream, n.writer.Node); err != nil {
@@ -110,7 +110,7 @@ func (n *Node) recoverLog(generation uint64) error {
 
 // retireLogs removes all logs, once everything in them is in durable blocks.
 func (n *Node) retireLogs() error {
-	generations, err := n.listLogs()
+	generations, err := n.dir.listLogs()
 	applied := n.machine.Header().Applied
 	if err != nil || len(generations) == 0 && applied == n.dir.marker.Applied {
 		return err
@@ -120,10 +120,10 @@ func (n *Node) retireLogs() error {
 		return err
 	}
 	for _, generation := range generations {
-		if err := wal.Remove(n.logPath(generation)); err != nil {
+		if err := wal.Remove(n.dir.logPath(generation)); err != nil {
 			return err
 		}
-		if err := n.dir.files.RemoveAll(n.logPath(generation)); err != nil {
+		if err := n.dir.files.RemoveAll(n.dir.logPath(generation)); err != nil {
 			return err
 		}
 	}

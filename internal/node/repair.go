@@ -158,7 +158,7 @@ func (r *Repair) rebuild(ctx context.Context) (applied uint64, err error) {
 // guessMarker makes up for a lost marker. The node's identity matters only while
 // there are logs, part of which may be in blocks under that identity.
 func (in *inspection) guessMarker() error {
-	generations, err := in.logs().listLogs()
+	generations, err := in.listLogs()
 	if err != nil {
 		return err
 	}

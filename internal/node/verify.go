@@ -28,9 +28,9 @@ func (n *Node) Verify(ctx context.Context) (f fsm.Findings, err error) {
 	if err := cmp.Or(n.db.Verify(ctx, fileFaults(&f)), n.machine.Verify(ctx, &f)); err != nil {
 		return f, err
 	}
-	generations, err := n.listLogs()
+	generations, err := n.dir.listLogs()
 	for _, generation := range generations {
-		for _, err := range wal.Salvage(n.logPath(generation)) {
+		for _, err := range wal.Salvage(n.dir.logPath(generation)) {
 			if errors.Is(err, fault.ErrCorrupt) {
 				addLogFault(&f, err, fsm.Fault{Remedy: fsm.Rebuild}) // its records are in memory too
 			} else if err = cmp.Or(err, ctx.Err()); err != nil && !errors.Is(err, fs.ErrNotExist) {

@@ -21,12 +21,9 @@ type logSink interface {
 	gap(w fsm.Writer, stream string, records int, through uint64) error
 }
 
-// logs returns just enough of a node to name and list its write-ahead logs.
-func (d *directory) logs() *Node { return &Node{dir: d} }
-
 // replayLogs checks the write-ahead logs against db. Db and sink may be nil.
 func (d *directory) replayLogs(ctx context.Context, db *kv.DB, f *fsm.Findings, sink logSink) error {
-	generations, err := d.logs().listLogs()
+	generations, err := d.listLogs()
 	if err != nil {
 		return err
 	}
@@ -35,7 +32,7 @@ func (d *directory) replayLogs(ctx context.Context, db *kv.DB, f *fsm.Findings, 
 	}
 	for _, generation := range generations {
 		r := logReplay{
-			path: d.logs().logPath(generation), writer: fsm.Writer{Node: d.marker.Node, Generation: generation},
+			path: d.logPath(generation), writer: fsm.Writer{Node: d.marker.Node, Generation: generation},
 			findings: f, sink: sink, streams: map[string]*streamInLog{}, blind: db == nil,
 		}
 		if err := r.loadPositions(db); err != nil {
