@@ -110,7 +110,7 @@ func (f *fixture) checkV1Content(more map[string][]string) {
 	for _, job := range stats.Jobs {
 		jobs = append(jobs, job.Name+" "+strings.Join(job.Streams, ",")+" "+job.Batch.String()+" "+job.Committed.Sub(start).String())
 	}
-	equal(f.T, "jobs", jobs, []string{"errors logs 1s 3s", "every-state events 1s 3s", "sales sales 1s 1s", "totals logs 1s 3s"})
+	equal(f.T, "jobs", jobs, []string{"errors logs 1s 3s", "every-state events 1s 3s", "patient sales 1s 1s", "sales sales 1s 1s", "totals logs 1s 3s"})
 }
 
 type place struct {

@@ -110,6 +110,8 @@ func (f *fixture) runJobs() {
 	f.runStoredQuery("totals", "--stream", "logs", "--words", "--total")
 	f.runStoredQuery("sales", "--stream", "sales", "--where", "price >= 1", "--key", "city", "--agg", "avg:price", "--decimal", ",",
 		"--time-field", "when", "--time-layout", "2006-01-02 15:04", "--tz", "UTC", "--window", "30m", "--lateness", "10m")
+	// Without a lateness, a drain closes no window, and saves that it did not.
+	f.runStoredQuery("patient", "--stream", "sales", "--time-field", "when", "--time-layout", "2006-01-02 15:04", "--window", "5m")
 }
 
 // archive takes the files as a crash would leave them.

@@ -57,6 +57,7 @@ func (f *fixture) checkEveryStateResumes() {
 func TestV1StoredQueriesResume(t *testing.T) {
 	f := unpack(t, "v1")
 	f.open("store", blocks.Auto)
+	equal(t, "replay of a drain that closed no window", f.streamctl("replay", "--dir", f.path("store"), "--job", "patient", "--json"), "")
 	f.append("logs", "ERROR net", "INFO fine")
 	f.append("sales", `{"when":"2026-01-01 00:25","city":"Oslo","price":"2,5"}`, `{"when":"2026-01-01 00:39","city":"Rome","price":"1"}`)
 	f.tick()
@@ -66,6 +67,7 @@ func TestV1StoredQueriesResume(t *testing.T) {
 	f.append("sales", `{"when":"2026-01-01 00:41","city":"Rome","price":"1"}`)
 	f.tick()
 	for job, want := range map[string]string{
+		"patient": "",
 		"errors": `{"start":"2025-12-31T23:59:58Z","end":"2026-01-01T00:00:02Z","key":"ERROR","value":2}
 {"start":"2025-12-31T23:59:58Z","end":"2026-01-01T00:00:02Z","key":"disk","value":1}
 {"start":"2026-01-01T00:00:00Z","end":"2026-01-01T00:00:04Z","key":"ERROR","value":3}
