@@ -12,6 +12,7 @@ import (
 
 	"github.com/weir/weir"
 	"github.com/weir/weir/internal/disk"
+	"github.com/weir/weir/internal/expect"
 )
 
 // With this variable set to a directory, the test binary only tries to open it.
@@ -26,24 +27,9 @@ func TestMain(m *testing.M) {
 	goleak.VerifyTestMain(m)
 }
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var check = expect.NoError
 
-func wantErr(t *testing.T, err, kind error, mentions ...string) {
-	t.Helper()
-	if !errors.Is(err, kind) {
-		t.Fatalf("got %v, want %v", err, kind)
-	}
-	for _, text := range mentions {
-		if !strings.Contains(err.Error(), text) {
-			t.Fatalf("%q does not mention %q", err, text)
-		}
-	}
-}
+var wantErr = expect.Error
 
 func open(t *testing.T, dir string, options weir.Options) *weir.Store {
 	t.Helper()

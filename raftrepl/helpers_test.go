@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/weir/weir"
+	"github.com/weir/weir/internal/expect"
 	"github.com/weir/weir/internal/node"
 	"github.com/weir/weir/raftrepl"
 )
@@ -17,12 +18,7 @@ import (
 // patience bounds each wait for a cluster, generously for a busy machine.
 const patience = 40 * time.Second
 
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var check = expect.NoError
 
 func patiently(t testing.TB) context.Context {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)

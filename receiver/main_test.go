@@ -14,6 +14,7 @@ import (
 
 	"github.com/weir/weir"
 	"github.com/weir/weir/internal/disk"
+	"github.com/weir/weir/internal/expect"
 	"github.com/weir/weir/receiver"
 )
 
@@ -26,12 +27,7 @@ func TestMain(m *testing.M) {
 
 const stream = "lines"
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = expect.NoError
 
 func openOn(t testing.TB, files vfs.FS, options weir.Options) *weir.Store {
 	mount := disk.NewMount(files)

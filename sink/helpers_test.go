@@ -10,18 +10,14 @@ import (
 
 	"github.com/weir/weir/dstream"
 	"github.com/weir/weir/internal/disk"
+	"github.com/weir/weir/internal/expect"
 )
 
 var output = dstream.Output{Epoch: "epoch", Job: "job", Name: "out"}
 
 func second(n int) time.Time { return time.Date(2026, 1, 2, 15, 4, n, 0, time.UTC) }
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = expect.NoError
 
 func wantEqual(t testing.TB, got []string, want ...string) {
 	t.Helper()

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/cli"
+	"github.com/weir/weir/internal/expect"
 )
 
 const (
@@ -67,12 +68,7 @@ func pipe(ctx context.Context, stdin io.Reader, stdout io.Writer, args ...string
 	return nil
 }
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var check = expect.NoError
 
 // eventually polls until unmet returns nil.
 func eventually(t *testing.T, unmet func() error) {

@@ -18,18 +18,14 @@ import (
 
 	"github.com/weir/weir/internal/clock"
 	"github.com/weir/weir/internal/disk"
+	"github.com/weir/weir/internal/expect"
 	"github.com/weir/weir/internal/fsm"
 	"github.com/weir/weir/internal/node"
 )
 
 var noon = time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var check = expect.NoError
 
 func equal[T any](t *testing.T, got, want T) {
 	t.Helper()
@@ -38,12 +34,7 @@ func equal[T any](t *testing.T, got, want T) {
 	}
 }
 
-func wantErr(t *testing.T, err, kind error, mention string) {
-	t.Helper()
-	if !errors.Is(err, kind) || !strings.Contains(err.Error(), mention) {
-		t.Fatalf("got %v, want %v with %q", err, kind, mention)
-	}
-}
+var wantErr = expect.Error
 
 func eachFormat(t *testing.T, test func(*testing.T, Format)) {
 	for _, format := range []Format{Parquet, JSONLines} {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/weir/weir/blocks"
 	"github.com/weir/weir/internal/disk"
+	"github.com/weir/weir/internal/expect"
 	"github.com/weir/weir/internal/kv"
 )
 
@@ -32,12 +33,7 @@ func newRig(t *testing.T) *rig {
 	return &rig{m, t}
 }
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var check = expect.NoError
 
 func equal[T any](t *testing.T, got, want T) {
 	t.Helper()

@@ -14,15 +14,11 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 
 	"github.com/weir/weir/internal/disk"
+	"github.com/weir/weir/internal/expect"
 	"github.com/weir/weir/internal/fault"
 )
 
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var check = expect.NoError
 
 func wantErr(t testing.TB, err error, kinds ...error) {
 	t.Helper()

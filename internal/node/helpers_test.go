@@ -2,8 +2,6 @@ package node
 
 import (
 	"context"
-	"errors"
-	"strings"
 	"testing"
 	"time"
 
@@ -11,29 +9,15 @@ import (
 
 	"github.com/weir/weir/internal/clock"
 	"github.com/weir/weir/internal/disk"
+	"github.com/weir/weir/internal/expect"
 	"github.com/weir/weir/internal/fsm"
 )
 
 var noon = time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
 
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var check = expect.NoError
 
-func wantErr(t testing.TB, err, kind error, mentions ...string) {
-	t.Helper()
-	if !errors.Is(err, kind) {
-		t.Fatalf("got %v, want %v", err, kind)
-	}
-	for _, text := range mentions {
-		if !strings.Contains(err.Error(), text) {
-			t.Fatalf("%q does not mention %q", err, text)
-		}
-	}
-}
+var wantErr = expect.Error
 
 // A rig is a store's directory on a simulated disk, with a manual clock.
 type rig struct {

@@ -21,6 +21,7 @@ import (
 	"github.com/weir/weir/cli"
 	"github.com/weir/weir/internal/clock"
 	"github.com/weir/weir/internal/control"
+	"github.com/weir/weir/internal/expect"
 	"github.com/weir/weir/internal/node"
 	"github.com/weir/weir/raftrepl"
 	"github.com/weir/weir/receiver"
@@ -33,12 +34,7 @@ var start = time.Date(2026, time.January, 1, 0, 0, 0, 0, time.UTC)
 // memberAddr is only the member's name: it listens on a free port, and has no one to call.
 const memberAddr = "127.0.0.1:7001"
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var check = expect.NoError
 
 func equal[T any](t *testing.T, what string, got, want T) {
 	t.Helper()

@@ -20,6 +20,7 @@ import (
 
 	"github.com/weir/weir"
 	"github.com/weir/weir/internal/disk"
+	"github.com/weir/weir/internal/expect"
 	"github.com/weir/weir/receiver"
 	"github.com/weir/weir/receiver/kafka"
 )
@@ -30,12 +31,7 @@ const (
 	patience = 30 * time.Second
 )
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = expect.NoError
 
 // A rig is a topic and a store to read it into.
 type rig struct {
