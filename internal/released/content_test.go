@@ -52,7 +52,7 @@ var v1Streams = map[string][]string{
 var v1Tail = slices.Concat([]string{"only in the log", ""}, slices.Repeat([]string{"lone"}, 8), []string{"claimed"})
 
 func TestV1StoreOpensWhole(t *testing.T) {
-	f := unpack(t, "v1")
+	f := unpackV1(t)
 	f.streamctl("verify", "--dir", f.path("store"))
 	f.use(weir.Open(f.path("store"), weir.Options{MustExist: true}))
 	f.checkV1Content(map[string][]string{"tail": v1Tail})
@@ -62,7 +62,7 @@ func TestV1StoreOpensWhole(t *testing.T) {
 }
 
 func TestV1BackupRestores(t *testing.T) {
-	f := unpack(t, "v1")
+	f := unpackV1(t)
 	f.check(weir.Restore(f.ctx, f.path("backup"), f.path("restored")))
 	f.open("restored", blocks.Auto)
 	f.checkV1Content(nil)
@@ -70,7 +70,7 @@ func TestV1BackupRestores(t *testing.T) {
 }
 
 func TestV1BackupCanBeExtended(t *testing.T) {
-	f := unpack(t, "v1")
+	f := unpackV1(t)
 	f.open("store", blocks.Auto)
 	stats, err := f.store.Backup(f.ctx, f.path("backup"))
 	f.check(err)

@@ -60,11 +60,11 @@ func newFixture(t *testing.T, now time.Time) *fixture {
 
 func archivePath(version string) string { return filepath.Join("testdata", version+".zip") }
 
-// unpack returns a copy of a fixture, with the clock at second 4.
-func unpack(t *testing.T, version string) *fixture {
+// unpackV1 returns a copy of the first fixture, with the clock at second 4.
+func unpackV1(t *testing.T) *fixture {
 	t.Parallel()
 	f := newFixture(t, start.Add(4*time.Second))
-	archive, err := zip.OpenReader(archivePath(version))
+	archive, err := zip.OpenReader(archivePath("v1"))
 	check(t, err)
 	defer archive.Close()
 	check(t, os.CopyFS(f.root, archive))

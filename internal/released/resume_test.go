@@ -15,7 +15,7 @@ import (
 )
 
 func TestV1JobResumes(t *testing.T) {
-	f := unpack(t, "v1")
+	f := unpackV1(t)
 	f.open("store", blocks.Auto)
 	f.checkEveryStateResumes()
 }
@@ -55,7 +55,7 @@ func (f *fixture) checkEveryStateResumes() {
 }
 
 func TestV1StoredQueriesResume(t *testing.T) {
-	f := unpack(t, "v1")
+	f := unpackV1(t)
 	f.open("store", blocks.Auto)
 	equal(t, "replay of a drain that closed no window", f.streamctl("replay", "--dir", f.path("store"), "--job", "patient", "--json"), "")
 	f.append("logs", "ERROR net", "INFO fine")
@@ -102,7 +102,7 @@ func TestV1StoredQueriesResume(t *testing.T) {
 // A file's cursor is named for its absolute path, so the test gives each to the
 // path of the copy, and a topic's to the ID of the new topic.
 func TestV1SourcesResume(t *testing.T) {
-	f := unpack(t, "v1")
+	f := unpackV1(t)
 	f.open("store", blocks.Auto)
 	origin := f.concatenate("origin")
 	move := func(stream, from, to string) string {
@@ -148,7 +148,7 @@ func TestV1SourcesResume(t *testing.T) {
 }
 
 func TestV1ExportResumes(t *testing.T) {
-	f := unpack(t, "v1")
+	f := unpackV1(t)
 	f.open("store", blocks.Auto)
 	f.append("codecs", "new")
 	f.tick()
@@ -172,11 +172,11 @@ func TestV1ExportResumes(t *testing.T) {
 }
 
 func TestV1MemberRuns(t *testing.T) {
-	unpack(t, "v1").checkMemberRuns()
+	unpackV1(t).checkMemberRuns()
 }
 
 func TestV1MemberRecovers(t *testing.T) {
-	f := unpack(t, "v1")
+	f := unpackV1(t)
 	f.check(raftrepl.Recover(f.path("member"), ""))
 	f.checkMemberRuns()
 }
