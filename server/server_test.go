@@ -110,7 +110,7 @@ func TestWithoutATokenOnlyLocalProgramsWrite(t *testing.T) {
 		rebound, distant, post("no", "Origin", "http://site.example"), post("no", "Origin", "null"),
 		post("no", "Sec-Fetch-Site", "cross-site"), post("no", "Origin", "http://127.0.0.1:9999"),
 	} {
-		expect(t, h, r, 403, "no token")
+		expect(t, h, r, 403, "this server")
 	}
 	expect(t, h, post("yes", "Origin", "http://127.0.0.1:8080"), 200, "")
 	expectStored(t, store, "yes")

@@ -137,11 +137,12 @@ func (d *dashboard) compute(ctx context.Context, f form, rows io.Writer) (leftOu
 	if err != nil {
 		return nil, err
 	}
-	if err = plan.Survey(ctx, d.store); err == nil {
-		err = cmp.Or(job.Replay(ctx, d.store, rows, replay), plan.Misfit())
+	if err := plan.Survey(ctx, d.store); err != nil {
+		return nil, misfit(err)
 	}
+	err = cmp.Or(job.Replay(ctx, d.store, rows, replay), misfit(plan.Misfit()))
 	if ambiguity, found := errors.AsType[*query.AmbiguityError](err); found {
-		err = ambiguity // without the names of operators
+		err = misfit(ambiguity) // without the names of operators
 	}
 	if stream.First > 0 && (replay.From.IsZero() || replay.SkipGaps && replay.From.UnixMilli() < stream.Trimmed) {
 		leftOut = append(leftOut, fmt.Sprintf("the stream's first %d records are trimmed, so the first windows and all totals lack them", stream.First))
@@ -150,6 +151,14 @@ func (d *dashboard) compute(ctx context.Context, f form, rows io.Writer) (leftOu
 		leftOut = append(leftOut, visible(line, maxMessageBytes))
 	}
 	return leftOut, err
+}
+
+// misfit marks an error as the query's fault.
+func misfit(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fault.Mark(weir.ErrInvalid, err)
 }
 
 // A collector takes a query's JSON Lines, and fails once it has all that it may.

@@ -75,14 +75,14 @@ export class Chart {
     const { value, tick = value, steps, logarithmic, group } = this.#scale;
     const axis = { stroke: colour('quiet'), font: `11px ${getComputedStyle(document.body).fontFamily}`, ticks: { show: false } };
     return {
-      ...this.#size(), ms: 1, legend: { show: false }, padding: [14, 16, 0, 0],
+      ...this.#size(), ms: 1, legend: { show: false }, padding: [14, 24, 0, 0],
       cursor: { y: false, drag: { x: false, y: false }, sync: group ? { key: group } : undefined },
       scales: {
         x: { range: (_, min, max) => min === max ? [min - 1000, max + 1000] : [min, max] },
         y: { distr: logarithmic ? 3 : 1, range: (_, min, max) => this.#range(min ?? 0, max ?? 0) },
       },
       axes: [
-        { ...axis, size: 24, space: 84, grid: { show: false }, values: (plot, ticks, _, __, step) => ticks.map(t => timeTick(t, step, plot)) },
+        { ...axis, size: 24, space: (_, __, min, max) => max - min > 120e3 && max - min < 86400e3 ? 44 : 84, grid: { show: false }, values: (plot, ticks, _, __, step) => ticks.map(t => timeTick(t, step, plot)) },
         {
           ...axis, size: 54, space: 26, grid: { stroke: colour('grid'), width: 1 }, values: (_, ticks) => ticks.map(tick),
           ...steps && { incrs: steps },
@@ -111,7 +111,7 @@ export class Chart {
     if (!limits.length) return;
     ctx.save();
     ctx.setLineDash([5 * ratio, 4 * ratio]);
-    Object.assign(ctx, { lineWidth: ratio, textAlign: 'left', textBaseline: 'bottom', fillStyle: colour('quiet') });
+    Object.assign(ctx, { lineWidth: ratio, textAlign: 'right', textBaseline: 'bottom', fillStyle: colour('quiet') });
     for (const limit of limits) {
       const owners = this.#lines.flatMap((line, i) => line.limit === limit ? [i] : []), y = Math.round(plot.valToPos(limit, 'y', true)) + 0.5;
       ctx.strokeStyle = colour(owners.length === 1 ? `series-${owners[0]}` : 'quiet');
@@ -120,8 +120,8 @@ export class Chart {
       ctx.lineTo(bbox.left + bbox.width, y);
       ctx.stroke();
     }
-    const label = `batch interval ${limits.sort((a, b) => a - b).map(this.#scale.value).join(', ')}`;
-    ctx.fillText(label, bbox.left + 4 * ratio, plot.valToPos(Math.max(...limits), 'y', true) - 2 * ratio);
+    const label = `dashed: batch interval ${limits.sort((a, b) => a - b).map(this.#scale.value).join(', ')}`;
+    ctx.fillText(label, bbox.left + bbox.width, bbox.top);
     ctx.restore();
   }
 

@@ -6,7 +6,7 @@ import * as format from './format.js';
 /** @typedef {{title: string, detail: string, label: string, kind: string, width: number, depth: number, lane: number}} Box */
 /** @typedef {{from: Box, to: Box, lane: number}} Edge */
 
-const boxHeight = 42, gapAlong = 26, gapAcross = 10, maxCharacters = 36;
+const boxHeight = 42, gapAlong = 26, gapAcross = 10, maxCharacters = 36, minZoom = 0.75;
 
 /** @param {string} text */
 const shorten = text => text.length > maxCharacters ? `${text.slice(0, maxCharacters - 1)}…` : text;
@@ -30,20 +30,28 @@ function arrange(operators, withPlaces) {
   /** @type {Box[]} */ const boxes = [];
   /** @type {Edge[]} */ const edges = [];
   /** @type {Set<Box>} */ const continued = new Set();
-  let lanes = 0;
+  /** @type {number[]} the depth from which each lane is free again */ const free = [];
+  /** @param {number} depth */
+  const takeLane = depth => {
+    const reusable = free.findIndex(from => from <= depth), lane = reusable < 0 ? free.length : reusable;
+    free[lane] = Infinity;
+    return lane;
+  };
   for (const operator of operators) {
     const parents = [...new Set(operator.Parents)].map(place => boxes[place]);
     const heir = parents.find(parent => !continued.has(parent));
-    const box = { ...describe(operator, withPlaces), depth: Math.max(-1, ...parents.map(parent => parent.depth)) + 1, lane: heir?.lane ?? lanes++ };
+    const depth = Math.max(-1, ...parents.map(parent => parent.depth)) + 1;
+    const box = { ...describe(operator, withPlaces), depth, lane: heir?.lane ?? takeLane(depth) };
     for (const from of parents) {
-      const ownLane = !continued.has(from) || from.depth + 1 === box.depth;
-      edges.push({ from, to: box, lane: ownLane ? from.lane : parents.length === 1 ? box.lane : lanes++ });
+      const needsDetour = continued.has(from) && from.depth + 1 < depth, lane = needsDetour ? takeLane(from.depth + 1) : from.lane;
+      if (needsDetour || !continued.has(from) && from !== heir) free[lane] = depth;
+      edges.push({ from, to: box, lane });
       continued.add(from);
     }
     boxes.push(box);
   }
   for (const box of boxes) if (!continued.has(box)) box.kind ||= 'output';
-  return { boxes, edges, lanes };
+  return { boxes, edges, lanes: free.length };
 }
 
 /** @param {number[]} sizes @param {number} gap @returns {{starts: number[], total: number}} */
@@ -90,6 +98,7 @@ export function drawGraph(operators, width, withPlaces) {
       svg('text', { x: w / 2, y: box.detail ? 18 : 25 }, box.title), svg('text', { class: 'detail', x: w / 2, y: 33 }, box.detail));
   };
   const [w, h] = point(along.total, across.total);
-  return svg('svg', { class: 'graph', width: w, height: h, role: 'img', 'aria-label': `Operators: ${boxes.map(box => box.title).join(', ')}` },
+  const zoom = Math.max(Math.min(width / w, 1), minZoom), size = { viewBox: `0 0 ${w} ${h}`, width: w * zoom, height: h * zoom };
+  return svg('svg', { class: 'graph', ...size, role: 'img', 'aria-label': `Operators: ${boxes.map(box => box.title).join(', ')}` },
     ...edges.map(drawEdge), ...boxes.map(drawBox));
 }

@@ -78,8 +78,8 @@ const receiverTones = { running: 'good', restarting: 'warn', failed: 'bad' };
 function receivers(all) {
   if (!all.length) return empty('No receiver runs on this node. Records that are appended or posted need none.');
   return table(all, [
-    ['Receiver', r => r.Name, 'text'],
     ['Stream', r => r.Stream, 'text minor'],
+    ['Receiver', r => r.Name, 'text'],
     ['State', r => pill(r.State, receiverTones[r.State] ?? '')],
     ['Restarts', r => format.count(r.Restarts), 'number minor'],
     ['Last error', r => toned(r.LastError || '–', r.LastError && r.State !== 'running' ? 'bad' : ''), 'text'],
