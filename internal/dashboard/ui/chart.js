@@ -82,7 +82,7 @@ export class Chart {
         y: { distr: logarithmic ? 3 : 1, range: (_, min, max) => this.#range(min ?? 0, max ?? 0) },
       },
       axes: [
-        { ...axis, size: 24, space: (_, __, min, max) => max - min > 120e3 && max - min < 86400e3 ? 44 : 84, grid: { show: false }, values: (plot, ticks, _, __, step) => ticks.map(t => timeTick(t, step, plot)) },
+        { ...axis, size: 24, space: (_, __, min, max, width) => tickSpace(max - min, width), grid: { show: false }, values: (plot, ticks, _, __, step) => ticks.map(t => timeTick(t, step, plot)) },
         {
           ...axis, size: 54, space: 26, grid: { stroke: colour('grid'), width: 1 }, values: (_, ticks) => ticks.map(tick),
           ...steps && { incrs: steps },
@@ -137,6 +137,9 @@ export class Chart {
     html('small', {}, at !== null && at < this.#times.length && format.moment(this.#times[at])));
   }
 }
+
+/** Ticks stand closer where they show neither seconds nor a date. @param {number} span @param {number} width */
+const tickSpace = (span, width) => width * 30e3 / span < 44 && span <= 86400e3 ? 44 : 84;
 
 /** @param {number} t @param {number} step @param {uPlot} plot */
 function timeTick(t, step, plot) {
