@@ -39,19 +39,19 @@ func newFixture(t *testing.T, limits replayLimits) fixture {
 	return fixture{d, d.handler(Guards{unguarded, unguarded}), t}
 }
 
-func (f fixture) append(stream string, records ...string) {
+func (f fixture) append(records ...string) {
 	f.t.Helper()
 	var data [][]byte
 	for _, record := range records {
 		data = append(data, []byte(record))
 	}
-	check(f.t, f.store.Append(f.t.Context(), stream, data...))
+	check(f.t, f.store.Append(f.t.Context(), "s", data...))
 }
 
 // block stores records as one block.
-func (f fixture) block(stream string, records ...string) {
+func (f fixture) block(records ...string) {
 	f.t.Helper()
-	f.append(stream, records...)
+	f.append(records...)
 	check(f.t, f.backend.Settle(f.t.Context(), node.Settling{}))
 }
 

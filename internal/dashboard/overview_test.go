@@ -39,7 +39,7 @@ func (f fixture) feed(counts ...int) {
 	for _, n := range counts {
 		time.Sleep(time.Until(time.Now().Add(time.Second / 2).Truncate(time.Second).Add(time.Second / 2)))
 		if n > 0 {
-			f.append("s", slices.Repeat([]string{"x"}, n)...)
+			f.append(slices.Repeat([]string{"x"}, n)...)
 		}
 	}
 	time.Sleep(time.Second - time.Millisecond)
@@ -117,7 +117,7 @@ func TestPollingWritesNothing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := newFixture(t, defaultLimits)
 		f.feed(1)
-		f.append("s", "in an open block")
+		f.append("in an open block")
 		applied := func() uint64 {
 			view, err := f.backend.Watch(t.Context(), node.Watch{})
 			check(t, err)
@@ -157,8 +157,8 @@ func TestBatchesDownToRecords(t *testing.T) {
 		f := newFixture(t, defaultLimits)
 		f.run(func(context.Context) error { return nil })
 		f.feed(slices.Repeat([]int{1}, batchesInPage+1)...)
-		f.block("s", append([]string{"<b>\xff\t", strings.Repeat("x", maxRecordBytes+1)}, make([]string, sampleRecords)...)...)
-		f.block("s", "last")
+		f.block(append([]string{"<b>\xff\t", strings.Repeat("x", maxRecordBytes+1)}, make([]string, sampleRecords)...)...)
+		f.block("last")
 		f.feed(0, 1)
 
 		page := ask[batchPage](f, get("batches?job=j"))

@@ -28,9 +28,9 @@ func (r replayResult) values() (texts []string) {
 func TestReplay(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := newFixture(t, defaultLimits)
-		f.block("s", `{"k":"old","n":1,"t":"1999-01-01T00:00:00Z"}`)
+		f.block(`{"k":"old","n":1,"t":"1999-01-01T00:00:00Z"}`)
 		time.Sleep(time.Minute)
-		f.block("s", `{"k":"it's","n":2,"t":"1999-01-02T00:00:00Z"}`, `{"k":"it's","n":3,"t":"1999-01-03T00:00:00Z"}`, `{"k":"\u001b","n":4}`, "junk")
+		f.block(`{"k":"it's","n":2,"t":"1999-01-02T00:00:00Z"}`, `{"k":"it's","n":3,"t":"1999-01-03T00:00:00Z"}`, `{"k":"\u001b","n":4}`, "junk")
 		time.Sleep(time.Second)
 		for form, want := range map[string]string{
 			"key=k&agg=sum:n":                     `\x1b=4 it's=5 old=1`,
@@ -68,7 +68,7 @@ func TestReplaySaysWhenItIsCut(t *testing.T) {
 	limits := defaultLimits
 	limits.rows, limits.keys = 5, 3
 	f := newFixture(t, limits)
-	f.block("s", "a b c", strings.Repeat("long", 1<<16))
+	f.block("a b c", strings.Repeat("long", 1<<16))
 	for form, want := range map[string]string{
 		"words=on&grep=a":                     "3 rows ",
 		"words=on":                            "3 rows Stopped at 3 keys",
@@ -100,7 +100,7 @@ func (s stalled) Settle(ctx context.Context, _ node.Settling) error {
 // serveStalled has a server with time-outs that no replay would fit in.
 func serveStalled(t *testing.T, limits replayLimits) (f fixture, address string, entered chan struct{}) {
 	f, entered = newFixture(t, limits), make(chan struct{}, 10)
-	f.block("s", "a")
+	f.block("a")
 	f.store = (*weir.Store)(node.NewHandle(stalled{f.backend, entered}))
 	web := httptest.NewUnstartedServer(f)
 	web.Config.WriteTimeout = time.Millisecond
