@@ -165,10 +165,7 @@ func TestPaddingIsNoDamageAndHidesNone(t *testing.T) {
 	d := directoryAt(t.TempDir())
 	l := create(t, d.path, int64(at(3)+5))
 	for i := range 9 {
-		ticket, err := l.Queue(fmt.Appendf(nil, "entry %02d", i+1))
-		check(t, err)
-		l.Commit()
-		check(t, ticket.Wait(t.Context()))
+		commitAlone(t, l, fmt.Appendf(nil, "entry %02d", i+1))
 	}
 	check(t, l.Close())
 	wantRead(t, d, 9, 0, 0)

@@ -1,8 +1,11 @@
 package wal
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"hash/crc32"
+	"io"
 	"io/fs"
 	"iter"
 	"slices"
@@ -43,12 +46,13 @@ func (s *salvager) salvageLog() error {
 		path, last := s.dir.segmentPath(first), i == len(segments)-1
 		s.next, s.counted = first, false
 		switch err = s.load(path); {
-		case errors.Is(err, fs.ErrNotExist): // trimmed meanwhile
-			continue
 		case errors.Is(err, ErrCorrupt):
 			err = s.send(Entry{Index: first}, err)
 		case err == nil:
 			err = s.salvageSegment(path, last)
+		}
+		if errors.Is(err, fs.ErrNotExist) { // trimmed meanwhile
+			continue
 		}
 		if err == nil && s.counted && !last && segments[i+1] != s.next {
 			err = s.send(Entry{Index: s.next}, corrupt(path, len(s.buf),
@@ -78,7 +82,7 @@ func (s *salvager) salvageSegment(path string, last bool) (err error) {
 		return s.send(Entry{Index: s.next}, corrupt(path, 0, fmt.Sprintf("the header says that it starts at entry %d", h.first)))
 	}
 	s.counted = true
-	for offset := headerBytes; offset < len(s.buf) && err == nil; s.next++ {
+	for offset, settled := headerBytes, 0; offset < len(s.buf) && err == nil; {
 		frame := h.salt.frameAt(s.buf, offset)
 		switch {
 		case frame != nil && h.salt.dataIntact(frame):
@@ -94,11 +98,30 @@ func (s *salvager) salvageSegment(path string, last bool) (err error) {
 			if frame == nil {
 				frame = s.upToNextFrame(h.salt, offset)
 			}
+			// An open log overwrites its padding, so these bytes may have been read
+			// before they were written, and the frame that vouches for them after.
+			if last && offset >= settled {
+				settled, err = offset+len(frame), s.readAgain(path, frame, offset)
+				continue
+			}
 			err = s.salvageFrame(h.salt, frame, corrupt(path, offset, fmt.Sprintf("entry %d is cut short or fails its checksum", s.next)))
 		}
 		offset += len(frame)
+		s.next++
 	}
 	return err
+}
+
+func (s *salvager) readAgain(path string, part []byte, offset int) error {
+	file, err := s.dir.files.Open(path)
+	if err == nil {
+		defer file.Close()
+		_, err = io.ReadFull(io.NewSectionReader(file, int64(offset), int64(len(part))), part)
+	}
+	if err != nil {
+		return fmt.Errorf("wal: read %s: %w", path, err)
+	}
+	return nil
 }
 
 func (s *salvager) upToNextFrame(salt salt, bad int) []byte {
@@ -106,7 +129,30 @@ func (s *salvager) upToNextFrame(salt salt, bad int) []byte {
 	for end < len(s.buf) && salt.frameAt(s.buf, end) == nil {
 		end++
 	}
+	if end == len(s.buf) {
+		return unpadded(salt, s.buf[bad:])
+	}
 	return s.buf[bad:end]
+}
+
+// unpadded finds the end of a segment's last frame, whose head is damaged. Its
+// data may end in zeros too, so only the checksum or the length can tell.
+func unpadded(salt salt, rest []byte) []byte {
+	least := max(len(bytes.TrimRight(rest, "\x00")), frameHeadBytes)
+	if least >= len(rest) {
+		return rest
+	}
+	most := min(len(rest), least+len(padding))
+	for end, crc := least, salt.dataCRC(rest[frameHeadBytes:least]); end <= most; end++ {
+		if crc == le.Uint32(rest[12:]) {
+			return rest[:end]
+		}
+		crc = crc32.Update(crc, castagnoli, padding[:1])
+	}
+	if end := frameBytes(rest); least <= end && end <= len(rest) {
+		return rest[:end]
+	}
+	return rest
 }
 
 func (s *salvager) salvageFrame(salt salt, frame []byte, damage error) error {
