@@ -52,7 +52,8 @@ type JobStats struct {
 	Batch   time.Duration
 	// Running is true on every node that runs the job or waits to.
 	Running bool
-	// Error is why the job has stopped or is retrying, until it commits again.
+	// Error is why the job has stopped or is retrying, until it commits, catches
+	// up, or leaves the work to another node of its cluster.
 	Error string
 	// Committed is its last committed batch, or zero.
 	Committed time.Time

@@ -50,6 +50,14 @@ func (r *run) reportCommit(took time.Duration) error {
 	return nil
 }
 
+// reportCaughtUp ends an earlier run's error, which an idle job has no commit to end.
+func (r *run) reportCaughtUp() {
+	if !r.caughtUp {
+		r.caughtUp = true
+		r.send(node.JobReport{CaughtUp: true})
+	}
+}
+
 func (r *run) reportFailure(cause error) { r.send(node.JobReport{Error: cause.Error()}) }
 
 func (r *run) send(report node.JobReport) {

@@ -91,3 +91,29 @@ func TestARetriedBatchIsCountedOnce(t *testing.T) {
 		t.Errorf("after the retry: %+v", job)
 	}
 }
+
+type sinkThatStartsLate struct {
+	jsonRows
+	up bool
+}
+
+func (s *sinkThatStartsLate) Begin(ctx context.Context, out dstream.Output) (dstream.Tx[[]byte], error) {
+	if !s.up {
+		s.up = true
+		return nil, errors.New("the sink is down")
+	}
+	return s.jsonRows.Begin(ctx, out)
+}
+
+func TestAnErrorClearsWhenThereIsNothingToCommit(t *testing.T) {
+	h := weirtest.New(t)
+	sink := &sinkThatStartsLate{}
+	h.Start(dstream.NewJob("j", dstream.Options{}, func(g *dstream.Graph) { dstream.Save(g.Lines("in"), "out", sink) }))
+	if job := jobStats(t, h); job.Error == "" {
+		t.Errorf("while the sink is down: %+v", job)
+	}
+	h.Advance(time.Second)
+	if job := jobStats(t, h); job.Batches != 0 || job.Errors != 1 || job.Error != "" {
+		t.Errorf("after the retry: %+v", job)
+	}
+}

@@ -35,6 +35,7 @@ type run struct {
 
 	outline    []node.Operator
 	unreported []node.BatchReport
+	caughtUp   bool // whether it has reported that
 }
 
 // State implements state.Base with the state that this run has committed.
@@ -175,6 +176,7 @@ func (r *run) follow(live context.Context, end int64) error {
 			if err = r.commit(); err != nil {
 				return err
 			}
+			r.reportCaughtUp()
 			if err = r.await(live, t); live.Err() != nil {
 				return nil
 			}

@@ -24,6 +24,8 @@ type JobReport struct {
 	Operators []Operator // nil keeps those reported before
 	Batches   []BatchReport
 	Error     string
+	// CaughtUp says that it has nothing left to commit, and so is over any error.
+	CaughtUp bool
 }
 
 // An Operator is a node of a job's graph.
@@ -76,7 +78,8 @@ type JobActivity struct {
 	Operators []Operator
 	Recent    []BatchReport // oldest first
 	Totals    Totals
-	// Error is why it has stopped or is retrying, until it commits again.
+	// Error is why it has stopped or is retrying, until it commits, catches up or
+	// waits for the lead.
 	Error string
 	// StateBytes has about the size of each operator's saved state.
 	StateBytes map[string]uint64
@@ -99,6 +102,8 @@ func (n *Node) ReportJob(_ context.Context, r JobReport) error {
 		}
 		for _, b := range r.Batches {
 			a.Totals.add(b)
+		}
+		if r.CaughtUp || len(r.Batches) > 0 {
 			a.Error = ""
 		}
 		a.Recent = latest(append(a.Recent, latest(r.Batches, RecentBatches)...), RecentBatches)
@@ -113,6 +118,7 @@ func latest(batches []BatchReport, n int) []BatchReport {
 // Activity implements Backend. It lists the jobs that Info does.
 func (n *Node) Activity(_ context.Context, q ActivityQuery) (all []JobActivity, err error) {
 	records := n.machine.Jobs()
+	role, _ := n.role()
 	all = make([]JobActivity, len(records))
 	n.registry.update(func() {
 		maps.DeleteFunc(n.registry.activity, func(job string, _ *JobActivity) bool {
@@ -120,6 +126,9 @@ func (n *Node) Activity(_ context.Context, q ActivityQuery) (all []JobActivity, 
 		})
 		for i, record := range records {
 			if a := n.registry.activity[record.Name]; a != nil {
+				if !role.Leading && n.registry.jobs[record.Name] != nil {
+					a.Error = ""
+				}
 				all[i] = *a
 				all[i].Recent = slices.Clone(latest(a.Recent, q.Recent))
 			}
