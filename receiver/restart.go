@@ -36,6 +36,10 @@ func (s *Supervisor) supervise(ctx context.Context, i int, r Receiver) {
 	pauses := backoff.NewExponentialBackOff()
 	pauses.InitialInterval, pauses.MaxInterval = s.options.MinBackoff, s.options.MaxBackoff
 
+	tellOfRival := sync.OnceFunc(func() {
+		logger.Warn("another node reads this source too, so each record is stored by whichever is first")
+	})
+
 	for ctx.Err() == nil {
 		enter(Running, nil)
 		before := status.Records
@@ -52,17 +56,37 @@ func (s *Supervisor) supervise(ctx context.Context, i int, r Receiver) {
 			enter(Ended, nil)
 			return
 		}
-		if enter(Restarting, err); status.Records > before {
+		outrun := s.isOutrun(ctx, err)
+		if outrun {
+			status = s.update(i, func(*Status) {})
+		} else {
+			enter(Restarting, err)
+		}
+		if status.Records > before {
 			pauses.Reset()
 		}
 		pause := pauses.NextBackOff()
-		logger.Warn("receiver failed and will restart", "error", err, "pause", pause)
+		if outrun {
+			tellOfRival()
+		} else {
+			logger.Warn("receiver failed and will restart", "error", err, "pause", pause)
+		}
 		select {
 		case <-time.After(pause):
 		case <-ctx.Done():
 		}
 	}
 	enter(Stopped, nil)
+}
+
+// isOutrun reports whether another node has stored the same records first. That
+// is no failure: a source outlives a node only if several read it.
+func (s *Supervisor) isOutrun(ctx context.Context, cause error) bool {
+	if !errors.Is(cause, weir.ErrCursor) {
+		return false
+	}
+	view, err := s.backend.Watch(ctx, node.Watch{})
+	return err == nil && view.Replicated
 }
 
 // isFinite reports whether someone waits for the receiver to end, and so should

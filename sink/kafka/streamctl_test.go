@@ -146,6 +146,12 @@ func (e *eventFeed) send(seconds int) {
 	}
 }
 
+// sendUntilOutput returns as soon as rows are in Kafka, often before their commit.
+func (e *eventFeed) sendUntilOutput() {
+	before := e.end()
+	e.eventually("new results", func() bool { e.send(2); return e.end() > before })
+}
+
 // A windowed job and a forwarding one share the restart, which takes longest.
 func TestKafkaToKafkaThroughKillsAndBrokerRestart(t *testing.T) {
 	f, copied := newFixture(t, realBrokers(t), 3), newFixture(t, realBrokers(t), 3)
@@ -156,15 +162,10 @@ func TestKafkaToKafkaThroughKillsAndBrokerRestart(t *testing.T) {
 		"run", "--dir", dir, "--stream", "events", "--job", "users", "--batch", "50ms", "--block-interval", "10ms",
 		"--time-field", "at", "--window", "1s", "--lateness", "0s", "--key", "user", "--out", f.url(f.Topic), f.url(feed.topic),
 	}
-	// feedUntilOutput returns as soon as rows are in Kafka, often before their commit.
-	feedUntilOutput := func() {
-		before := f.end()
-		f.eventually("new results", func() bool { feed.send(2); return f.end() > before })
-	}
 	killTwice := func() {
 		for range 2 {
 			p := f.start(run...)
-			feedUntilOutput()
+			feed.sendUntilOutput()
 			feed.send(feed.random.IntN(3))
 			f.kill(p)
 		}
@@ -185,9 +186,9 @@ func TestKafkaToKafkaThroughKillsAndBrokerRestart(t *testing.T) {
 		}
 	})
 	f.eventually("forwarded records", func() bool { return copied.end() > 0 })
-	feedUntilOutput()
+	feed.sendUntilOutput()
 	f.broker("restart")
-	feedUntilOutput()
+	feed.sendUntilOutput()
 	stopTyping()
 	typing.Wait()
 	f.kill(p)
