@@ -52,7 +52,7 @@ func (f *fixture) leaderOfAll(members []*member) (leader *member) {
 func TestKafkaToKafkaThroughFailovers(t *testing.T) {
 	f := newFixture(t, realBrokers(t), 3)
 	feed := &eventFeed{fixture: f, topic: f.Topic + "-in", random: rand.New(rand.NewPCG(3, 4))}
-	f.create(feed.topic, 1, nil)
+	f.create(feed.topic, 1)
 	var members []*member
 	start := func(m *member) {
 		m.process = f.start("run", "--dir", m.dir, "--raft", m.raft, "--join", members[0].raft,
@@ -78,7 +78,7 @@ func TestKafkaToKafkaThroughFailovers(t *testing.T) {
 	f.check(leader.Process.Signal(syscall.SIGSTOP))
 	feed.sendUntilCommitted()
 	f.check(leader.Process.Signal(syscall.SIGCONT))
-	leader = f.leaderOfAll(members)
+	f.leaderOfAll(members)
 	feed.sendUntilCommitted()
 
 	f.expectText("the results", sorted(f.kcat(`%k %s\n`)), sorted(feed.closed))

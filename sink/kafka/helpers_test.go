@@ -30,7 +30,7 @@ func newFixture(t *testing.T, brokers []string, partitions int32) *fixture {
 	topic := "out-" + rand.Text()
 	f := &fixture{T: t, Options: kafka.Options{Brokers: brokers, Topic: topic, PositionsTopic: topic + "-positions"}}
 	f.client = f.connect(kgo.RecordPartitioner(kgo.ManualPartitioner()))
-	f.create(topic, partitions, nil)
+	f.create(topic, partitions)
 	return f
 }
 
@@ -48,9 +48,9 @@ func (f *fixture) connect(options ...kgo.Opt) *kgo.Client {
 	return client
 }
 
-func (f *fixture) create(topic string, partitions int32, settings map[string]*string) {
+func (f *fixture) create(topic string, partitions int32) {
 	admin := kadm.NewClient(f.client)
-	_, err := admin.CreateTopic(f.Context(), partitions, 1, settings, topic)
+	_, err := admin.CreateTopic(f.Context(), partitions, 1, nil, topic)
 	f.check(err)
 	f.eventually("the new topic", func() bool {
 		ends, err := admin.ListEndOffsets(f.Context(), topic)

@@ -161,7 +161,7 @@ func testLargeRow(f *fixture) {
 }
 
 func testWrongTopics(f *fixture) {
-	f.create(f.PositionsTopic, 1, nil)
+	f.create(f.PositionsTopic, 1)
 	f.expectError(f.deliver(f.newSink(), output, 1, "a"), true, "positions would expire")
 	f.Topic += "-missing"
 	f.expectError(f.deliver(f.newSink(), output, 1, "a"), true, `-missing": the topic does not exist`)

@@ -156,7 +156,7 @@ func (e *eventFeed) sendUntilOutput() {
 func TestKafkaToKafkaThroughKillsAndBrokerRestart(t *testing.T) {
 	f, copied := newFixture(t, realBrokers(t), 3), newFixture(t, realBrokers(t), 3)
 	feed := &eventFeed{fixture: f, topic: f.Topic + "-in", random: rand.New(rand.NewPCG(1, 2))}
-	f.create(feed.topic, 1, nil)
+	f.create(feed.topic, 1)
 	dir := t.TempDir()
 	run := []string{
 		"run", "--dir", dir, "--stream", "events", "--job", "users", "--batch", "50ms", "--block-interval", "10ms",
