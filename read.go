@@ -36,6 +36,8 @@ type ReadOptions struct {
 	// the read ends with ErrGap if it meets those that a repair has removed, or if
 	// Offset or From asks for trimmed ones, or a trim overtakes it.
 	SkipGaps bool
+
+	_ [0]func() // not comparable, so that it can gain a field of any type
 }
 
 // Read yields the records of a stream in order, among them all that were

@@ -28,6 +28,8 @@ type Options struct {
 	// NoSocket leaves out the owner-only control socket, through which
 	// streamctl works on the store while it is open.
 	NoSocket bool
+
+	_ [0]func() // not comparable, so that it can gain a field of any type
 }
 
 // A Cluster is a way to replicate a store. Only raftrepl.New makes one.

@@ -42,6 +42,8 @@ type DrainOptions struct {
 	// Partial, unless nil, then gets the rows of the windows that are still open,
 	// as from a replay. They stay open for the next run.
 	Partial io.Writer
+
+	_ [0]func() // not comparable, so that it can gain a field of any type
 }
 
 // Drain is [Job.Run] until the batch with the last stored record has committed,

@@ -31,6 +31,8 @@ type Options struct {
 	// quorum's. That saves up to a block interval, but the append is lost if this
 	// disk is lost first, and sequence numbers are refused.
 	LocalAck bool
+
+	_ [0]func() // not comparable, so that it can gain a field of any type
 }
 
 // New returns the value for weir.Options.Cluster. With it, weir.Open returns at

@@ -21,6 +21,8 @@ type DialOptions struct {
 	// Once ends the receiver with its first connection, and makes every failure
 	// permanent.
 	Once bool
+
+	_ [0]func() // not comparable, so that it can gain a field of any type
 }
 
 // Dial returns a receiver that connects to a TCP server and stores what it

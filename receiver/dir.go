@@ -34,6 +34,8 @@ type DirOptions struct {
 	Again bool
 	// Once reads what is there now, and ends.
 	Once bool
+
+	_ [0]func() // not comparable, so that it can gain a field of any type
 }
 
 // Dir returns a receiver that stores each file of a directory exactly once, in

@@ -12,6 +12,8 @@ import (
 type ReaderOptions struct {
 	// Format cuts the text into records; by default they are its lines.
 	Format Format
+
+	_ [0]func() // not comparable, so that it can gain a field of any type
 }
 
 // Reader returns a receiver that stores the records of r, such as standard

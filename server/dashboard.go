@@ -12,6 +12,8 @@ type DashboardOptions struct {
 	// Token is what the page asks for before it shows anything; serve it over TLS.
 	// Without one, only this machine is served, under a loopback name.
 	Token string
+
+	_ [0]func() // not comparable, so that it can gain a field of any type
 }
 
 // Dashboard returns the dashboard alone. Its user can read every record of the

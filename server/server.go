@@ -56,6 +56,8 @@ type Options struct {
 	// Control also serves, under /control/, the API that streamctl --addr uses.
 	// Whoever may write can then also read, reset jobs and remove members.
 	Control bool
+
+	_ [0]func() // not comparable, so that it can gain a field of any type
 }
 
 type handler struct {

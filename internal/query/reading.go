@@ -1,0 +1,206 @@
+package query
+
+import (
+	"cmp"
+	"errors"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/weir/weir/dstream"
+	"github.com/weir/weir/record"
+)
+
+// A reading is the work on one record.
+type reading struct {
+	*extractor
+	tally *tally
+	dstream.Record
+	match []int
+	row   record.Row
+	skip  error // dstream.ErrSkip if it cannot be read
+}
+
+// extract emits a record's items, or tells the tally why there are none and
+// skips it. It fails only for an ambiguous value, and only if the tally is strict.
+func (x *extractor) extract(t *tally, source dstream.Record, emit func(item)) error {
+	r := reading{extractor: x, tally: t, Record: source}
+	if !r.open() {
+		return r.skip
+	}
+	it, keep, p := r.item()
+	switch {
+	case p.reason != noReason:
+		return cmp.Or(t.leaveOut(source, p), dstream.ErrSkip)
+	case !keep:
+	case !x.words:
+		emit(it)
+	default:
+		for it.key = range strings.FieldsSeq(source.Text) {
+			emit(it)
+			it.first = false
+		}
+	}
+	return nil
+}
+
+// open reports whether the record passes --grep and can be read.
+func (r *reading) open() bool {
+	matches := true
+	if r.hasGroups {
+		r.match = r.grep.FindStringSubmatchIndex(r.Text)
+		matches = r.match != nil
+	} else if r.grep != nil {
+		matches = r.grep.MatchString(r.Text)
+	}
+	if r.grep != nil {
+		r.tally.noteMatch(matches, r.Offset, r.Text)
+	}
+	// A field exists even if the filters reject every record that has it.
+	searching := !r.tally.foundAll.Load()
+	seeksNumber := r.value != none && !r.tally.numbered.Load()
+	if seeksNumber {
+		defer r.seekNumber()
+	}
+	if !r.hasFields || !matches && !searching && !seeksNumber || strings.TrimSpace(r.Text) == "" {
+		return matches && !r.hasFields
+	}
+	var readable bool
+	if r.row, readable = r.parse(r.Text); searching {
+		r.tally.search(r.Record, func(column int) bool { return r.get(column).Kind != record.Missing })
+	}
+	if !readable && r.format != formatAccessLog {
+		r.tally.noteArray(r.Offset, r.Text)
+	}
+	if matches && !readable {
+		_ = r.tally.leaveOut(r.Record, problem{reason: unreadable, text: r.Text}) // only ambiguity fails
+		r.skip = dstream.ErrSkip
+	}
+	return matches && readable
+}
+
+func (r *reading) seekNumber() {
+	v := r.get(r.value)
+	if _, err := r.columns[r.value].numbers.Parse(v.Text); v.Kind == record.Number || !errors.Is(err, record.ErrNotNumber) {
+		r.tally.numbered.Store(true)
+	}
+}
+
+func (r *reading) get(column int) record.Value {
+	c := &r.columns[column]
+	if c.groups == nil {
+		return r.row.Get(c.field)
+	}
+	for _, group := range c.groups {
+		if r.match != nil && r.match[2*group] >= 0 {
+			return record.Value{Kind: record.Text, Text: r.Text[r.match[2*group]:r.match[2*group+1]]}
+		}
+	}
+	return record.Value{}
+}
+
+// item has no problem with a record that a filter rejects anyway.
+func (r *reading) item() (it item, keep bool, p problem) {
+	for i := range r.where {
+		c := &r.where[i]
+		v := r.get(c.column)
+		if c.timed {
+			if at, failure := r.timeOf(c.column, v); failure.reason != noReason {
+				p = p.orWorse(failure)
+			} else if !c.holds(at.Compare(c.time)) {
+				return it, false, problem{}
+			}
+		} else if !c.numeric {
+			if !c.holdsForText(v) {
+				return it, false, problem{}
+			}
+		} else if number, failure := r.number(c.column, v); failure.reason != noReason {
+			p = p.orWorse(failure)
+		} else if !c.holdsForNumber(number, v.Text) {
+			return it, false, problem{}
+		}
+	}
+	if it.offset, it.first = r.Offset, true; r.time != none {
+		var failure problem
+		if it.time, failure = r.timeOf(r.time, r.get(r.time)); failure.reason != noReason {
+			return it, false, p.orWorse(failure)
+		}
+		if !r.from.IsZero() && it.time.Before(r.from) || !r.to.IsZero() && !it.time.Before(r.to) {
+			return it, false, problem{}
+		}
+	}
+	if p.reason != noReason {
+		return it, false, p
+	}
+	if r.key != none {
+		v := r.get(r.key)
+		if it.key = v.Text; !v.Present() {
+			return it, false, r.problem(noKey, r.key, v, nil)
+		}
+	}
+	if r.value != none {
+		v := r.get(r.value)
+		if it.number, p = r.number(r.value, v); r.agg.adds() && math.Abs(it.number) > maxAddend {
+			p = r.problem(noNumber, r.value, v, nil)
+		}
+	}
+	return it, true, p
+}
+
+func (r *reading) timeOf(column int, v record.Value) (time.Time, problem) {
+	times := r.times
+	if column != r.time {
+		times.Layout = ""
+	}
+	at, err := times.Parse(v.Text, r.Time)
+	if err != nil {
+		return at, r.problem(noTime, column, v, err)
+	}
+	if column == r.time && !r.tally.timed.Load() {
+		r.tally.timed.Store(true)
+	}
+	return at, problem{}
+}
+
+func (r *reading) number(column int, v record.Value) (number float64, p problem) {
+	var err error
+	if v.Kind == record.Number {
+		number, err = strconv.ParseFloat(v.Text, 64)
+	} else if number, err = r.columns[column].numbers.Parse(v.Text); r.guessesDecimals {
+		r.noteDecimals(column, v.Text, err)
+	}
+	if err != nil {
+		return 0, r.problem(noNumber, column, v, err)
+	}
+	return number, p
+}
+
+func (r *reading) noteDecimals(column int, text string, err error) {
+	marks := &r.tally.columns[column]
+	switch mark := record.DecimalMark(text); {
+	case mark == '.':
+		marks.point.offer(r.Offset, text)
+	case mark == ',':
+		marks.comma.offer(r.Offset, text)
+	case r.columns[column].numbers.Decimal != 0:
+	case err == nil && strings.Contains(text, "."):
+		marks.assumedPoint.offer(r.Offset, text)
+		if r.format == formatCSV && marks.point.Load() == nil {
+			r.tally.cells.note(&r.row, r.Offset)
+		}
+	case errors.Is(err, record.ErrAmbiguous):
+		marks.undecided.Store(true)
+	}
+}
+
+func (r *reading) problem(why reason, column int, v record.Value, err error) problem {
+	p := problem{reason: why, field: r.columns[column].name, text: v.Text}
+	if !v.Present() {
+		p.text = r.Text
+	}
+	if errors.Is(err, record.ErrAmbiguous) {
+		p.reason, p.cause = ambiguous, err
+	}
+	return p
+}
