@@ -27,7 +27,7 @@ func TestReadByOffsetAndTime(t *testing.T) {
 			check(t, store.Append(t.Context(), "s2", records("other")...))
 			time.Sleep(time.Second)
 		}
-		for options, want := range map[weir.ReadOptions]string{
+		for options, want := range map[*weir.ReadOptions]string{
 			{}:                                "a b c d e f",
 			{Offset: 3}:                       "d e f",
 			{Offset: 6}:                       "",

@@ -17,6 +17,7 @@
 //	413       over weir.MaxAppendBytes or weir.MaxAppendRecords
 //	415       a compressed body
 //	503       no ack in 5 s plus the block interval, as when there is no quorum
+//	507       the disk is full
 //
 // After a 503, or no answer, the records may or may not be stored. After the
 // others they are not.
