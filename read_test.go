@@ -46,7 +46,7 @@ func TestReadByOffsetAndTime(t *testing.T) {
 			{To: start.AddDate(5000, 0, 0)}:   "a b c d e f",
 			{From: start.AddDate(5000, 0, 0)}: "",
 		} {
-			wantWords(t, store, options, want)
+			wantWords(t, store, *options, want)
 		}
 		for record, err := range store.Read(t.Context(), "s", weir.ReadOptions{Offset: 3}) {
 			if err != nil || record.Offset != 3 || !record.Time.Equal(at(1200)) {
