@@ -33,14 +33,14 @@ func TestOpenLeavesOtherDirectoriesAlone(t *testing.T) {
 
 func TestRefusedOpenCreatesNothing(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "a", "b")
-	for options, want := range map[weir.Options]error{
+	for options, want := range map[*weir.Options]error{
 		{MustExist: true}:                        weir.ErrNotStore,
 		{BlockInterval: -time.Second}:            weir.ErrInvalid,
 		{BlockInterval: 1500 * time.Microsecond}: weir.ErrInvalid,
 		{BlockInterval: 2 * time.Hour}:           weir.ErrInvalid,
 		{Codec: 9}:                               weir.ErrInvalid,
 	} {
-		_, err := weir.Open(dir, options)
+		_, err := weir.Open(dir, *options)
 		wantErr(t, err, want)
 	}
 	_, err := os.Stat(filepath.Dir(dir))

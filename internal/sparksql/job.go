@@ -15,6 +15,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/weir/weir"
 	"github.com/weir/weir/internal/clock"
@@ -89,6 +90,9 @@ func Check(q query.Query) error {
 }
 
 func translate(o query.Outline, span Span) (program, map[string]verdict, error) {
+	if err := requireUTF8(o.Query); err != nil {
+		return program{}, nil, err
+	}
 	t := &translator{Outline: o, span: span, verdicts: map[string]verdict{}}
 	t.params, t.names = map[string]string{}, map[expr]int{}
 	t.zone = t.builder.zone(o.Zone)
@@ -170,4 +174,14 @@ func (j *Job) blockRange() (after, through time.Time) {
 		after = clock.Time(firstEnd).Add(-cmp.Or(q.Window, q.Batch))
 	}
 	return after, through
+}
+
+// requireUTF8 is needed because parameters travel as JSON, which would alter other bytes.
+func requireUTF8(q query.Query) error {
+	for _, flag := range [][2]string{{"--where", strings.Join(q.Where, " ")}, {"--key", q.Key}, {"--agg", q.Agg}, {"--time-field", q.TimeField}} {
+		if !utf8.ValidString(flag[1]) {
+			return refusal(flag[0], "it is not UTF-8")
+		}
+	}
+	return nil
 }

@@ -22,6 +22,7 @@ func TestRefusalsNameTheFlag(t *testing.T) {
 		{query.Query{Grep: `(a*)*(?P<x>b)`, Key: "x"}, "--grep"},
 		{query.Query{Grep: `(?:(?P<x>\w),)+(a*)*`}, ""},
 		{query.Query{Grep: `(?:\w,)+(?P<x>b)?`, Key: "x"}, ""},
+		{query.Query{Where: []string{"a = caf\xe9"}}, "--where"},
 		{query.Query{TimeField: "t", TimeLayout: "excel"}, "--time-layout"},
 		{query.Query{TimeField: "t", TimeLayout: "2006-01-02 3:04PM"}, "--time-layout"},
 		{query.Query{TimeField: "t", TimeLayout: time.UnixDate}, "--time-layout"},
