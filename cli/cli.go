@@ -53,10 +53,10 @@ func Main(options Options) {
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
 	ctx, stop := context.WithCancel(context.Background())
 	go func() {
-		<-signals
+		first := <-signals
 		stop()
 		time.AfterFunc(time.Second, func() { fmt.Fprintln(os.Stderr, "still stopping; press Ctrl-C again to quit now") })
-		<-signals
+		awaitSecondSignal(first, signals)
 		a.removeScratch()
 		os.Exit(1)
 	}()
@@ -66,6 +66,15 @@ func Main(options Options) {
 		fmt.Fprintf(os.Stderr, "%s: %s\n", root.Name(), escapeBetween(err.Error(), "\n"))
 	}
 	os.Exit(ExitCode(err))
+}
+
+// awaitSecondSignal passes over an instant repeat of the first signal, since
+// timeout(1) sends one to the process and again to its group.
+func awaitSecondSignal(first os.Signal, signals <-chan os.Signal) {
+	start := time.Now()
+	if <-signals == first && time.Since(start) < 50*time.Millisecond {
+		<-signals
+	}
 }
 
 // Command returns streamctl as a command to add to another, under any name
