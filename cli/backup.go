@@ -22,7 +22,7 @@ every acknowledged record, with cursors, retention and the state of jobs.
 Run again, it copies only new blocks and frees those that the store no longer
 has. The earlier backup stays whole until the new one is.`,
 		Example: `  streamctl backup --dir data /mnt/backups/data
-  streamctl backup --addr https://db1:8443 --tls-dir certs --token-file token /mnt/backups/db1`,
+  streamctl backup --addr https://db1:8443 --tls-dir tls --token-file tls/token /mnt/backups/db1`,
 		Args: oneDirectory("the directory for the backup"),
 		RunE: action(func(ctx context.Context, c *console, args []string) error {
 			return unlessInterrupted(ctx, "backup", a.withStore(ctx, c, existing, func(s store) error {

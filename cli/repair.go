@@ -28,7 +28,7 @@ A job whose state is damaged is reset. A stopped member of a cluster loses
 nothing: it is refilled from another member, which must be running.`,
 		Example: `  streamctl repair --dir data --dry-run
   streamctl repair --dir data --yes
-  streamctl repair --dir node2 --tls-dir certs/db2`,
+  streamctl repair --dir n2 --tls-dir tls`,
 		Args: atMostArgs(0),
 		RunE: action(func(ctx context.Context, c *console, _ []string) error {
 			dir, dirErr := a.storeDir()

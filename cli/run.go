@@ -45,7 +45,7 @@ With --http or --raft it also does what serve does. Give every node of a cluster
 the same command: the job runs on whichever leads.`,
 		Example: `  tail -F app.log | streamctl run --dir data --stream logs --job top --words --window 30s --slide 5s --top 10 -
   streamctl run --dir data --stream books --job totals --words --total --out totals --drain book.txt
-  streamctl run --dir data --stream web --job errors --format access-log --where 'status >= 500' --time-field time --window 1m tail:access.log
+  streamctl run --dir data --stream web --job failures --format access-log --where 'status >= 500' --time-field time --window 1m tail:access.log
   streamctl run --dir data --job top
   streamctl run --dir data --stream logs --job ship-web1 --out kafka://broker:9092/logs tail:app.log
   streamctl run --dir n1 --raft 127.0.0.1:7001 --http 127.0.0.1:8001 --stream logs --job totals --words --total --out totals`,
