@@ -142,6 +142,14 @@ func (f *fencedFS) MkdirAll(dir string, _ os.FileMode) error {
 }
 
 func (f *fencedFS) Remove(name string) error {
+	// Pebble moves a marker by making a new file and removing the old one, with no
+	// sync between, so a power cut could keep just the removal.
+	if strings.HasPrefix(f.PathBase(name), "marker.") && !f.noSync {
+		dir := f.PathDir(name)
+		if err := f.do(changing, "sync", dir, func() error { return disk.SyncDir(f.FS, dir) }); err != nil {
+			return err
+		}
+	}
 	return f.do(tidying, "remove", name, func() error { return f.FS.Remove(name) })
 }
 
