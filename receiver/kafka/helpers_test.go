@@ -95,6 +95,15 @@ func (r *rig) newClient(own ...kgo.Opt) *kgo.Client {
 func (r *rig) create(partitions int32) {
 	_, err := r.admin.CreateTopic(r.Context(), partitions, 1, nil, r.options.Topic)
 	must(r, err)
+	// The controller answers before the broker knows of the topic. A new client has no metadata cached.
+	for deadline := time.Now().Add(patience); ; time.Sleep(20 * time.Millisecond) {
+		ends, err := kadm.NewClient(r.newClient()).ListEndOffsets(r.Context(), r.options.Topic)
+		if err == nil && ends.Error() == nil && len(ends[r.options.Topic]) == int(partitions) {
+			return
+		} else if time.Now().After(deadline) {
+			r.Fatalf("the new topic never appeared: %v", errors.Join(err, ends.Error()))
+		}
+	}
 }
 
 func (r *rig) open(files *vfs.MemFS) {
