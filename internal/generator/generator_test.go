@@ -70,6 +70,8 @@ func (b *bench) add(stream string, sizes ...int) {
 func want[T comparable](b *bench, what string, of func(Cut[tally]) T, want ...T) {
 	b.t.Helper()
 	synctest.Wait()
+	b.mu.Lock()
+	defer b.mu.Unlock()
 	var got []T
 	for _, cut := range b.cuts {
 		got = append(got, of(cut))
