@@ -70,7 +70,11 @@ func testFencing(f *fixture) {
 	f.check(f.deliver(successor, output, 2, "b"))
 	f.expectError(pending.Commit(f.Context(), batch(2)), false, "fenced")
 	pending.Abort()
-	f.check(f.deliver(successor, output, 3, "c"))
+	// Rarely, kfake answers the next write with a sequence error. A job would retry too.
+	if err := f.deliver(successor, output, 3, "c"); err != nil {
+		f.expectError(err, false, "OUT_OF_ORDER_SEQUENCE_NUMBER")
+		f.check(f.deliver(successor, output, 3, "c"))
+	}
 
 	// The old one leads again, and the other is fenced between transactions.
 	f.expectPosition(old, dstream.Position{Epoch: "one", Batch: batch(3)})
