@@ -119,6 +119,13 @@ func (s *stream) checkTrims(head fsm.Stream, now int64) error {
 	return nil
 }
 
+func (seen sight) startsLate() bool {
+	if len(seen.records) == 0 {
+		return seen.after.First < seen.before.Next
+	}
+	return seen.after.First < seen.records[0].Offset
+}
+
 func (s *stream) checkRecords(seen sight) error {
 	from, to, latest := seen.after.First, seen.after.First, int64(0)
 	if len(seen.records) > 0 {

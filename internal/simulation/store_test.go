@@ -134,6 +134,13 @@ func (w *world) read(s *stream) error {
 			seen, err = w.look(s)
 		}
 	}
+	// A read leaves out what retention is removing, but the head moves only once that is synced.
+	for tries := 0; err == nil && s.hasRetention() && seen.startsLate() && tries < 1000; tries++ {
+		time.Sleep(time.Millisecond)
+		if err = w.node.Err(); err == nil {
+			seen.after, err = w.head(s)
+		}
+	}
 	if err := w.Witness(err); err != nil {
 		return err
 	}
