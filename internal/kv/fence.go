@@ -67,7 +67,7 @@ func fenced[T any](f *fencedFS, kind access, verb, path string, op func() (T, er
 			err = &fs.PathError{Op: verb, Path: path, Err: err}
 		}
 		f.health.failAndPark(err)
-	case kind == reading && !errors.Is(err, io.EOF) && !errors.Is(err, fs.ErrNotExist):
+	case (kind == reading || verb == "remove") && !errors.Is(err, io.EOF) && !errors.Is(err, fs.ErrNotExist):
 		f.mu.Lock()
 		f.faulted = true
 		f.mu.Unlock()

@@ -1,13 +1,17 @@
 package kv
 
 import (
+	"errors"
 	"fmt"
 	"path/filepath"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/weir/weir/internal/fault"
 )
 
 func TestNewMarkerIsDurableBeforeTheOldOneGoes(t *testing.T) {
@@ -38,5 +42,22 @@ func TestNewMarkerIsDurableBeforeTheOldOneGoes(t *testing.T) {
 	}
 	if removed == 0 {
 		t.Fatal("Pebble moved no marker")
+	}
+}
+
+type stuckFiles struct{ vfs.FS }
+
+func (stuckFiles) Remove(string) error { return syscall.EIO }
+
+func TestAFailedRemovalAtOpenIsNotDamage(t *testing.T) {
+	files := vfs.NewMem()
+	disk := mount(t, files)
+	check(t, open(t, disk.Root).Close())
+	leftover, err := files.Create(filepath.Join(disk.Root, "temporary.000099.dbtmp"), vfs.WriteCategoryUnspecified)
+	check(t, err)
+	check(t, leftover.Close())
+	disk.Swap(stuckFiles{files})
+	if _, err := Open(disk.Root, Options{}); !errors.Is(err, syscall.EIO) || errors.Is(err, fault.ErrCorrupt) {
+		t.Fatalf("got %v, want an I/O error that is not damage", err)
 	}
 }
