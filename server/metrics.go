@@ -91,7 +91,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	var activities []node.JobActivity
 	stats, err := c.store.Stats(ctx)
 	if err == nil {
-		activities, err = (*node.Handle)(c.store).Backend().Activity(ctx, node.ActivityQuery{})
+		activities, err = (*node.Handle)(c.store).Backend().Activity(ctx, node.ActivityQuery{NoState: true})
 	}
 	if err != nil {
 		out <- prometheus.NewInvalidMetric(processingTime, err)

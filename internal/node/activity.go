@@ -70,7 +70,11 @@ func (t *Totals) add(b BatchReport) {
 }
 
 // An ActivityQuery asks for up to Recent of each job's latest batches.
-type ActivityQuery struct{ Recent int }
+type ActivityQuery struct {
+	Recent int
+	// NoState leaves StateBytes empty, which saves a scan of each operator's state.
+	NoState bool
+}
 
 // A JobActivity is what a job has done on this node since the store was opened.
 type JobActivity struct {
@@ -136,6 +140,9 @@ func (n *Node) Activity(_ context.Context, q ActivityQuery) (all []JobActivity, 
 	})
 	for i, record := range records {
 		all[i].Job, all[i].StateBytes = record.Name, map[string]uint64{}
+		if q.NoState {
+			continue
+		}
 		for operator := range record.Definition.Operators {
 			if all[i].StateBytes[operator], err = n.machine.StateBytes(record.Name, operator); err != nil {
 				return nil, err

@@ -158,14 +158,14 @@ func (x *extractor) suggest(name string, samples []dstream.Record) string {
 	case len(groups) > 0:
 		return "try " + closest(name, groups)
 	case x.format == formatAccessLog:
-		return "the records are not in the common or combined log format; the first is " + excerpt(first)
+		return "the records are not in the common or combined log format; the first is " + Excerpt(first)
 	case strings.IndexAny(strings.TrimSpace(first), "{[") == 0:
-		return "the records are not JSON Lines, with one whole object on each line; the first is " + excerpt(first) +
+		return "the records are not JSON Lines, with one whole object on each line; the first is " + Excerpt(first) +
 			"; `jq -c` makes such lines of other JSON, and a named group of --grep makes a field of any text"
 	case strings.ContainsAny(first, ",;\t|") && strings.Contains(strings.ToLower(first), strings.ToLower(name)):
 		return "the records look like CSV, which has columns if it is read with --format csv"
 	}
-	return "the records are plain text, such as " + excerpt(first) +
+	return "the records are plain text, such as " + Excerpt(first) +
 		"; make a field with a named group, as in --grep '(?P<name>\\w+)', or read them with --format csv, jsonl or access-log"
 }
 
@@ -193,7 +193,7 @@ func closest(wanted string, names []string) string {
 	slices.SortStableFunc(names, func(a, b string) int { return cmp.Compare(min(distances[a], far), min(distances[b], far)) })
 	var listed []string
 	for _, name := range names[:min(len(names), mostListed)] {
-		listed = append(listed, excerpt(name))
+		listed = append(listed, Excerpt(name))
 	}
 	if len(names) > mostListed {
 		listed = append(listed, "...")

@@ -93,9 +93,6 @@ func (p *Plan) Adopt(omissions []Omission, timed, numbered bool) {
 	defer t.mu.Unlock()
 	for _, o := range omissions {
 		why := reason(slices.Index(reasonNames[:], o.Reason))
-		t.leftOut[why] = append(t.leftOut[why], &group{o.Count, o.Offset, problem{reason: why, field: o.Field, text: excerpt(o.Text)}})
+		t.leftOut[why] = append(t.leftOut[why], &group{o.Count, o.Offset, problem{reason: why, field: o.Field, text: Excerpt(o.Text)}})
 	}
 }
-
-// Excerpt quotes the start of a record's text for a message.
-func Excerpt(text string) string { return excerpt(text) }

@@ -149,7 +149,7 @@ func (t *tally) leaveOut(source dstream.Record, p problem) error {
 	}
 	g := (*groups)[i]
 	if g.count++; g.count == 1 || source.Offset < g.offset {
-		p.text = excerpt(p.text)
+		p.text = Excerpt(p.text)
 		g.offset, g.first = source.Offset, p
 	}
 	return nil
@@ -223,17 +223,17 @@ type placedText struct {
 
 func (e *example) offer(offset uint64, text string) {
 	for held := e.Load(); held == nil || offset < held.offset; held = e.Load() {
-		e.CompareAndSwap(held, &placedText{offset, excerpt(text)})
+		e.CompareAndSwap(held, &placedText{offset, Excerpt(text)})
 	}
 }
 
-// excerpt quotes the start of text, in memory of its own.
-func excerpt(text string) string {
+// Excerpt quotes the start of text, in memory of its own.
+func Excerpt(text string) string {
 	const longest = 80
 	runes := 0
 	for i := range text {
 		if runes++; runes > longest {
-			return excerpt(text[:i]) + "..."
+			return Excerpt(text[:i]) + "..."
 		}
 	}
 	if strings.Contains(text, `"`) {
