@@ -13,15 +13,13 @@ import (
 
 // adviseOnGap says how to get past a gap, if err is one.
 func adviseOnGap(job string, err error) error {
-	if _, advised := errors.AsType[trimmedHistory](err); advised || !errors.Is(err, fault.ErrGap) {
+	if errors.Is(err, errAdvised) || !errors.Is(err, fault.ErrGap) {
 		return err
 	}
 	return fault.Errorf("%w; for job %q to go on without them, use %v", err, job, fault.SkipGaps)
 }
 
-type trimmedHistory struct{ error }
-
-func (e trimmedHistory) Unwrap() error { return e.error }
+var errAdvised = errors.New("the message says how to get past the gap")
 
 // checkHistory refuses, before any row is written, a replay that would begin
 // after position and needs records that are trimmed.
@@ -41,12 +39,12 @@ func (r *replay) checkHistory(position int64) error {
 	most := int(min(r.graph.settlingTime()/interval+1, 1<<30))
 	warming := sort.Search(most, func(i int) bool { return r.startFor(whole+int64(i)*interval) >= whole })
 	if warming == most {
-		return trimmedHistory{fault.Errorf("%w. The job's state depends on them, so no batch can be reproduced; "+
-			"to start with empty state at the batch of %s, use %v %s", gap, showBatch(whole+interval), fault.ReplayCold, showBatch(whole))}
+		return fault.New(errAdvised, "%w. The job's state depends on them, so no batch can be reproduced; "+
+			"to start with empty state at the batch of %s, use %v %s", gap, showBatch(whole+interval), fault.ReplayCold, showBatch(whole))
 	}
 	from := whole + int64(warming)*interval
-	return trimmedHistory{fault.Errorf("%w. The earliest batch that can be reproduced is %s; use %v %s",
-		gap, showBatch(from+interval), fault.ReplayFrom, showBatch(from))}
+	return fault.New(errAdvised, "%w. The earliest batch that can be reproduced is %s; use %v %s",
+		gap, showBatch(from+interval), fault.ReplayFrom, showBatch(from))
 }
 
 // trimmedAfter returns the input that has lost the latest records after
@@ -83,7 +81,7 @@ func (r *run) checkTrimmedSinceReset(before jobs.Record) error {
 			continue
 		}
 		if gone := backend.TrimmedSinceStart(before, in.head); gone != nil {
-			return trimmedHistory{fault.Errorf("job %q was reset, and cannot rebuild its state: %w; %s", r.job.Name, gone, acceptTrimmed)}
+			return fault.New(errAdvised, "job %q was reset, and cannot rebuild its state: %w; %s", r.job.Name, gone, acceptTrimmed)
 		}
 	}
 	return nil
@@ -104,8 +102,8 @@ func (r *run) checkTrimmedStart(before, record jobs.Record) error {
 		gone, remembers := backend.TrimmedSinceStart(jobs.Record{}, in.head), r.graph.remembers(in)
 		for _, at := range r.sinks {
 			if remembers && !checked && !wasReset && !r.job.SkipGaps && at.epoch == at.id.Epoch && at.reached > 0 {
-				return trimmedHistory{fault.Errorf("job %q would continue output %q of an earlier job of that name, but cannot rebuild its state: %w; "+
-					"write somewhere else or, %s", r.job.Name, at.id.Name, gone, acceptTrimmed)}
+				return fault.New(errAdvised, "job %q would continue output %q of an earlier job of that name, but cannot rebuild its state: %w; "+
+					"write somewhere else or, %s", r.job.Name, at.id.Name, gone, acceptTrimmed)
 			}
 		}
 		if remembers || record.Definition.LookBack > 0 {

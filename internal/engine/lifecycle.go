@@ -63,9 +63,8 @@ func (j *Job) Run(ctx context.Context, b backend.Backend, until Until) error {
 		if r.commits > 0 {
 			pauses.Reset()
 		}
-		_, sinkFailed := errors.AsType[sinkError](err)
 		lacksRoom := errors.Is(err, fault.ErrNoSpace) || disk.IsOutOfFiles(err)
-		if sinkFailed || lacksRoom && !until.Draining {
+		if errors.Is(err, errSink) || lacksRoom && !until.Draining {
 			err = r.backOff(pauses.NextBackOff(), err)
 		} else if err == nil {
 			return nil

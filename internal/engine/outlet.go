@@ -83,10 +83,8 @@ type Outlet struct {
 
 func (o *Outlet) isEmpty() bool { return o.epoch == "" && o.reached == 0 }
 
-// A sinkError is worth a retry.
-type sinkError struct{ error }
-
-func (e sinkError) Unwrap() error { return e.error }
+// errSink marks a failure that is worth a retry.
+var errSink = errors.New("the sink has failed")
 
 // call runs a sink's method, which is the user's code too.
 func (o *Outlet) call(what string, method func() error) error {
@@ -100,7 +98,7 @@ func (o *Outlet) call(what string, method func() error) error {
 	if err = fmt.Errorf("output %q: %w", o.id.Name, err); isPanic || errors.Is(err, fault.ErrPermanent) {
 		return err
 	}
-	return sinkError{err}
+	return fault.Mark(errSink, err)
 }
 
 func (o *Outlet) begin(ctx context.Context) error {

@@ -68,7 +68,7 @@ func hasError(response *kmsg.FetchResponse) bool {
 // take stores the records of an answer, up to its first failure.
 func (r *reader) take(ctx context.Context, response *kmsg.FetchResponse) error {
 	if err := kerr.ErrorForCode(response.ErrorCode); err != nil {
-		return brokerError{err}
+		return fault.Mark(errBroker, err)
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -114,7 +114,7 @@ func (r *reader) takePartition(ctx context.Context, answer *kmsg.FetchResponseTo
 		return r.skipOversized(id, place{huge.NextOffset, huge.Epoch},
 			fmt.Sprintf("offsets %d to %d of partition %d are a batch that unpacks to over %d MiB", huge.Offset, huge.NextOffset-1, id, maxBatchBytes>>20))
 	}
-	return brokerError{fmt.Errorf("fetch offset %d of partition %d: %w", next, id, fetched.Err)}
+	return fault.New(errBroker, "fetch offset %d of partition %d: %w", next, id, fetched.Err)
 }
 
 func (r *reader) add(ctx context.Context, record *kgo.Record) error {

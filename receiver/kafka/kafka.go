@@ -102,8 +102,7 @@ func (s *source) ReceiveRemote(ctx context.Context, w *receiver.Writer, connecte
 		return nil
 	}
 	err = fmt.Errorf("%s: %w", s.Name(), err)
-	_, fromBroker := errors.AsType[brokerError](err)
-	timedOut := fromBroker && time.Since(s.reached) > onceRetryTime
+	timedOut := errors.Is(err, errBroker) && time.Since(s.reached) > onceRetryTime
 	if errors.Is(err, weir.ErrGap) || kafkaclient.IsRefusal(err) || kafkaclient.IsRejection(err) ||
 		s.options.Once && (timedOut || errors.Is(err, weir.ErrNoSpace)) {
 		return receiver.Permanent(err)
@@ -111,10 +110,8 @@ func (s *source) ReceiveRemote(ctx context.Context, w *receiver.Writer, connecte
 	return err
 }
 
-// A brokerError is a failure to get an answer from Kafka.
-type brokerError struct{ error }
-
-func (e brokerError) Unwrap() error { return e.error }
+// errBroker marks a failure to get an answer from Kafka.
+var errBroker = errors.New("no answer from Kafka")
 
 func (s *source) read(ctx context.Context, r *reader) error {
 	if slices.ContainsFunc(s.options.Partitions, func(p int) bool { return p < 0 }) {

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -14,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/weir/weir/internal/base/fault"
 	"github.com/weir/weir/receiver"
 )
 
@@ -91,7 +91,7 @@ func (r *reader) follow(ctx context.Context, leader int32, partitions []partitio
 		}
 		response, err := request.RequestWith(ctx, r.client.Broker(int(leader)))
 		if err != nil {
-			return brokerError{fmt.Errorf("fetch from broker %d: %w", leader, err)}
+			return fault.New(errBroker, "fetch from broker %d: %w", leader, err)
 		}
 		if !hasError(response) {
 			answered()

@@ -30,7 +30,7 @@ type partition struct {
 func (r *reader) survey(ctx context.Context) (map[int32][]partition, error) {
 	topic, cluster, err := r.describe(ctx)
 	if err != nil {
-		return nil, brokerError{err}
+		return nil, fault.Mark(errBroker, err)
 	}
 	if err := r.adapt(ctx, cluster, topic.TopicID); err != nil {
 		return nil, err
@@ -42,14 +42,14 @@ func (r *reader) survey(ctx context.Context) (map[int32][]partition, error) {
 	}
 	leaders, err := r.choose(topic)
 	if err != nil {
-		return nil, brokerError{err}
+		return nil, fault.Mark(errBroker, err)
 	}
 	if r.reached.IsZero() {
 		r.reached = time.Now()
 	}
 	for leader, partitions := range leaders {
 		if err := r.measure(ctx, leader, partitions); err != nil {
-			return nil, brokerError{fmt.Errorf("ask broker %d for offsets: %w", leader, err)}
+			return nil, fault.New(errBroker, "ask broker %d for offsets: %w", leader, err)
 		}
 	}
 	all := slices.Concat(slices.Collect(maps.Values(leaders))...)
@@ -81,7 +81,7 @@ func (r *reader) adapt(ctx context.Context, cluster string, topicID [16]byte) er
 	}
 	if cluster != r.cluster {
 		r.ends = nil
-		return brokerError{fmt.Errorf("the brokers are now those of cluster %q, not %q", cluster, r.cluster)}
+		return fault.New(errBroker, "the brokers are now those of cluster %q, not %q", cluster, r.cluster)
 	}
 	if topicID == [16]byte{} && !r.byName {
 		return r.fetchByName()

@@ -41,12 +41,7 @@ var Sentinels = []error{
 var ErrPermanent = errors.New("permanent failure")
 
 // Permanent marks err with ErrPermanent, unless it is nil.
-func Permanent(err error) error {
-	if err == nil {
-		return nil
-	}
-	return Mark(ErrPermanent, err)
-}
+func Permanent(err error) error { return Mark(ErrPermanent, err) }
 
 // IsAny reports whether err matches one of kinds.
 func IsAny(err error, kinds ...error) bool {
@@ -54,7 +49,13 @@ func IsAny(err error, kinds ...error) bool {
 }
 
 // Mark returns err, with its message unchanged, as an error that also matches kind.
-func Mark(kind, err error) error { return marked{kind, err} }
+// It returns nil for nil.
+func Mark(kind, err error) error {
+	if err == nil {
+		return nil
+	}
+	return marked{kind, err}
+}
 
 // New formats an error that matches kind without repeating kind's text.
 func New(kind error, format string, args ...any) error {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/weir/weir/internal/base/fault"
 	"github.com/weir/weir/receiver/internal/cut"
 )
 
@@ -73,7 +74,7 @@ func (r *dirReader) cursor(ctx context.Context, id FileID) (at fileCursor, err e
 		return at, err
 	}
 	if at, err = parseFileCursor(stored); err != nil {
-		err = storeError{needsAgain(r.Path, err)}
+		err = fault.Mark(errStore, needsAgain(r.Path, err))
 	}
 	return at, err
 }

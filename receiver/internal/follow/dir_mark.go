@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/weir/weir/internal/base/fault"
 	"github.com/weir/weir/internal/base/wire"
 )
 
@@ -44,7 +45,7 @@ func (r *dirReader) mark(ctx context.Context, name string) (m mark, found bool, 
 		m.at, err = parseFileCursor(decoded.Cursor)
 	}
 	if err != nil || stored[0] != markVersion {
-		return m, false, storeError{needsAgain(r.Path, errCursorFormat)}
+		return m, false, fault.Mark(errStore, needsAgain(r.Path, errCursorFormat))
 	}
 	return m, true, nil
 }

@@ -152,7 +152,7 @@ func (r *dirReader) try(ctx context.Context, f *dirFile, step func(context.Conte
 	switch err := step(ctx, f); {
 	case ctx.Err() != nil:
 		return ctx.Err()
-	case isStoreError(err) || disk.IsOutOfFiles(err):
+	case errors.Is(err, errStore) || disk.IsOutOfFiles(err):
 		return err
 	case errors.Is(err, errMoved) || lostPlace(err):
 		f.followed, f.placed, f.started = false, f.nameless != nil, false

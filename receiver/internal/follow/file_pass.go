@@ -129,7 +129,7 @@ func (p filePass) commit(records [][]byte, to fileCursor, at *fileCursor) error 
 
 // isBadText reports whether err is the refusal of what a file holds.
 func isBadText(err error) bool {
-	return !isStoreError(err) && fault.IsAny(err, weir.ErrInvalid, weir.ErrTooLarge)
+	return !errors.Is(err, errStore) && fault.IsAny(err, weir.ErrInvalid, weir.ErrTooLarge)
 }
 
 // finishLine passes the rest of a line, and reports whether it held more than

@@ -81,7 +81,7 @@ func (l *slotList) load(ctx context.Context) (err error) {
 		}
 		if len(s.rawOwner) > 0 {
 			if s.owner, err = wire.Decode[owner](s.rawOwner[1:]); err != nil || s.rawOwner[0] != ownerVersion {
-				return storeError{fault.New(weir.ErrInvalid, "source %q was last read by a newer weir; use that, or another stream", l.w.Source)}
+				return fault.Mark(errStore, fault.New(weir.ErrInvalid, "source %q was last read by a newer weir; use that, or another stream", l.w.Source))
 			}
 		}
 		l.slots = append(l.slots, s)

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"log/slog"
 
+	"github.com/weir/weir/internal/base/fault"
 	"github.com/weir/weir/receiver/internal/cut"
 )
 
@@ -53,11 +54,11 @@ type Writer struct {
 
 func (w *Writer) load(ctx context.Context, name string) ([]byte, error) {
 	stored, err := w.Load(ctx, name)
-	return stored, asStoreError(err)
+	return stored, fault.Mark(errStore, err)
 }
 
 func (w *Writer) append(ctx context.Context, name string, records [][]byte, from, to []byte) error {
-	return asStoreError(w.Append(ctx, name, records, from, to))
+	return fault.Mark(errStore, w.Append(ctx, name, records, from, to))
 }
 
 // flushNow is Flush without a cluster's wait for the end of the block interval,
@@ -66,23 +67,12 @@ func (w *Writer) flushNow(ctx context.Context) error {
 	if _, err := w.load(ctx, w.Source); err != nil {
 		return err
 	}
-	return asStoreError(w.Flush(ctx))
+	return fault.Mark(errStore, w.Flush(ctx))
 }
 
 func (w *Writer) warnGap(cause, file string, at fileCursor, args ...any) {
 	w.Logger.Warn("gap: lines may be missing, as "+cause, append([]any{"file", file, "line", at.Lines + 1, "offset", at.Offset}, args...)...)
 }
 
-// A storeError is a failure that is not the fault of the file being read.
-type storeError struct{ error }
-
-func (e storeError) Unwrap() error { return e.error }
-
-func isStoreError(err error) bool { return errors.As(err, new(storeError)) }
-
-func asStoreError(err error) error {
-	if err == nil {
-		return nil
-	}
-	return storeError{err}
-}
+// errStore marks a failure that is not the fault of the file being read.
+var errStore = errors.New("the store has failed or refused")

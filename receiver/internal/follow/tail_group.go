@@ -262,7 +262,7 @@ func (m *member) mayTry() bool {
 
 // noteOutcome returns only the errors that concern more than the member.
 func (g *tailGroup) noteOutcome(m *member, err error) error {
-	if isStoreError(err) || disk.IsOutOfFiles(err) || fault.IsAny(err, context.Canceled, context.DeadlineExceeded, errCursorFormat) {
+	if errors.Is(err, errStore) || disk.IsOutOfFiles(err) || fault.IsAny(err, context.Canceled, context.DeadlineExceeded, errCursorFormat) {
 		return err
 	}
 	if err != nil && (m.failure == nil || m.failure.Error() != err.Error()) {
