@@ -7,6 +7,7 @@ import (
 	"io"
 	"log/slog"
 
+	"github.com/weir/weir/internal/base/clock"
 	"github.com/weir/weir/receiver/internal/cut"
 )
 
@@ -95,9 +96,7 @@ func (s stoppable) Read(p []byte) (int, error) {
 	case <-done:
 	case <-s.ctx.Done():
 	}
-	select {
-	case <-done: // wins a tie, as its bytes have left the source
-	default:
+	if !clock.HasFired(done) { // it wins a tie, as its bytes have left the source
 		return 0, errStopped
 	}
 	if err != nil && !errors.Is(err, io.EOF) {

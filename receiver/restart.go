@@ -123,9 +123,7 @@ func (s *Supervisor) attempt(ctx context.Context, i int, name string, logger *sl
 	acks, abandon := context.WithCancel(context.WithoutCancel(ctx))
 	defer abandon()
 	defer context.AfterFunc(ctx, func() {
-		select {
-		case <-acks.Done():
-		case <-time.After(ackGrace):
+		if clock.Sleep(acks, ackGrace) {
 			w.fail(fmt.Errorf("source %q was stopped, and its last records were not acknowledged within %v, "+
 				"as when a cluster has no quorum; they may still be stored", name, ackGrace))
 			abandon()

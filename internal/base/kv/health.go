@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/weir/weir/internal/base/clock"
 	"github.com/weir/weir/internal/base/fault"
 )
 
@@ -35,12 +36,10 @@ func newHealth(dir string, log *slog.Logger) *health {
 }
 
 func (h *health) err() error {
-	select {
-	case <-h.failed:
+	if clock.HasFired(h.failed) {
 		return h.cause
-	default:
-		return nil
 	}
+	return nil
 }
 
 // fail records the first failure and returns it.
