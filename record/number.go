@@ -136,10 +136,7 @@ func splitNumeral(text string) (v numeral, ok bool) {
 
 // fits reports whether v is a number if mark is the decimal mark.
 func (v numeral) fits(mark byte) bool {
-	whole, fraction := v.digits, ""
-	if i := strings.IndexByte(whole, mark); i >= 0 {
-		whole, fraction = whole[:i], whole[i+1:]
-	}
+	whole, fraction, _ := strings.Cut(v.digits, string(mark))
 	if whole == "" && fraction == "" || !allDigits(fraction) {
 		return false
 	}

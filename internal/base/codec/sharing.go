@@ -2,6 +2,7 @@ package codec
 
 import (
 	"reflect"
+	"slices"
 	"strings"
 	"unsafe"
 )
@@ -35,12 +36,7 @@ func shares(t reflect.Type) bool {
 	case reflect.Array:
 		return shares(t.Elem())
 	case reflect.Struct:
-		for f := range t.Fields() {
-			if shares(f.Type) {
-				return true
-			}
-		}
-		return false
+		return slices.ContainsFunc(slices.Collect(t.Fields()), func(f reflect.StructField) bool { return shares(f.Type) })
 	}
 	return true
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -79,16 +80,14 @@ func (w *timeWalk) walkTime(v reflect.Value) error {
 
 func (w *timeWalk) walkField(n *node, v reflect.Value) error {
 	name := w.copyHead().content
-	for _, f := range n.fields {
-		if f.name != string(name) {
-			continue
-		}
-		if v.IsValid() {
-			v = v.FieldByIndex(f.index)
-		}
-		return w.walk(f.typ, v)
+	i := slices.IndexFunc(n.fields, func(f field) bool { return f.name == string(name) })
+	if i < 0 {
+		return fmt.Errorf("it has an unknown field %.100q", name)
 	}
-	return fmt.Errorf("it has an unknown field %.100q", name)
+	if v.IsValid() {
+		v = v.FieldByIndex(n.fields[i].index)
+	}
+	return w.walk(n.fields[i].typ, v)
 }
 
 func (w *timeWalk) walkEntry(n *node, v reflect.Value) error {

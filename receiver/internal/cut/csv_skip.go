@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/weir/weir/internal/base/fault"
@@ -56,12 +57,8 @@ func (s *csvScanner) warnOfHeader(at int) {
 
 func isTotalLabel(field string) bool {
 	field = strings.TrimSuffix(field, ":")
-	for _, label := range [...]string{"sum", "total", "totals", "subtotal", "grand total"} {
-		if len(field) == len(label) && strings.EqualFold(field, label) {
-			return true
-		}
-	}
-	return false
+	labels := []string{"sum", "total", "totals", "subtotal", "grand total"}
+	return slices.ContainsFunc(labels, func(label string) bool { return len(field) == len(label) && strings.EqualFold(field, label) })
 }
 
 // totalsRow decides on a row labelled as a total. As the label may be a key like

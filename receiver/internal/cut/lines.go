@@ -129,12 +129,7 @@ func (s *lineScanner) cut(limit int) (size int) {
 	return size
 }
 
-func trimCR(line []byte) []byte {
-	if n := len(line); n > 0 && line[n-1] == '\r' {
-		return line[:n-1]
-	}
-	return line
-}
+func trimCR(line []byte) []byte { return bytes.TrimSuffix(line, []byte("\r")) }
 
 func (s *lineScanner) fill() {
 	if s.end == len(s.buffer) && s.end < AppendBytes {

@@ -79,12 +79,9 @@ func (z *ZeroFilter) filter(text []byte) {
 		} else {
 			out = append(out, zeroPage[:z.run]...)
 		}
-		end := bytes.IndexByte(text, 0)
-		if end < 0 {
-			end = len(text)
-		}
-		out, z.LineStart = append(out, text[:end]...), isLineEnd(text[end-1])
-		z.run, text = 0, text[end:]
+		plain, _, _ := bytes.Cut(text, []byte{0})
+		out, z.LineStart = append(out, plain...), isLineEnd(plain[len(plain)-1])
+		z.run, text = 0, text[len(plain):]
 	}
 	z.filtered += int64(len(out))
 	z.ready, z.scratch = out, out
