@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -120,11 +121,7 @@ func (t *Task) merge() error {
 }
 
 // Stop ends the task with err, unless that is nil or it has already failed.
-func (t *Task) Stop(err error) {
-	if t.Err == nil {
-		t.Err = err
-	}
-}
+func (t *Task) Stop(err error) { t.Err = cmp.Or(t.Err, err) }
 
 // Blame names an operator in err, unless one is already named.
 func (b *Batch) Blame(label string, err error) error {

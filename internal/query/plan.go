@@ -51,9 +51,7 @@ func (q Query) Plan(options Options) (*Plan, error) {
 	if err := q.Check(); err != nil {
 		return nil, err
 	}
-	if options.Sink == nil {
-		options.Sink = sink.Writer(io.Discard)
-	}
+	options.Sink = cmp.Or(options.Sink, sink.Writer(io.Discard))
 	csv := q.Format == formatCSV
 	q = q.Canonical()
 	x, err := newExtractor(q)

@@ -1,6 +1,7 @@
 package certs
 
 import (
+	"cmp"
 	"crypto"
 	"crypto/ecdsa"
 	"crypto/elliptic"
@@ -115,9 +116,7 @@ func issue(template *x509.Certificate, issuer *identity) (*identity, error) {
 	if err != nil {
 		return nil, err
 	}
-	if issuer == nil {
-		issuer = &identity{template, key}
-	}
+	issuer = cmp.Or(issuer, &identity{template, key})
 	template.NotBefore, template.NotAfter = time.Now().Add(-backdating), time.Now().AddDate(validYears, 0, 0)
 	der, err := x509.CreateCertificate(rand.Reader, template, issuer.cert, key.Public(), issuer.key)
 	if err != nil {

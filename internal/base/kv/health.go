@@ -1,6 +1,7 @@
 package kv
 
 import (
+	"cmp"
 	"fmt"
 	"log/slog"
 	"sync"
@@ -29,9 +30,7 @@ type health struct {
 }
 
 func newHealth(dir string, log *slog.Logger) *health {
-	if log == nil {
-		log = slog.New(slog.DiscardHandler)
-	}
+	log = cmp.Or(log, slog.New(slog.DiscardHandler))
 	return &health{dir: dir, log: log, failed: make(chan struct{}), stuck: make(chan struct{})}
 }
 
