@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"io"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -107,11 +106,7 @@ func (a *app) infoCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if asJSON {
-				return writeJSONLines(c, r)
-			}
-			_, err = io.WriteString(c, r.String())
-			return err
+			return writeReport(c, asJSON, r.String(), r)
 		}),
 	}
 	a.addStoreFlags(cmd)

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"io"
 	"time"
 )
 
@@ -41,15 +40,11 @@ func (a *app) watchInfo(ctx context.Context, c *console, every time.Duration, as
 
 func showFrame(c *console, r report, asJSON bool) error {
 	const clearScreen = "\x1b[H\x1b[2J"
-	if asJSON {
-		return writeJSONLines(c, r)
-	}
 	frame := time.Now().UTC().Format(time.RFC3339) + "  " + r.String() + "\n"
 	if c.terminal {
 		frame = clearScreen + frame
 	}
-	_, err := io.WriteString(c, frame)
-	return err
+	return writeReport(c, asJSON, frame, r)
 }
 
 // A rateMeter remembers how many records each stream has ever had.

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 
@@ -42,11 +41,7 @@ func (a *app) jobListCommand() *cobra.Command {
 				if err != nil {
 					return err
 				}
-				if asJSON {
-					return writeJSONLines(c, r.Jobs...)
-				}
-				_, err = io.WriteString(c, jobTable(r.Jobs))
-				return err
+				return writeReport(c, asJSON, jobTable(r.Jobs), r.Jobs...)
 			})
 		}),
 	}

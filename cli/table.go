@@ -136,3 +136,12 @@ func writeJSONLines[T any](out io.Writer, values ...T) error {
 	}
 	return nil
 }
+
+// writeReport writes values as JSON Lines, or else the text that describes them.
+func writeReport[T any](out io.Writer, asJSON bool, text string, values ...T) error {
+	if asJSON {
+		return writeJSONLines(out, values...)
+	}
+	_, err := io.WriteString(out, text)
+	return err
+}

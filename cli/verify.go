@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"strings"
 	"time"
@@ -36,11 +35,7 @@ It changes nothing, and works on a store that is running or that cannot be opene
 			if err != nil {
 				return err
 			}
-			if asJSON {
-				err = writeJSONLines(c, newVerifyReport(f))
-			} else {
-				_, err = io.WriteString(c, describeFindings(f))
-			}
+			err = writeReport(c, asJSON, describeFindings(f), newVerifyReport(f))
 			if len(f.Faults) > 0 {
 				return fault.New(fault.ErrCorrupt, "the store is damaged; with it closed, `streamctl repair --dry-run` says what a repair would lose")
 			}
