@@ -153,30 +153,25 @@ func (f *sourceFlags) phases(sources []source) (phases [][]source) {
 }
 
 func (f *sourceFlags) receiver(c *console, s source) (receiver.Receiver, error) {
-	if s.kind == kafkaSource {
-		return f.kafka.Receiver(s.String(), kafkaurl.SourceOptions{Once: f.once, Again: f.again})
-	}
-	return f.textReceiver(c, s), nil
-}
-
-func (f *sourceFlags) textReceiver(c *console, s source) receiver.Receiver {
 	format := f.cutter()
 	switch s.kind {
+	case kafkaSource:
+		return f.kafka.Receiver(s.String(), kafkaurl.SourceOptions{Once: f.once, Again: f.again})
 	case stdinSource:
-		return receiver.Reader("stdin", c.in, receiver.ReaderOptions{Format: format})
+		return receiver.Reader("stdin", c.in, receiver.ReaderOptions{Format: format}), nil
 	case tailSource:
-		return receiver.Tail(s.target, receiver.FileOptions{Format: format, Again: f.again, Once: f.once})
+		return receiver.Tail(s.target, receiver.FileOptions{Format: format, Again: f.again, Once: f.once}), nil
 	case dirSource:
-		return receiver.Dir(s.target, receiver.DirOptions{Format: format, Again: f.again, Once: f.once})
+		return receiver.Dir(s.target, receiver.DirOptions{Format: format, Again: f.again, Once: f.once}), nil
 	case tcpSource:
-		return receiver.Dial(s.target, receiver.DialOptions{Format: format, Once: f.once})
+		return receiver.Dial(s.target, receiver.DialOptions{Format: format, Once: f.once}), nil
 	case listenSource:
 		return receiver.Listen(s.target, receiver.ListenOptions{Format: format, OnListen: func(address net.Addr) {
 			c.tell("listening for records on %s", address)
 			if !loopback.Is(s.target) {
 				c.warn("%s takes records from anyone who can reach it; --http has TLS and a token", s)
 			}
-		}})
+		}}), nil
 	}
-	return receiver.File(s.target, receiver.FileOptions{Format: format, Again: f.again, Progress: c.progress(filepath.Base(s.target))})
+	return receiver.File(s.target, receiver.FileOptions{Format: format, Again: f.again, Progress: c.progress(filepath.Base(s.target))}), nil
 }
