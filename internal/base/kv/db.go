@@ -20,11 +20,13 @@ type DB struct {
 	files   *fencedFS
 	health  *health
 	scratch bool
+	overlay bool // whether changes stay in memory
 
 	calls     gate // shut by Close
 	closeOnce sync.Once
 	written   atomic.Bool
 	thorough  atomic.Int32 // counts such calls of Reclaim
+	purging   atomic.Int32 // counts the calls of Purge that wait for blob files to be rewritten
 
 	mu        sync.Mutex
 	snapshots map[*Snapshot]struct{}
@@ -52,7 +54,7 @@ func openWith(dir string, base vfs.FS, o Options, prepare func(*DB, *pebble.Opti
 	}
 	h := newHealth(dir, o.Logger)
 	files := newFencedFS(disk.Retrying(base, o.Retry), h, o.Scratch)
-	db := &DB{files: files, health: h, scratch: o.Scratch || o.InMemory, snapshots: map[*Snapshot]struct{}{}}
+	db := &DB{files: files, health: h, scratch: o.Scratch || o.InMemory, overlay: o.InMemory, snapshots: map[*Snapshot]struct{}{}}
 	err := h.write(func() (err error) {
 		options := pebbleOptions(files, h)
 		if err := prepare(db, options); err != nil {

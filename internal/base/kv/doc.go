@@ -4,6 +4,8 @@
 // A DB and a Snapshot are safe for concurrent use; a Batch is not. The caller
 // holds the lock on the directory: Open takes none.
 //
+// A deleted value stays in the files for an unknown time, unless [DB.Purge] is called.
+//
 // # Faults
 //
 // Pebble answers a failed write by exiting, panicking with locks held or

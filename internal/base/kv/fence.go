@@ -7,6 +7,7 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
@@ -33,6 +34,9 @@ type fencedFS struct {
 	gate   gate // shut by release
 
 	rewrites sync.Map // of the input's path to *rewrite
+
+	noReuse   atomic.Int32 // counts the calls of Purge that need each new log to be a new file
+	unremoved sync.Map     // has the paths that Remove failed on, which Pebble does not try again
 
 	mu         sync.Mutex
 	open       map[*fencedFile]struct{}
@@ -138,8 +142,18 @@ func (f *fencedFS) OpenReadWrite(name string, c vfs.DiskWriteCategory, opts ...v
 	return f.openFile(changing, name, func() (vfs.File, error) { return f.FS.OpenReadWrite(name, c, opts...) })
 }
 
+// ReuseForWrite recycles a log, unless Purge forbids that or has removed the log.
 func (f *fencedFS) ReuseForWrite(from, to string, c vfs.DiskWriteCategory) (vfs.File, error) {
-	return f.openFile(changing, to, func() (vfs.File, error) { return f.FS.ReuseForWrite(from, to, c) })
+	return f.openFile(changing, to, func() (vfs.File, error) {
+		if f.noReuse.Load() == 0 {
+			if file, err := f.FS.ReuseForWrite(from, to, c); !errors.Is(err, fs.ErrNotExist) {
+				return file, err
+			}
+		} else if err := f.FS.Remove(from); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+		return f.FS.Create(to, c)
+	})
 }
 
 func (f *fencedFS) Link(from, to string) error {
@@ -163,7 +177,13 @@ func (f *fencedFS) Remove(name string) error {
 			return err
 		}
 	}
-	return f.do(tidying, "remove", name, func() error { return f.FS.Remove(name) })
+	err := f.do(tidying, "remove", name, func() error { return f.FS.Remove(name) })
+	if err == nil || errors.Is(err, fs.ErrNotExist) {
+		f.unremoved.Delete(name)
+	} else {
+		f.unremoved.Store(name, true)
+	}
+	return err
 }
 
 func (f *fencedFS) RemoveAll(name string) error {

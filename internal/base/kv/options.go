@@ -84,6 +84,8 @@ func separation(garbage float64) pebble.ValueSeparationPolicy {
 		MaxBlobReferenceDepth: 1000,
 		// Key ranges share blob files, so deleting one frees little without rewrites.
 		TargetGarbageRatio: garbage,
+		// With 0, a file made before the clock was set back would keep Purge waiting.
+		RewriteMinimumAge: -100 * 365 * 24 * time.Hour,
 	}
 }
 

@@ -116,6 +116,11 @@ func (r reader) GetMany(keys [][]byte) ([][]byte, error) {
 }
 
 func (r reader) Scan(lower, upper []byte, visit func(key, value []byte) (more bool, err error)) error {
+	return r.scan(lower, upper, (*cursor).ValueAndErr, visit)
+}
+
+// scan gives visit whatever fetch returns for each key.
+func (r reader) scan(lower, upper []byte, fetch func(*cursor) ([]byte, error), visit func(key, value []byte) (bool, error)) error {
 	if upper != nil && bytes.Compare(lower, upper) >= 0 {
 		// Pebble's behaviour is undefined for these bounds.
 		return r.iterate(nil, func(*cursor) error { return nil })
@@ -125,7 +130,7 @@ func (r reader) Scan(lower, upper []byte, visit func(key, value []byte) (more bo
 	}
 	return r.iterate(&pebble.IterOptions{LowerBound: lower, UpperBound: upper}, func(c *cursor) error {
 		for valid := c.First(); valid; valid = c.Next() {
-			value, err := c.ValueAndErr()
+			value, err := fetch(c)
 			if err != nil {
 				return describe(c.dir, err)
 			}

@@ -16,10 +16,14 @@ const (
 )
 
 func (db *DB) garbageTarget() float64 {
-	if db.thorough.Load() > 0 {
+	switch {
+	case db.purging.Load() > 0:
+		return 0
+	case db.thorough.Load() > 0:
 		return thoroughGarbage
+	default:
+		return usualGarbage
 	}
-	return usualGarbage
 }
 
 // Reclaim frees the space of what was deleted in [lower, upper). Up to a fifth
