@@ -1,6 +1,10 @@
 package weir
 
-import "github.com/weir/weir/internal/base/fault"
+import (
+	"errors"
+
+	"github.com/weir/weir/internal/base/fault"
+)
 
 // Errors from any of weir's packages match these with errors.Is.
 var (
@@ -25,7 +29,7 @@ var (
 	ErrLocked = fault.ErrLocked
 	// ErrNotStore means that the directory holds something else, or nothing.
 	ErrNotStore = fault.ErrNotStore
-	// ErrNotFound means that there is no such stream, job or operator.
+	// ErrNotFound means that there is no such stream, consumer, job or operator.
 	ErrNotFound = fault.ErrNotFound
 	// ErrInvalid means that a name, option or job is not well formed.
 	ErrInvalid = fault.ErrInvalid
@@ -37,4 +41,14 @@ var (
 	ErrSequence = fault.ErrSequence
 	// ErrCursor means that an append does not continue from its source's cursor.
 	ErrCursor = fault.ErrCursor
+	// ErrOffset means that a stream or a consumer is not at the offset that an
+	// append expects. Nothing was stored.
+	ErrOffset = fault.ErrOffset
+	// ErrNoOffset means that an append is stored, but its offset is unknown: it is a
+	// duplicate or, in a cluster of format version 1, had to be sent again.
+	ErrNoOffset = errors.New("the append is stored, but its offset is unknown")
+	// ErrFenced means that the consumer has been opened again, or removed.
+	ErrFenced = fault.ErrFenced
+	// ErrInUse means that a job or a receiver needs the stream.
+	ErrInUse = fault.ErrInUse
 )

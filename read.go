@@ -27,12 +27,20 @@ type ReadOptions struct {
 	// From and To, unless zero, select the records with From < Time <= To.
 	From, To time.Time
 	// Follow waits for new records, and for the stream if it does not exist,
-	// until To has passed or the context ends.
+	// until To has passed or the context ends. It gets a record as soon as that is
+	// acknowledged, with the time that its block is going to get; after a crash, or
+	// beside a job's commit, the block may get a later one.
 	Follow bool
 	// SkipGaps goes on past records that are gone, and logs a warning. Otherwise
 	// the read ends with ErrGap if it meets those that a repair has removed, or if
 	// Offset or From asks for trimmed ones, or a trim overtakes it.
 	SkipGaps bool
+	// Key, unless nil, selects the messages with that key.
+	Key []byte
+	// Since and Before, unless zero, select the messages with Since <= time < Before,
+	// by their own time or, if they have none, that of their block. Like Key, they
+	// pass over the blocks that cannot match.
+	Since, Before time.Time
 
 	_ [0]func() // not comparable, so that it can gain a field of any type
 }
@@ -41,26 +49,68 @@ type ReadOptions struct {
 // acknowledged before the call. An error is the last thing that it yields.
 // If a failed or full disk keeps the store from showing them all, Read yields
 // those that it can, and then ErrFailed or ErrNoSpace.
+//
+// It leaves out tombstones and erased records, so offsets may skip.
 func (s *Store) Read(ctx context.Context, stream string, options ReadOptions) iter.Seq2[Record, error] {
 	return func(yield func(Record, error) bool) {
-		scan, err := s.startScan(ctx, stream, options)
-		if err != nil {
-			yield(Record{}, err)
+		if !options.filter().IsZero() {
+			for m, err := range s.ReadMessages(ctx, stream, options) {
+				if !m.Tombstone && !yield(Record{Offset: m.Offset, Time: m.Stored, Data: m.Data}, err) {
+					return
+				}
+			}
 			return
 		}
-		for block := range scan.Blocks(ctx, backend.Of(s)) {
+		for block := range s.blocks(ctx, stream, options, false) {
 			if block.Err != nil {
 				yield(Record{}, block.Err)
 				return
 			}
-			record := Record{Offset: block.Offset, Time: clock.Time(block.Time)}
-			for record.Data = range block.All {
-				if record.Offset >= options.Offset && !yield(record, nil) {
+			record := Record{Time: clock.Time(block.Time)}
+			for record.Offset, record.Data = range block.Decoded.Values() {
+				if !yield(record, nil) {
 					return
 				}
-				record.Offset++
 			}
 		}
+	}
+}
+
+// ReadMessages is Read with each record's key, headers and own time, and with tombstones.
+func (s *Store) ReadMessages(ctx context.Context, stream string, options ReadOptions) iter.Seq2[Message, error] {
+	return messagesOf(s.blocks(ctx, stream, options, false), options)
+}
+
+func messagesOf(blocks iter.Seq2[backend.ReadyBlock, uint64], options ReadOptions) iter.Seq2[Message, error] {
+	return func(yield func(Message, error) bool) {
+		for block := range blocks {
+			if block.Err != nil {
+				yield(Message{}, block.Err)
+				return
+			}
+			for m := range block.Decoded.Messages(options.filter()) {
+				if !yield(Message(m), nil) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (o ReadOptions) filter() backend.Filter {
+	return backend.Filter{Key: o.Key, Since: o.Since, Before: o.Before}
+}
+
+// blocks takes even an Offset of 0 for a place to start at, if it is exact.
+func (s *Store) blocks(ctx context.Context, stream string, options ReadOptions, exact bool) iter.Seq2[backend.ReadyBlock, uint64] {
+	return func(yield func(backend.ReadyBlock, uint64) bool) {
+		scan, err := s.startScan(ctx, stream, options)
+		if err != nil {
+			yield(backend.ReadyBlock{Err: err}, 0)
+			return
+		}
+		scan.Hint, scan.Untrimmed = options.filter().Hint(), scan.Untrimmed && !exact
+		scan.Blocks(ctx, backend.Of(s))(yield)
 	}
 }
 

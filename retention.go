@@ -19,7 +19,7 @@ type Retention struct {
 
 // SetRetention stores a stream's retention, and creates the stream if need be.
 // The store applies it in the background from then on, but keeps the records
-// that any job, running or not, has yet to process.
+// that any job, running or not, or any consumer has yet to process.
 func (s *Store) SetRetention(ctx context.Context, stream string, r Retention) error {
 	if err := backend.CheckName("stream", stream); err != nil {
 		return err
@@ -32,8 +32,8 @@ func (s *Store) SetRetention(ctx context.Context, stream string, r Retention) er
 }
 
 // SetMaxBytes stores a cap on the compressed blocks of all streams together, or
-// lifts it with 0. Over the cap, the oldest blocks go: first those that no job
-// needs, and then others too, whose jobs end with ErrGap.
+// lifts it with 0. Over the cap, the oldest blocks go: first those that no job or
+// consumer needs, and then others too, whose readers end with ErrGap.
 func (s *Store) SetMaxBytes(ctx context.Context, maxBytes int64) error {
 	if maxBytes < 0 {
 		return fault.New(ErrInvalid, "a size cap must be positive, or 0 for none")
@@ -42,7 +42,7 @@ func (s *Store) SetMaxBytes(ctx context.Context, maxBytes int64) error {
 }
 
 // Trim removes a stream's records up to and including a time, except those that
-// a job has yet to process, and returns how many once their disk space is free.
+// a job or consumer has yet to process, and returns how many once their disk space is free.
 // It works on a disk that is too full for appends.
 func (s *Store) Trim(ctx context.Context, stream string, through time.Time) (records uint64, err error) {
 	if err := backend.CheckName("stream", stream); err != nil {
@@ -58,4 +58,15 @@ func (s *Store) Trim(ctx context.Context, stream string, through time.Time) (rec
 		}
 	}
 	return records, err
+}
+
+// RemoveStream removes a stream with its records, settings, consumers, cursors and
+// sequence numbers. Its name can then be used again, from offset 0, and a read that
+// follows it ends with ErrNotFound. Its space is freed as after a trim.
+//
+// It returns ErrInUse if a job reads the stream by name, if one that reads it by a
+// pattern has yet to process some of it, or if a receiver on this node feeds it. It
+// raises the store's format version to 2.
+func (s *Store) RemoveStream(ctx context.Context, stream string) error {
+	return s.backend().RemoveStream(ctx, stream)
 }

@@ -19,6 +19,7 @@ type Stats struct {
 	Streams   []StreamStats
 	Receivers []ReceiverStats
 	Jobs      []JobStats
+	Consumers []ConsumerStats
 	// Members is empty unless the store is in a cluster.
 	Members []MemberStats
 }
@@ -34,6 +35,18 @@ type StreamStats struct {
 	Bytes, StoredBytes uint64
 	// Oldest and Newest are the times of its first and last block, or zero.
 	Oldest, Newest time.Time
+	// Erased counts the records that were ever erased from it.
+	Erased uint64
+}
+
+// ConsumerStats describe a consumer, whether or not anyone reads as it.
+type ConsumerStats struct {
+	Stream, Name string
+	// Offset is that of the first record that it has not committed.
+	Offset uint64
+	// Behind counts the stored records from there on, and Lag is the age of the oldest.
+	Behind uint64
+	Lag    time.Duration
 }
 
 // ReceiverStats describe a receiver that is supervised on this node.
@@ -108,7 +121,7 @@ func (s *Store) Stats(ctx context.Context) (Stats, error) {
 	for _, stream := range info.Streams {
 		stats.Streams = append(stats.Streams, StreamStats{
 			Name: stream.Name, First: stream.First, Next: stream.Next, Bytes: stream.Bytes, StoredBytes: stream.StoredBytes,
-			Oldest: timeOrZero(stream.FirstTime), Newest: timeOrZero(stream.LastTime),
+			Oldest: timeOrZero(stream.FirstTime), Newest: timeOrZero(stream.LastTime), Erased: stream.Erased,
 		})
 	}
 	for _, source := range info.Sources {
@@ -118,6 +131,9 @@ func (s *Store) Stats(ctx context.Context) (Stats, error) {
 	}
 	for _, job := range jobs {
 		stats.Jobs = append(stats.Jobs, jobStats(job))
+	}
+	for _, c := range info.Consumers {
+		stats.Consumers = append(stats.Consumers, ConsumerStats{Stream: c.Stream, Name: c.Name, Offset: c.Offset, Behind: c.Behind, Lag: clock.Duration(c.Lag)})
 	}
 	for _, member := range members {
 		stats.Members = append(stats.Members, MemberStats(member))

@@ -12,4 +12,8 @@
 //
 // Once decompressed, the body is the records' bytes, end to end, followed by a
 // uvarint length for each. Keeping the two apart lets text compress as text.
+//
+// A block in which some record has metadata is of version 2, and has a uvarint
+// size of the metadata after the body size. Its body ends with that section: for
+// each record a uvarint length and that many bytes.
 package blocks

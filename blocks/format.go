@@ -13,7 +13,9 @@ import (
 const MaxBytes = 1 << 20
 
 const (
-	formatVersion = 1
+	// A block has the least version that can hold it.
+	plainVersion  = 1
+	formatVersion = 2
 	checksumSize  = 4
 	// maxBodyBytes is well above the largest append with its lengths, and keeps
 	// a size field from causing a large allocation.
@@ -27,6 +29,8 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 type Builder struct {
 	data    []byte
 	lengths []byte
+	meta    []byte // has an entry for each of the first metas records
+	metas   int
 	records int
 }
 
@@ -37,23 +41,50 @@ func (b *Builder) Add(record []byte) {
 	b.records++
 }
 
+// AddWithMeta copies a record and its metadata, whose bytes mean nothing here.
+// Empty metadata is none.
+func (b *Builder) AddWithMeta(record, meta []byte) {
+	if len(meta) > 0 {
+		b.padMeta()
+		b.meta = append(binary.AppendUvarint(b.meta, uint64(len(meta))), meta...)
+		b.metas++
+	}
+	b.Add(record)
+}
+
+func (b *Builder) padMeta() {
+	b.meta, b.metas = append(b.meta, make([]byte, b.records-b.metas)...), b.records
+}
+
+// Block returns the records so far. It shares the builder's memory until Reset.
+func (b *Builder) Block() Block {
+	return Block{data: b.data, lengths: b.lengths, meta: b.meta, records: b.records}
+}
+
 // Len returns the number of records.
 func (b *Builder) Len() int { return b.records }
 
 // Bytes returns the sum of the records' lengths.
 func (b *Builder) Bytes() int { return len(b.data) }
 
-// Size returns the size of the body before compression: the records and their
-// lengths.
-func (b *Builder) Size() int { return len(b.data) + len(b.lengths) }
+// Size returns the size of the body before compression: the records, their
+// lengths and their metadata.
+func (b *Builder) Size() int { return len(b.data) + len(b.lengths) + len(b.meta) }
 
 // Reset empties the builder and keeps its memory.
-func (b *Builder) Reset() { *b = Builder{data: b.data[:0], lengths: b.lengths[:0]} }
+func (b *Builder) Reset() {
+	*b = Builder{data: b.data[:0], lengths: b.lengths[:0], meta: b.meta[:0]}
+}
 
 // Encode appends the block to dst. Auto means Zstd here.
 func (b *Builder) Encode(dst []byte, codec Codec) []byte {
 	const tooSmallToCompress = 64
-	body := append(b.data, b.lengths...)
+	version := byte(plainVersion)
+	if b.metas > 0 {
+		version = formatVersion
+		b.padMeta()
+	}
+	body := append(append(b.data, b.lengths...), b.meta...)
 	b.data = body[:len(b.data)]
 	if len(body) < tooSmallToCompress {
 		codec = None
@@ -61,9 +92,12 @@ func (b *Builder) Encode(dst []byte, codec Codec) []byte {
 		codec = Zstd
 	}
 	start := len(dst)
-	dst = append(dst, 0, 0, 0, 0, formatVersion, byte(codec))
+	dst = append(dst, 0, 0, 0, 0, version, byte(codec))
 	for _, n := range []int{b.records, len(b.data), len(body)} {
 		dst = binary.AppendUvarint(dst, uint64(n))
+	}
+	if version > plainVersion {
+		dst = binary.AppendUvarint(dst, uint64(len(b.meta)))
 	}
 	dst = codec.compress(dst, body)
 	binary.LittleEndian.PutUint32(dst[start:], crc32.Checksum(dst[start+checksumSize:], castagnoli))
@@ -74,6 +108,7 @@ func (b *Builder) Encode(dst []byte, codec Codec) []byte {
 type Block struct {
 	data    []byte
 	lengths []byte
+	meta    []byte // may end before the records do
 	records int
 }
 
@@ -97,8 +132,11 @@ func Decode(encoded []byte) (Block, error) {
 		return Block{}, fault.New(fault.ErrNewerFormat,
 			"block format version %d is newer than %d, the latest that this weir reads; upgrade weir", version, formatVersion)
 	}
-	var sizes [3]int
+	var sizes [4]int
 	for i := range sizes {
+		if i == 3 && version <= plainVersion {
+			break
+		}
 		size, n := binary.Uvarint(rest)
 		if n <= 0 || size > maxBodyBytes {
 			return Block{}, damaged("size out of range")
@@ -110,10 +148,25 @@ func Decode(encoded []byte) (Block, error) {
 	if err != nil {
 		return Block{}, damaged(err.Error())
 	}
-	if dataSize > bodySize || !lengthsAddUp(body[dataSize:], records, dataSize) {
+	metaStart := bodySize - sizes[3]
+	if dataSize > metaStart || !lengthsAddUp(body[dataSize:metaStart], records, dataSize) || !metaAddsUp(body[metaStart:], records) {
 		return Block{}, damaged("record lengths do not add up")
 	}
-	return Block{data: body[:dataSize], lengths: body[dataSize:], records: records}, nil
+	return Block{data: body[:dataSize], lengths: body[dataSize:metaStart], meta: body[metaStart:], records: records}, nil
+}
+
+func metaAddsUp(meta []byte, records int) bool {
+	if len(meta) == 0 {
+		return true
+	}
+	for range records {
+		length, n := binary.Uvarint(meta)
+		if n <= 0 || length > uint64(len(meta)-n) {
+			return false
+		}
+		meta = meta[n+int(length):]
+	}
+	return len(meta) == 0
 }
 
 func lengthsAddUp(lengths []byte, records, dataSize int) bool {
@@ -145,6 +198,24 @@ func (b Block) All() iter.Seq[[]byte] {
 				return
 			}
 			data, lengths = data[length:], lengths[n:]
+		}
+	}
+}
+
+// HasMeta reports whether any record has metadata.
+func (b Block) HasMeta() bool { return len(b.meta) > 0 }
+
+// WithMeta is All with each record's metadata, which is empty if it has none.
+func (b Block) WithMeta() iter.Seq2[[]byte, []byte] {
+	return func(yield func(record, meta []byte) bool) {
+		rest := b.meta
+		for record := range b.All() {
+			length, n := binary.Uvarint(rest)
+			end := n + int(length)
+			if !yield(record, rest[n:end:end]) {
+				return
+			}
+			rest = rest[end:]
 		}
 	}
 }

@@ -79,8 +79,8 @@ func (r *replayer) printBlock(block backend.ReadyBlock, out *bufio.Writer, termi
 	if block.Err != nil {
 		return block.Err
 	}
-	offset, afterOffset := block.Offset, `,"time":"`+formatTime(block.Time)+`","record":`
-	for record := range block.All {
+	afterOffset := `,"time":"` + formatTime(block.Time) + `","record":`
+	for offset, record := range block.Decoded.Values() {
 		line := out.AvailableBuffer()
 		switch {
 		case r.json:
@@ -94,7 +94,6 @@ func (r *replayer) printBlock(block backend.ReadyBlock, out *bufio.Writer, termi
 		if _, err := out.Write(append(line, '\n')); err != nil {
 			return err
 		}
-		offset++
 	}
 	return nil
 }

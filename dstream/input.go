@@ -48,14 +48,14 @@ func records[T any](g *Graph, stream string, pass func(emit func(T), record []by
 					t.Stop(err)
 					return
 				}
-				t.Stream, t.Offset = stream, ref.Offset
+				t.Stream = stream
 				at := clock.Time(ref.Time)
-				for record := range block {
-					pass(emit, record, t.Offset, at)
+				for offset, record := range block.Values() {
+					t.Offset = offset
+					pass(emit, record, offset, at)
 					if t.Err != nil {
 						return
 					}
-					t.Offset++
 				}
 			}
 		}

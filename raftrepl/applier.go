@@ -42,8 +42,13 @@ func (a *applier) ApplyBatch(logs []*raft.Log) []any {
 	return responses
 }
 
-// Snapshot has nothing to save, as all that was applied is durable.
-func (a *applier) Snapshot() (raft.FSMSnapshot, error) { return emptySnapshot{}, a.err }
+// Snapshot has nothing to save, once all that was applied is durable.
+func (a *applier) Snapshot() (raft.FSMSnapshot, error) {
+	if _, err := a.machine.Sync(); err != nil && a.err == nil {
+		a.err = a.fail(err)
+	}
+	return emptySnapshot{}, a.err
+}
 
 // Restore has nothing to do: the snapshot's sink has fetched the state.
 func (a *applier) Restore(io.ReadCloser) error { return a.err }

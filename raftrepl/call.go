@@ -40,6 +40,8 @@ const (
 	fetchCall   call[fetchRequest, backend.Piece] = "/fetch"
 	ratchetCall call[format.Version, nothing]     = "/ratchet"
 	entryCall   call[entryRequest, []byte]        = "/entry"
+	purgeCall   call[uint64, purgeProgress]       = "/purge"
+	purgedCall  call[nothing, uint64]             = "/purged"
 )
 
 type answer[A any] struct {
@@ -72,6 +74,8 @@ func (m *member) serveCalls() {
 	removeCall.serve(mux, m.serveRemove)
 	ratchetCall.serve(mux, m.serveRatchet)
 	entryCall.serve(mux, m.serveEntry)
+	purgedCall.serve(mux, func(context.Context, nothing) (uint64, error) { return m.Machine.Header().Purge, nil })
+	purgeCall.serveStream(mux, m.servePurge)
 	fetchCall.serveStream(mux, m.serveFetch)
 
 	m.server = &http.Server{

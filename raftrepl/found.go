@@ -4,10 +4,13 @@ import (
 	"cmp"
 	"crypto/rand"
 	"errors"
+	"strconv"
+	"strings"
 
 	"github.com/hashicorp/raft"
 
 	"github.com/weir/weir/internal/base/fault"
+	"github.com/weir/weir/internal/base/format"
 	"github.com/weir/weir/internal/base/kv"
 	"github.com/weir/weir/internal/base/wire"
 	"github.com/weir/weir/internal/store/fsm"
@@ -30,7 +33,7 @@ func Init(dir, addr string) error {
 				return err
 			}
 		}
-		return found(p, addr)
+		return found(p, addr, format.Latest)
 	})
 }
 
@@ -49,7 +52,7 @@ func Recover(dir, addr string) error {
 		if err := checkAddr(addr); err != nil {
 			return err
 		}
-		return found(p, addr)
+		return found(p, addr, foundedFor(id.Cluster))
 	})
 }
 
@@ -67,7 +70,7 @@ func withClosedStore(dir string, options node.Options, work func(node.Parts, ide
 
 // found applies whatever the log holds, and then replaces it, in one atomic
 // write, by a snapshot that lists only this node under a new cluster identity.
-func found(p node.Parts, addr string) error {
+func found(p node.Parts, addr string, version format.Version) error {
 	s, err := openStorage(p.DB, p.Machine)
 	if err != nil {
 		return err
@@ -106,6 +109,16 @@ func found(p node.Parts, addr string) error {
 	first := snapshot{Index: index, Term: max(term, currentTerm) + 1, Configuration: raft.EncodeConfiguration(members), ConfigurationIndex: index}
 	return s.saveSnapshot(first, func(batch *kv.Batch) {
 		batch.Set(stableKey(currentTermKey), wire.Encode(first.Term))
-		batch.Set(table.MemberKey(), wire.Encode(identity{Version: formatVersion, Cluster: rand.Text(), Addr: addr, Joined: true}))
+		batch.Set(table.MemberKey(), wire.Encode(identity{Version: formatVersion, Cluster: rand.Text() + "-" + version.String(), Addr: addr, Joined: true}))
 	})
 }
+
+// foundedFor reads the end of a cluster's identity, which the first release left bare.
+func foundedFor(cluster string) format.Version {
+	_, suffix, _ := strings.Cut(cluster, "-")
+	version, _ := strconv.ParseUint(suffix, 10, 64)
+	return format.Version(version).OrReleased()
+}
+
+// FoundedFor implements node.Cluster.
+func (m *member) FoundedFor() format.Version { return foundedFor(m.identity.Load().Cluster) }

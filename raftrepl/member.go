@@ -48,6 +48,8 @@ type member struct {
 	role    atomic.Pointer[role]
 	// admitting keeps a leader from adding a node while it raises the format version.
 	admitting sync.Mutex
+	// proposing keeps the commands of one call together in the log, as a transaction needs.
+	proposing sync.Mutex
 
 	ctx      context.Context // ends with the node, or at Close
 	cancel   context.CancelFunc
@@ -125,6 +127,7 @@ func (m *member) startRaft() (err error) {
 	config.LocalID, config.Logger = raft.ServerID(m.Node), logger
 	config.HeartbeatTimeout, config.ElectionTimeout, config.LeaderLeaseTimeout = heartbeatTimeout, heartbeatTimeout, heartbeatTimeout
 	config.MaxAppendEntries, config.ShutdownOnRemove, config.NoSnapshotRestoreOnStart = entriesPerAppend, false, true
+	config.BatchApplyCh = true                // so that the commands of one call share a sync
 	config.SnapshotThreshold = math.MaxUint64 // the trimmer decides
 	transport := newTransport(lane{m.network, purposeRaft}, logger, m.Logger)
 

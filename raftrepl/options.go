@@ -28,8 +28,9 @@ type Options struct {
 	// those of the others, in both directions. It is required off loopback.
 	TLS *tls.Config
 	// LocalAck acknowledges an append once it is on this node's disk, and not on a
-	// quorum's. That saves up to a block interval, but the append is lost if this
-	// disk is lost first, and sequence numbers are refused.
+	// quorum's. That saves a round of replication, but the append is lost if this
+	// disk is lost first. Sequence numbers, expected offsets and appends to several
+	// streams are refused.
 	LocalAck bool
 
 	_ [0]func() // not comparable, so that it can gain a field of any type

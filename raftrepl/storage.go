@@ -184,13 +184,20 @@ func (s *storage) append(logs []*raft.Log) error {
 // DeleteRange drops a suffix that was never committed, or a prefix. It spares
 // the snapshot's row, which a leader may ask about to find where logs agree.
 func (s *storage) DeleteRange(first, last uint64) error {
+	if first <= s.snapshot.Load().Index {
+		return s.broken(s.dropPrefix(last))
+	}
 	return s.broken(s.change(func(batch *kv.Batch) (func(), error) {
-		if at := s.snapshot.Load().Index; first <= at {
-			last = min(last, at-1)
-			return func() { s.first.Store(max(s.first.Load(), last+1)) }, s.drop(batch, first, last)
-		}
 		return func() { s.last.Store(first - 1) }, s.drop(batch, first, last)
 	}))
+}
+
+// dropPrefix needs a snapshot.
+func (s *storage) dropPrefix(last uint64) error {
+	return s.change(func(batch *kv.Batch) (func(), error) {
+		last = min(last, s.snapshot.Load().Index-1)
+		return func() { s.first.Store(max(s.first.Load(), last+1)) }, s.drop(batch, s.first.Load(), last)
+	})
 }
 
 // change commits what edit puts in a batch, and then calls the function that it returns.

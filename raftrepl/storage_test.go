@@ -13,6 +13,7 @@ import (
 	"github.com/weir/weir/blocks"
 	"github.com/weir/weir/internal/backend"
 	"github.com/weir/weir/internal/base/disk"
+	"github.com/weir/weir/internal/base/format"
 	"github.com/weir/weir/internal/base/kv"
 	"github.com/weir/weir/internal/store/fsm"
 	"github.com/weir/weir/internal/store/node"
@@ -144,7 +145,7 @@ func TestRecoveredLogStartsBeyondFetchedBlocks(t *testing.T) {
 	donor.commit(putEntry(1, 1, "first"), putEntry(2, 2, "second"), putEntry(3, 3, "third"))
 	r.commit(putEntry(1, 1, "first"))
 	r.fetchPayloads(donor)
-	r.check(found(node.Parts{Node: "n", DB: r.db, Machine: r.machine}, "127.0.0.1:7000"))
+	r.check(found(node.Parts{Node: "n", DB: r.db, Machine: r.machine}, "127.0.0.1:7000", format.Latest))
 
 	var err error
 	r.storage, err = openStorage(r.db, r.machine)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/weir/weir/internal/backend"
 	"github.com/weir/weir/internal/base/fault"
 	"github.com/weir/weir/internal/store/fsm"
 	"github.com/weir/weir/internal/store/table"
@@ -16,6 +17,7 @@ import (
 type portableResult struct {
 	Refusal  *fault.Portable
 	Verdicts []table.Verdict
+	Receipt  backend.Receipt `cbor:",omitzero"`
 }
 
 func (m *member) Submit(ctx context.Context, commands ...fsm.Command) (results []fsm.Result, err error) {
@@ -49,9 +51,11 @@ func (m *member) apply(ctx context.Context, commands [][]byte) ([]fsm.Result, er
 	defer cancel()
 	defer context.AfterFunc(r.ctx, cancel)()
 	futures := make([]raft.ApplyFuture, len(commands))
+	m.proposing.Lock()
 	for i, command := range commands {
 		futures[i] = m.raft.Apply(command, 0)
 	}
+	m.proposing.Unlock()
 	results := make([]fsm.Result, len(commands))
 	for i, future := range futures {
 		err, applied := await(leading, future), false
@@ -72,7 +76,7 @@ func (m *member) forward(ctx context.Context, leader peer, commands [][]byte) ([
 	}
 	results := make([]fsm.Result, len(answers))
 	for i, a := range answers {
-		results[i] = fsm.Result{Refusal: a.Refusal.Err(), Verdicts: a.Verdicts}
+		results[i] = fsm.Result{Refusal: a.Refusal.Err(), Verdicts: a.Verdicts, Receipt: a.Receipt}
 	}
 	return results, err
 }
@@ -89,7 +93,7 @@ func (m *member) serveSubmit(ctx context.Context, commands [][]byte) ([]portable
 	results, err := m.apply(ctx, commands)
 	answers := make([]portableResult, len(results))
 	for i, r := range results {
-		answers[i] = portableResult{Refusal: fault.Export(r.Refusal), Verdicts: r.Verdicts}
+		answers[i] = portableResult{Refusal: fault.Export(r.Refusal), Verdicts: r.Verdicts, Receipt: r.Receipt}
 	}
 	return answers, err
 }
@@ -124,6 +128,13 @@ func (m *member) confirmedIndex(ctx context.Context) (index uint64, err error) {
 
 func (m *member) CatchUp(ctx context.Context) error {
 	index, err := m.confirmedIndex(ctx)
+	if err != nil {
+		return err
+	}
+	return m.awaitApplied(ctx, index)
+}
+
+func (m *member) awaitApplied(ctx context.Context, index uint64) (err error) {
 	for err == nil {
 		header, _, changed := m.Machine.Snapshot(nil)
 		if header.Applied >= index {

@@ -139,3 +139,5 @@ func TestHalfReadBodiesDoNotWaitForOneAnother(t *testing.T) {
 		growing.Wait()
 	})
 }
+
+func (eagerNode) Offset(context.Context) (uint64, bool, error) { return 0, false, nil }

@@ -152,3 +152,8 @@ func TestRefusalNamesItsRemedyAsACommand(t *testing.T) {
 	})
 	expect(t, full, post("a"), http.StatusInsufficientStorage, "see `streamctl trim --help`")
 }
+
+func (n loneNode) Offset(ctx context.Context) (uint64, bool, error) {
+	_, err := n.Wait(ctx)
+	return 0, false, err
+}

@@ -32,6 +32,9 @@ type Writer interface {
 	// Append logs an entry and returns without waiting for the disk. Entries
 	// are stored in the order in which the calls return.
 	Append(ctx context.Context, e Entry) (Ack, error)
+	// Transact returns once the transaction is durable. It comes after every append
+	// made so far.
+	Transact(ctx context.Context, t Transaction) (Receipt, error)
 	// Position returns where a producer and a source stand, counting every
 	// append made so far.
 	Position(ctx context.Context, q PositionQuery) (Position, error)
@@ -94,7 +97,7 @@ type Monitor interface {
 	Cluster(ctx context.Context, r ClusterRequest) (ClusterStatus, error)
 }
 
-// Upkeep bounds, checks and copies the store.
+// Upkeep bounds, erases from, checks and copies the store.
 type Upkeep interface {
 	// SetRetention creates a stream if need be, and sets its retention.
 	SetRetention(ctx context.Context, stream string, r Retention) error
@@ -102,6 +105,16 @@ type Upkeep interface {
 	SetMaxBytes(ctx context.Context, maxBytes uint64) error
 	// Trim removes old blocks, or says what it would remove.
 	Trim(ctx context.Context, r TrimRequest) ([]Trimmed, error)
+	// RemoveStream removes a stream with its cursors and consumers, or with
+	// ErrInUse names what needs it.
+	RemoveStream(ctx context.Context, stream string) error
+	// Rewrite replaces blocks; see Erase.
+	Rewrite(ctx context.Context, r Rewrite, block []byte) error
+	// Purge records the end of an erasure, and has each member rid its files of the
+	// blocks that were dropped. It returns the addresses of those that are away.
+	Purge(ctx context.Context, e Erasure) (away []string, err error)
+	// Erasures returns those of a stream, or of all for "", oldest first.
+	Erasures(ctx context.Context, stream string) ([]Erasure, error)
 	// Verify checks the whole store. Damage is among the findings, never the error.
 	Verify(ctx context.Context) (Findings, error)
 	// Export sends the store as of one moment, less the blocks up to a log index.

@@ -3,10 +3,8 @@ package backend
 import (
 	"context"
 	"errors"
-	"fmt"
 	"iter"
 
-	"github.com/weir/weir/blocks"
 	"github.com/weir/weir/internal/base/fault"
 )
 
@@ -29,13 +27,15 @@ func (g Gaps) Skip(b Reader, err error) error {
 }
 
 // Page returns the first page of the blocks that q selects, and moves q past it. Once
-// it has had a block, a trim that overtakes q is a gap.
+// it has had a block, a trim that overtakes q is a gap. No reference starts before q.Offset.
 func (g Gaps) Page(ctx context.Context, b Reader, q *BlockQuery) ([]BlockRef, error) {
+	start := q.Offset
 	page, err := b.Blocks(ctx, *q)
 	if err != nil && g.Skip(b, err) == nil {
 		page, err = pageAfterGap(ctx, b, q)
 	}
 	if len(page) > 0 {
+		page[0] = page[0].from(start)
 		q.Offset, q.Untrimmed = page[len(page)-1].End(), false
 	}
 	return page, err
@@ -80,31 +80,6 @@ func (g Gaps) Blocks(ctx context.Context, b Reader, q BlockQuery) iter.Seq2[Bloc
 			}
 		}
 	}
-}
-
-// ReadBlock returns the records of a block. Nothing else refers to their memory.
-func ReadBlock(ctx context.Context, b Reader, stream string, ref BlockRef) (iter.Seq[[]byte], error) {
-	if ref.Lost {
-		return nil, ref.Gap(stream)
-	}
-	var block blocks.Block
-	err := b.ViewBlock(ctx, ref.Index, func(encoded []byte) (err error) {
-		block, err = blocks.Decode(encoded)
-		return err
-	})
-	if err != nil {
-		return nil, fmt.Errorf("read stream %q at offset %d: %w", stream, ref.Offset, err)
-	}
-	return ref.Kept(block), nil
-}
-
-// ReadBlock returns no records for a block that is gone, if g skips gaps.
-func (g Gaps) ReadBlock(ctx context.Context, b Reader, stream string, ref BlockRef) (iter.Seq[[]byte], error) {
-	records, err := ReadBlock(ctx, b, stream, ref)
-	if err != nil {
-		return func(func([]byte) bool) {}, g.Skip(b, err)
-	}
-	return records, nil
 }
 
 // OnlyReads reports whether err says that the store cannot write for now. What

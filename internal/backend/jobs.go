@@ -31,6 +31,8 @@ type Stage struct {
 	// number Commit, which would be too large for one entry of a replicated log.
 	State  *jobs.Changes `cbor:"7,keyasint,omitempty"`
 	Commit uint64        `cbor:"8,keyasint,omitempty"`
+	// Contents sum up the block, if it has messages.
+	Contents Contents `cbor:"9,keyasint,omitzero"`
 }
 
 // Commit saves a job's progress and state, and adds its staged blocks.
@@ -64,7 +66,7 @@ func JobWithInputs(ctx context.Context, b Backend, name string) (jobs.Record, ma
 	if err != nil {
 		return job, nil, err
 	}
-	view, err := b.Watch(ctx, Watch{Streams: job.Definition.Streams})
+	view, err := b.Watch(ctx, Watch{Streams: job.Definition.Streams, Patterns: job.Definition.Patterns})
 	return job, view.Streams, err
 }
 

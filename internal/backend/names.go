@@ -22,3 +22,12 @@ func CheckName(kind, name string) error {
 	return fault.New(fault.ErrInvalid,
 		"bad %s name %.140q: use 1 to %d ASCII letters, digits, '_', '.' or '-', not starting with '.' or '-'", kind, name, maxNameBytes)
 }
+
+// CheckPattern refuses what cannot select streams: a name in which '*' stands for
+// any characters and '?' for one.
+func CheckPattern(pattern string) error {
+	if CheckName("stream", strings.NewReplacer("*", "x", "?", "x").Replace(pattern)) == nil {
+		return nil
+	}
+	return fault.New(fault.ErrInvalid, "bad pattern %.140q: use a stream's name, with '*' for any characters and '?' for one", pattern)
+}

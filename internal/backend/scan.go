@@ -8,6 +8,8 @@ import (
 	"runtime"
 	"sync"
 
+	"github.com/weir/weir/blocks"
+	"github.com/weir/weir/internal/base/clock"
 	"github.com/weir/weir/internal/base/fault"
 )
 
@@ -34,21 +36,34 @@ func (s Scan) Blocks(ctx context.Context, b Reader) iter.Seq2[ReadyBlock, uint64
 
 func (s Scan) run(ctx context.Context, b Reader, yield func(ReadyBlock, uint64) bool) error {
 	watch := Watch{Streams: []string{s.Stream}}
+	var known Stream // as last seen, once it exists
+	warn := sync.OnceFunc(func() { WarnOfErasure(b, s.Stream) })
 	for {
 		view, err := b.Watch(ctx, watch)
 		if err != nil {
 			return err
 		}
 		head, exists := view.Streams[s.Stream]
-		for block := range s.Gaps.ReadAhead(ctx, b, s.Stream, Until(s.Gaps.Blocks(ctx, b, s.BlockQuery), head.Next, s.Through)) {
+		if known.Name != "" && (!exists || head.Created != known.Created) {
+			return fault.New(fault.ErrNotFound, "stream %q was removed during the read", s.Stream)
+		}
+		known = head
+		ready := s.Gaps.ReadAhead(ctx, b, s.Stream, Until(s.Gaps.Blocks(ctx, b, s.BlockQuery), head.Next, s.Through))
+		if view.Tail != nil {
+			ready = view.Tail.blocks
+		}
+		for block := range ready {
 			if s.Untrimmed && !block.Lost && errors.Is(block.Err, fault.ErrGap) {
 				continue // the stream's start has moved on since the page was read
 			}
 			if err := cmp.Or(block.Err, ctx.Err()); err != nil && !block.Lost {
 				return err
 			}
-			s.Untrimmed = false
-			if !yield(block, head.Next) {
+			if block.Decoded.Erased() > 0 {
+				warn()
+			}
+			s.Offset, s.Untrimmed = block.End(), false
+			if !yield(block, max(head.Next, s.Offset)) {
 				return nil
 			}
 		}
@@ -66,8 +81,17 @@ func (s Scan) run(ctx context.Context, b Reader, yield func(ReadyBlock, uint64) 
 			return nil
 		}
 		s.Offset, s.Untrimmed = max(s.Offset, head.Next), false
-		watch.Past, watch.Until, watch.Seal = map[string]uint64{s.Stream: head.Next}, max(s.Through, 1), true
+		watch.Past, watch.Until, watch.Seal = map[string]uint64{s.Stream: s.Offset}, max(s.Through, 1), true
+		// A tail's time is not final, so it must not decide what is selected.
+		watch.Tail = s.Through == clock.Never && s.After <= view.Now && s.Hint.Since == nil && s.Hint.Until == nil
+		watch.Removal = &view.Header.Removal
 	}
+}
+
+func (t *Tail) blocks(yield func(ReadyBlock) bool) {
+	block, err := blocks.Decode(t.Encoded)
+	ref := BlockRef{Time: t.Time, Offset: t.Offset, Records: block.Len()}
+	yield(ReadyBlock{BlockRef: ref, Decoded: Records{block, t.Offset, t.Time}, Err: err})
 }
 
 // mostAhead bounds the blocks that one reader holds, whatever the machine.
@@ -76,8 +100,8 @@ const mostAhead = 8
 // A ReadyBlock is a block with its records, or why they cannot be had.
 type ReadyBlock struct {
 	BlockRef
-	All iter.Seq[[]byte]
-	Err error
+	Decoded Records
+	Err     error
 }
 
 // ReadAhead yields the blocks of refs in order, while other cores decompress
@@ -93,7 +117,7 @@ func (g Gaps) ReadAhead(ctx context.Context, b Reader, stream string, refs iter.
 			reading.Go(func() {
 				block := ReadyBlock{BlockRef: ref, Err: err}
 				if err == nil {
-					block.All, block.Err = g.ReadBlock(ctx, b, stream, ref)
+					block.Decoded, block.Err = g.ReadBlock(ctx, b, stream, ref)
 				}
 				ready <- block
 			})

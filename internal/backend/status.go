@@ -53,6 +53,11 @@ type SourceStatus struct {
 	LastError    string
 }
 
+// HasEnded is true in the states Ended, Stopped and Failed of package receiver.
+func (s SourceStatus) HasEnded() bool {
+	return s.State == "ended" || s.State == "stopped" || s.State == "failed"
+}
+
 // Info describes a store.
 type Info struct {
 	Dir           string
@@ -69,6 +74,8 @@ type Info struct {
 	// only a cursor: at most maxListedSources of those for each stream.
 	Sources []SourceStatus
 	Jobs    []JobInfo
+	// Consumers are in the order of their streams and names.
+	Consumers []ConsumerInfo `cbor:",omitempty"`
 }
 
 // JobInfo describes a job.

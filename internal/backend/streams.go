@@ -1,7 +1,6 @@
 package backend
 
 import (
-	"iter"
 	"time"
 
 	"github.com/weir/weir/blocks"
@@ -37,6 +36,10 @@ type Header struct {
 	MaxBytes uint64 `cbor:"10,keyasint,omitempty"`
 	// TrimmedBytes counts the stored bytes of all blocks that were ever trimmed.
 	TrimmedBytes uint64 `cbor:"11,keyasint,omitempty"`
+	// Purge is the log index up to which each node must rid its files of the blocks
+	// that were dropped, and Removal that of the last removal of a stream.
+	Purge   uint64 `cbor:"12,keyasint,omitempty"`
+	Removal uint64 `cbor:"13,keyasint,omitempty"`
 }
 
 // ExpiryIsDue reports whether an Expire command is worth sending.
@@ -67,6 +70,27 @@ type Stream struct {
 	First     uint64    `cbor:"9,keyasint,omitempty"`
 	Trimmed   int64     `cbor:"10,keyasint,omitempty"`
 	Retention Retention `cbor:"11,keyasint,omitzero"`
+	// Created, a log index, tells it from an earlier stream of the same name. It is
+	// 0 for one that was made in format version 1.
+	Created uint64 `cbor:"12,keyasint,omitempty"`
+	// Erased counts the records that were ever erased.
+	Erased uint64 `cbor:"13,keyasint,omitempty"`
+	// Open is the last partition, if a later block may join it.
+	Open OpenPartition `cbor:"14,keyasint,omitzero"`
+	// Unmerged, unless zero, covers the small blocks that are yet to be merged.
+	Unmerged Stretch `cbor:"15,keyasint,omitzero"`
+}
+
+// An OpenPartition starts at Offset. Its Weight is that of its blocks.
+type OpenPartition struct {
+	Offset uint64 `cbor:"1,keyasint"`
+	Weight int    `cbor:"2,keyasint"`
+}
+
+// A Stretch is the offsets [Start, End).
+type Stretch struct {
+	Start uint64 `cbor:"1,keyasint"`
+	End   uint64 `cbor:"2,keyasint"`
 }
 
 // A Retention says how much of a stream to keep. A field of 0 sets no limit.
@@ -90,6 +114,35 @@ type BlockRef struct {
 	// Lost marks what a repair has left of a damaged block: its offsets and its
 	// time, but no payload, Index or bytes.
 	Lost bool `cbor:"8,keyasint,omitempty"`
+	// Joins puts it in the same partition as the block before it.
+	Joins bool `cbor:"9,keyasint,omitempty"`
+	// Rewritten marks one that has replaced others, so its Index is out of order.
+	Rewritten bool     `cbor:"10,keyasint,omitempty"`
+	Contents  Contents `cbor:"11,keyasint,omitzero"`
+}
+
+// Weight is about the size of the block before compression.
+func (b BlockRef) Weight() int { return b.Bytes + b.Contents.MetaBytes + b.Records }
+
+// Join extends b by next, and reports true, if that belongs to the same partition.
+// The result has no Index, and only ReadBlock can read it.
+func (b *BlockRef) Join(next BlockRef) bool {
+	if !next.Joins || next.Time != b.Time || next.Offset != b.End() || b.Lost || next.Lost {
+		return false
+	}
+	b.Index, b.Dropped = 0, nil
+	b.Records, b.Bytes, b.StoredBytes = b.Records+next.Records, b.Bytes+next.Bytes, b.StoredBytes+next.StoredBytes
+	return true
+}
+
+// from returns the part of b from an offset on, like Join without an Index. Its sizes are estimates.
+func (b BlockRef) from(offset uint64) BlockRef {
+	if offset <= b.Offset {
+		return b
+	}
+	left := int64(b.End() - offset)
+	share := func(size int) int { return int(int64(size) * left / int64(b.Records)) }
+	return BlockRef{Time: b.Time, Offset: offset, Records: int(left), Bytes: share(b.Bytes), StoredBytes: share(b.StoredBytes), Lost: b.Lost, Joins: true}
 }
 
 // End returns the offset after the block's last record.
@@ -110,25 +163,27 @@ type BlockQuery struct {
 	Limit  int // 0 for a full page
 	// Untrimmed leaves out the trimmed ones, which are otherwise an ErrGap.
 	Untrimmed bool
+	// Hint leaves out blocks that cannot match.
+	Hint Hint `cbor:",omitzero"`
 }
 
-// Kept yields those records of the decoded block that belong to the stream.
-func (b BlockRef) Kept(block blocks.Block) iter.Seq[[]byte] {
+// Kept returns those records of the decoded block that belong to the stream.
+func (b BlockRef) Kept(block blocks.Block) blocks.Block {
 	if len(b.Dropped) == 0 {
-		return block.All()
+		return block
 	}
-	return func(yield func([]byte) bool) {
-		i, dropped := 0, b.Dropped
-		for record := range block.All() {
-			if len(dropped) > 0 && i == dropped[0].End {
-				dropped = dropped[1:]
-			}
-			if (len(dropped) == 0 || i < dropped[0].Start) && !yield(record) {
-				return
-			}
-			i++
+	var kept blocks.Builder
+	i, dropped := 0, b.Dropped
+	for record, meta := range block.WithMeta() {
+		if len(dropped) > 0 && i == dropped[0].End {
+			dropped = dropped[1:]
 		}
+		if len(dropped) == 0 || i < dropped[0].Start {
+			kept.AddWithMeta(record, meta)
+		}
+		i++
 	}
+	return kept.Block()
 }
 
 // Gap is the error for needing the trimmed start of a stream.

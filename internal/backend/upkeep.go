@@ -25,6 +25,10 @@ type Trimmed struct {
 	// HeldBy names a job that keeps more from being removed, and Overruns one
 	// from which the cap takes blocks that it needs.
 	HeldBy, Overruns string
+	// HeldByConsumer and OverrunsConsumer say the same of consumers.
+	HeldByConsumer, OverrunsConsumer string `cbor:",omitempty"`
+	// Created is the stream's.
+	Created uint64 `cbor:",omitempty"`
 }
 
 // A Piece is part of one machine on its way to another. First come the payloads

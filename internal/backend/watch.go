@@ -1,13 +1,15 @@
 package backend
 
 // Settling selects streams, or all if there are none. A Patient caller waits
-// for a cut that is due within a second, so as not to add a partition.
+// for a cut that is due within a second, so as not to add a partition in format version 1.
 type Settling struct {
 	Streams []string
 	Patient bool
 	// CatchUpOnly is for a reader of jobs. It leaves open blocks alone, and only
 	// brings a member of a cluster up to date.
 	CatchUpOnly bool
+	// Whole fails without a quorum, where a read would go on with what it has.
+	Whole bool `cbor:",omitempty"`
 }
 
 // A Watch ends at once unless it has Past or Until.
@@ -25,6 +27,13 @@ type Watch struct {
 	Job string
 	// Lead first waits until this node leads.
 	Lead bool
+	// Patterns adds the streams that match to Streams. One that is not in Past
+	// ends the watch with its first record, unless Past is nil.
+	Patterns []string `cbor:",omitempty"`
+	// Removal, unless nil, ends it when the header's is another.
+	Removal *uint64 `cbor:",omitempty"`
+	// Tail lets it end with a View.Tail, for the one stream in Past.
+	Tail bool `cbor:",omitempty"`
 }
 
 // A View is the store at one moment.
@@ -35,6 +44,15 @@ type View struct {
 	Streams    map[string]Stream // those asked for that exist
 	// Provisional, unless 0, is the first log index that a read-only store has only in memory.
 	Provisional uint64
+	Tail        *Tail `cbor:",omitempty"`
+}
+
+// A Tail holds durable records that are in no stored block yet. Time is the one
+// that their block is going to get, unless a crash or a job's commit comes first.
+type Tail struct {
+	Offset  uint64
+	Time    int64
+	Encoded []byte
 }
 
 // A LeapQuery selects the leaps that end after a time and last longer than a

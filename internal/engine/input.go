@@ -3,7 +3,6 @@ package engine
 import (
 	"context"
 	"fmt"
-	"iter"
 	"slices"
 
 	"github.com/weir/weir/internal/backend"
@@ -18,7 +17,7 @@ type Input struct {
 	head    backend.Stream     // as last seen; later blocks are left alone
 	query   backend.BlockQuery // for the blocks after those in queue
 	queue   []backend.BlockRef
-	Current []backend.BlockRef // those of the batch in hand
+	Current []backend.BlockRef // the partitions of the batch in hand
 }
 
 // AddInput adds a node that reads a stream.
@@ -34,7 +33,7 @@ func (g *Graph) AddInput(stream string) (*Node, *Input) {
 }
 
 // Read returns the records of a block. It is safe for concurrent use.
-func (in *Input) Read(ctx context.Context, ref backend.BlockRef) (iter.Seq[[]byte], error) {
+func (in *Input) Read(ctx context.Context, ref backend.BlockRef) (backend.Records, error) {
 	return in.gaps.ReadBlock(ctx, in.backend, in.stream, ref)
 }
 
@@ -57,6 +56,8 @@ func (in *Input) advance(ctx context.Context, t int64) error {
 		if next, err := in.nextTime(ctx); err != nil || next > t {
 			return err
 		}
-		in.Current = append(in.Current, in.queue[0])
+		if last := len(in.Current) - 1; last < 0 || !in.Current[last].Join(in.queue[0]) {
+			in.Current = append(in.Current, in.queue[0])
+		}
 	}
 }

@@ -8,6 +8,8 @@
 package jobs
 
 import (
+	"path"
+	"slices"
 	"strings"
 
 	"github.com/weir/weir/internal/base/format"
@@ -22,6 +24,21 @@ type Definition struct {
 	Operators map[string]Operator `cbor:"4,keyasint,omitempty"`
 	// LookBack is how far before its last committed batch the job may need its input.
 	LookBack int64 `cbor:"5,keyasint,omitempty"`
+	// Patterns select further streams to read, also those that are made later.
+	Patterns []string `cbor:"6,keyasint,omitempty"`
+}
+
+// Reads reports whether the job reads a stream, by its name or by a pattern.
+func (d Definition) Reads(stream string) bool {
+	return slices.Contains(d.Streams, stream) || Matches(d.Patterns, stream)
+}
+
+// Matches reports whether one of the patterns selects a stream.
+func Matches(patterns []string, stream string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		matches, _ := path.Match(pattern, stream) // a bad pattern matches nothing
+		return matches
+	})
 }
 
 // An Operator describes the state that is saved under one name.
@@ -69,6 +86,15 @@ type Record struct {
 	Floor int64 `cbor:"10,keyasint,omitempty"`
 	// Rules holds the batch after which each set of rules applies.
 	Rules map[Rules]int64 `cbor:"11,keyasint,omitempty"`
+	// Removed is, of the streams that it read by a pattern and that were removed
+	// since, the one with the latest block. Its batches up to there are a gap.
+	Removed RemovedInput `cbor:"12,keyasint,omitzero"`
+}
+
+// A RemovedInput is a stream that is gone, with the time of its last block.
+type RemovedInput struct {
+	Stream   string `cbor:"1,keyasint"`
+	LastTime int64  `cbor:"2,keyasint"`
 }
 
 // A Commit moves a job forward. It is applied whole or not at all.
@@ -102,7 +128,12 @@ type Rules uint64
 const Rules2 Rules = 2
 
 // Needs returns the least format version that can hold the definition.
-func (Definition) Needs() format.Version { return format.Released }
+func (d Definition) Needs() format.Version {
+	if len(d.Patterns) > 0 {
+		return format.V2
+	}
+	return format.Released
+}
 
 // Needs returns the least format version that can hold the commit.
 func (c Commit) Needs() format.Version {

@@ -28,13 +28,17 @@ var (
 	ErrGap          = errors.New("records are gone")
 	ErrNoSpace      = errors.New("disk is full")
 	ErrOlderMember  = errors.New("a member runs an earlier release")
+	ErrOffset       = errors.New("not at the expected offset")
+	ErrFenced       = errors.New("consumer was opened again")
+	ErrInUse        = errors.New("stream is in use")
+	ErrStale        = errors.New("blocks have changed")
 )
 
 // Sentinels lists them all.
 var Sentinels = []error{
 	ErrClosed, ErrCorrupt, ErrFailed, ErrNewerFormat, ErrLocked, ErrNotStore, ErrNotFound,
 	ErrInvalid, ErrTooLarge, ErrSequence, ErrCursor, ErrJobRunning, ErrIncompatible, ErrNoQuorum, ErrNotLeader,
-	ErrGap, ErrNoSpace, ErrOlderMember,
+	ErrGap, ErrNoSpace, ErrOlderMember, ErrOffset, ErrFenced, ErrInUse, ErrStale,
 }
 
 // ErrPermanent marks a failure of a source or a sink that no retry would mend.

@@ -18,7 +18,8 @@ type Version uint64
 const (
 	// Released is what the first release reads and writes.
 	Released Version = 1
-	// V2 adds the corrected rules of jobs.
+	// V2 adds messages, transactions, consumers, erasure, the removal of streams,
+	// partitions of several blocks, and the patterns and corrected rules of jobs.
 	V2 Version = 2
 
 	// Latest is the newest that this weir reads.

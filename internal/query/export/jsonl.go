@@ -25,8 +25,8 @@ func newJSONEncoder(w io.Writer, stream string) *jsonEncoder {
 }
 
 func (e *jsonEncoder) add(block backend.ReadyBlock) error {
-	offset, afterOffset := block.Offset, `,"time":"`+clock.Time(block.Time).Format(timeLayout)+`","record":`
-	for record := range block.All {
+	afterOffset := `,"time":"` + clock.Time(block.Time).Format(timeLayout) + `","record":`
+	for offset, record := range block.Decoded.Values() {
 		line := strconv.AppendUint(append(e.out.AvailableBuffer(), e.beforeOffset...), offset, 10)
 		line = wire.AppendJSON(append(line, afterOffset...), string(record))
 		if !utf8.Valid(record) {
@@ -35,7 +35,6 @@ func (e *jsonEncoder) add(block backend.ReadyBlock) error {
 		if _, err := e.out.Write(append(line, "}\n"...)); err != nil {
 			return err
 		}
-		offset++
 	}
 	return nil
 }

@@ -122,7 +122,7 @@ func (e *exporter) checkReach(ctx context.Context, r reach) error {
 	case r.End > e.stream.Next:
 		return refusal("it reaches offset %d of stream %q, and the store has had only %d records, as an earlier copy of it or a node that lags would",
 			r.End-1, e.Stream, e.stream.Next)
-	case len(page) > 0 && page[0].Offset < r.End && (reach{page[0].End(), page[0].Time}) != r:
+	case len(page) > 0 && page[0].Offset < r.End && (page[0].Time != r.Time || page[0].End() != r.End && !page[0].Rewritten):
 		return refusal("it holds a history of stream %q from which the store has diverged, as one does that goes on from an earlier copy of its files", e.Stream)
 	}
 	return nil

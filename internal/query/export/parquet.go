@@ -47,13 +47,11 @@ func newParquetEncoder(w io.Writer, stream, recordFormat string) *parquetEncoder
 }
 
 func (e *parquetEncoder) add(block backend.ReadyBlock) error {
-	offset := int64(block.Offset)
-	for record := range block.All {
-		r := row{Stream: e.stream, Offset: offset, Time: block.Time, Record: record}
+	for offset, record := range block.Decoded.Values() {
+		r := row{Stream: e.stream, Offset: int64(offset), Time: block.Time, Record: record}
 		if !utf8.Valid(record) {
 			r.Record, r.Raw = []byte(string([]rune(string(record)))), record
 		}
-		offset++
 		size := len(r.Record) + len(r.Raw) + rowOverhead
 		e.groupBytes, e.longest = e.groupBytes+size, max(e.longest, size)
 		if e.batch = append(e.batch, r); len(e.batch) == batchRows {

@@ -39,7 +39,9 @@ type lineage struct {
 	key    []byte           // of block
 	block  *fsm.StreamBlock // the old one that is next, or nil
 	staged map[uint64]bool  // old blocks that had no place in a stream yet
-	starts map[string]uint64
+	// streams has the store's, and removed says whether it has removed any since.
+	streams map[string]backend.Stream
+	removed bool
 }
 
 func newLineage(d directory, old manifest) *lineage {
@@ -47,7 +49,7 @@ func newLineage(d directory, old manifest) *lineage {
 	if old.finished() {
 		rows = d.rows(old.Tables)
 	}
-	l := &lineage{applied: old.settled(), staged: map[uint64]bool{}, starts: map[string]uint64{}}
+	l := &lineage{applied: old.settled(), staged: map[uint64]bool{}, streams: map[string]backend.Stream{}}
 	l.next, l.stop = iter.Pull2(rows)
 	return l
 }
@@ -55,15 +57,15 @@ func newLineage(d directory, old manifest) *lineage {
 // follow takes the store's rows in order.
 func (l *lineage) follow(key []byte, is fsm.Row) error {
 	if is.Stream != nil {
-		l.starts[is.Stream.Name] = is.Stream.First
+		l.streams[is.Stream.Name] = *is.Stream
 	}
 	if is.Block == nil {
 		return nil
 	}
-	if err := l.passTrimmed(key); err != nil {
+	now := is.Block
+	if err := l.passGone(key, now); err != nil {
 		return err
 	}
-	now := is.Block
 	if l.block == nil || !bytes.Equal(l.key, key) {
 		if !now.Lost && now.Index <= l.applied && !l.staged[now.Index] {
 			return errDiverged
@@ -72,23 +74,34 @@ func (l *lineage) follow(key []byte, is fsm.Row) error {
 	}
 	old := l.block
 	l.block = nil
-	if !reflect.DeepEqual(old, now) && (!now.Lost || now.Time != old.Time) {
+	if !reflect.DeepEqual(old, now) && (!now.Lost || now.Time != old.Time) && !l.isGone(old, now) {
 		return errDiverged
 	}
 	return nil
 }
 
-func (l *lineage) finish() error { return l.passTrimmed(nil) }
+func (l *lineage) finish() error { return l.passGone(nil, nil) }
 
-// passTrimmed moves past the old blocks before key, or all if it is nil. The
-// store lacks them, which only a trim may explain.
-func (l *lineage) passTrimmed(key []byte) error {
+// isGone reports whether an old block has been trimmed, removed with its stream, or
+// replaced by the store's next one, which may be nil.
+func (l *lineage) isGone(old, next *fsm.StreamBlock) bool {
+	s, exists := l.streams[old.Stream]
+	if !exists || s.Created > l.applied {
+		return l.removed
+	}
+	return old.End() <= s.First || next != nil && next.Stream == old.Stream && next.Time == old.Time && next.Offset <= old.Offset &&
+		(next.Lost || next.Rewritten && next.Index > l.applied)
+}
+
+// passGone moves past the old blocks before the store's next one, which has key, or past
+// all if that is nil. The store lacks them.
+func (l *lineage) passGone(key []byte, next *fsm.StreamBlock) error {
 	for {
 		if l.block != nil {
 			if key != nil && bytes.Compare(l.key, key) >= 0 {
 				return nil
 			}
-			if l.block.End() > l.starts[l.block.Stream] {
+			if !l.isGone(l.block, next) {
 				return errDiverged
 			}
 		}

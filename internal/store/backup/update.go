@@ -96,6 +96,7 @@ func (u *update) take(ctx context.Context, r row) error {
 	switch {
 	case is.Header != nil:
 		u.next.Version, u.next.Epoch, u.next.Applied = is.Header.Version, is.Header.Epoch, is.Header.Applied
+		u.lineage.removed = is.Header.Removal > u.old.settled()
 		err = u.old.admit(*is.Header)
 	case is.Kept > u.next.Applied: // part of a snapshot that a cluster's node is still fetching
 		return nil

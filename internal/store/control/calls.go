@@ -40,6 +40,13 @@ func (c *client) Append(ctx context.Context, e backend.Entry) (backend.Ack, erro
 // sendAppends repeats a batch that may have been stored only if it is all numbered.
 func (c *client) sendAppends(ctx context.Context, entries []packedEntry) (a appended, err error) {
 	err = c.repeat(ctx, func(ctx context.Context, l *link) (err error) {
+		entries := entries
+		if i := slices.IndexFunc(entries, func(e packedEntry) bool { return !e.isPlain() }); i >= 0 && l.checkReads(format.V2) != nil {
+			if entries = entries[:i]; i == 0 {
+				a = appended{Refusal: fault.Export(l.checkReads(format.V2))}
+				return nil
+			}
+		}
 		a, err = appendMethod.call(ctx, l, entries)
 		if errors.Is(err, errLost) && slices.ContainsFunc(entries, func(e packedEntry) bool { return e.Claim.Producer == "" }) {
 			return final{fmt.Errorf("the last records may or may not be stored, and a node that acknowledges locally cannot tell a repeat: %w", err)}
@@ -82,7 +89,13 @@ func (c *client) Position(ctx context.Context, q backend.PositionQuery) (backend
 	if err := c.appends.drain(ctx); err != nil {
 		return backend.Position{}, err
 	}
-	return positionMethod.ask(ctx, c, q)
+	at, err := positionMethod.ask(ctx, c, q)
+	if err == nil && at.Next == 0 && q.Producer == "" && q.Source == "" { // a holder of the first release does not say
+		var view backend.View
+		view, err = c.Watch(ctx, backend.Watch{Streams: []string{q.Stream}})
+		at.Next = view.Streams[q.Stream].Next
+	}
+	return at, err
 }
 
 func (c *client) Settle(ctx context.Context, s backend.Settling) error {
@@ -162,10 +175,67 @@ func (c *client) submit(ctx context.Context, command fsm.Command) error {
 // RatchetFormat implements backend.Backend.
 func (c *client) RatchetFormat(ctx context.Context, to format.Version) error {
 	return c.repeat(ctx, func(ctx context.Context, l *link) error {
-		if l.held == nil && l.reads < to {
-			return fault.New(fault.ErrOlderMember, "the process that holds the store reads only format version %d, not %d; upgrade it", l.reads, to)
+		if err := l.checkReads(to); err != nil {
+			return err
 		}
 		_, err := ratchetMethod.call(ctx, l, to)
 		return err
 	})
+}
+
+func (l *link) checkReads(v format.Version) error {
+	if l.held != nil || l.reads >= v {
+		return nil
+	}
+	return fault.New(fault.ErrOlderMember, "the process that holds the store reads only format version %d, not %d; upgrade it", l.reads, v)
+}
+
+// askLater is ask for a call that the first release lacks. Unless doubt is "", it is not
+// repeated once it may have taken effect.
+func (m *method[Q, A]) askLater(ctx context.Context, c *client, q Q, doubt string) (a A, err error) {
+	if err := c.appends.drain(ctx); err != nil {
+		return a, err
+	}
+	err = c.repeat(ctx, func(ctx context.Context, l *link) (err error) {
+		if err := l.checkReads(format.V2); err != nil {
+			return err
+		}
+		if a, err = m.call(ctx, l, q); doubt != "" && errors.Is(err, errLost) {
+			return final{fmt.Errorf("%s: %w", doubt, err)}
+		}
+		return err
+	})
+	return a, err
+}
+
+func (c *client) Transact(ctx context.Context, t backend.Transaction) (backend.Receipt, error) {
+	if err := t.Check(); err != nil {
+		return backend.Receipt{}, err
+	}
+	packed, doubt := packedTransaction{Move: t.Move}, ""
+	for _, e := range t.Entries {
+		packed.Entries = append(packed.Entries, pack(e))
+	}
+	numbered := slices.ContainsFunc(t.Entries, func(e backend.Entry) bool { return e.Claim.Producer != "" })
+	if len(t.Entries) > 0 && !numbered && (t.Move == nil || t.Move.From == t.Move.To.Offset) {
+		doubt = "the records may or may not be stored"
+	}
+	return transactMethod.askLater(ctx, c, packed, doubt)
+}
+
+func (c *client) RemoveStream(ctx context.Context, stream string) error {
+	_, err := removeMethod.askLater(ctx, c, stream, "the stream may or may not have been removed; `streamctl stream list` shows which")
+	return err
+}
+
+func (c *client) Purge(ctx context.Context, e backend.Erasure) ([]string, error) {
+	return purgeMethod.askLater(ctx, c, e, "")
+}
+
+func (c *client) Erasures(ctx context.Context, stream string) ([]backend.Erasure, error) {
+	all, err := erasuresMethod.askLater(ctx, c, stream, "")
+	if errors.Is(err, fault.ErrOlderMember) { // such a store has had none
+		err = nil
+	}
+	return all, err
 }

@@ -86,7 +86,7 @@ func readAll(t testing.TB, b backend.Backend) (records []string) {
 	t.Helper()
 	wantErr(t, b.Settle(t.Context(), backend.Settling{}), nil)
 	for ref, err := range backend.FailAtGaps.Blocks(t.Context(), b, backend.BlockQuery{Stream: "s"}) {
-		for record := range must(backend.ReadBlock(t.Context(), b, "s", must(ref, err))) {
+		for _, record := range must(backend.ReadBlock(t.Context(), b, "s", must(ref, err))).Values() {
 			records = append(records, string(record))
 		}
 	}

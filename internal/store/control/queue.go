@@ -58,6 +58,7 @@ type queuedAppend struct {
 	entry     packedEntry
 	done      chan struct{}
 	duplicate bool
+	offset    uint64 // as in appended.Offsets
 	err       error
 }
 
@@ -70,6 +71,13 @@ func (a *queuedAppend) Wait(ctx context.Context) (bool, error) {
 		return false, a.queue.explain(ctx.Err())
 	}
 	return a.duplicate, a.err
+}
+
+func (a *queuedAppend) Offset(ctx context.Context) (uint64, bool, error) {
+	if _, err := a.Wait(ctx); err != nil || a.offset == 0 {
+		return 0, false, err
+	}
+	return a.offset - 1, true, nil
 }
 
 // explain adds to a missed deadline that there is no quorum, if that is so.
@@ -220,6 +228,9 @@ func (q *appendQueue) record(batch []packedEntry, outcome appended) {
 		own := q.pending[0].entry.Claim.Producer == ""
 		if e := batch[i]; own {
 			q.producers[e.Stream] = producer{e.Claim.Producer, e.Claim.Sequence}
+		}
+		if i < len(outcome.Offsets) {
+			q.pending[0].offset = outcome.Offsets[i]
 		}
 		q.finishFirst(duplicate && !own, nil)
 	}

@@ -41,6 +41,8 @@ type Marker struct {
 	Generation uint64 `json:"generation"`
 	// Logging means that this log may hold records that are not in blocks yet.
 	Logging bool `json:"logging,omitempty"`
+	// Purged is the header's Purge when this node's files were last rid of dropped blocks.
+	Purged uint64 `json:"purged,omitempty"`
 }
 
 // A Dir is a store's directory, locked.

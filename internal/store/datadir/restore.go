@@ -125,7 +125,8 @@ func (d *Dir) restoreDatabase(receive func() (backend.Piece, error)) error {
 	if err = cmp.Or(err, db.Close()); err != nil {
 		return err
 	}
-	return disk.WriteChecked(d.Files, d.Join(restoringFile), Marker{Version: StoreVersion, Node: rand.Text(), Applied: machine.Header().Applied})
+	header := machine.Header() // a backup holds no block that was dropped
+	return disk.WriteChecked(d.Files, d.Join(restoringFile), Marker{Version: StoreVersion, Node: rand.Text(), Applied: header.Applied, Purged: header.Purge})
 }
 
 func (d *Dir) removeDatabase() error {

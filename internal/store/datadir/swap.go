@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
 	"time"
 
 	"github.com/weir/weir/internal/base/disk"
@@ -16,6 +17,8 @@ const (
 	FreshDir = "db.new"
 	SwapFile = "REPAIR"
 	KeptDir  = "lost+found"
+	// keptTime names a repair's folder in KeptDir.
+	keptTime = "20060102T150405.000Z"
 )
 
 // A Swap is the content of SwapFile, in the form of the marker.
@@ -27,7 +30,7 @@ type Swap struct {
 
 // BeginSwap is the point from which a repair counts.
 func (d *Dir) BeginSwap(s Swap) error {
-	s.Kept = []string{KeptDir, time.Now().UTC().Format("20060102T150405.000Z")}
+	s.Kept = []string{KeptDir, time.Now().UTC().Format(keptTime)}
 	err := disk.MkdirAll(d.Files, d.Join(s.Kept...), 0o700)
 	if errors.Is(err, fs.ErrPermission) { // at the top of a file system, that name is root's
 		s.Kept[0] += ".weir"
@@ -106,4 +109,28 @@ func (d *Dir) setAside(name, kept string) error {
 		return err
 	}
 	return disk.SyncDir(d.Files, d.Path)
+}
+
+// RemoveLeftovers deletes what repairs have set aside or left unfinished, and returns
+// those paths. It leaves what a check of the file system has put in KeptDir.
+func (d *Dir) RemoveLeftovers() (removed []string, _ error) {
+	paths := []string{d.Join(FreshDir)}
+	for _, dir := range []string{KeptDir, KeptDir + ".weir"} {
+		names, err := d.Files.List(d.Join(dir))
+		if err != nil && !fault.IsAny(err, fs.ErrNotExist, fs.ErrPermission) {
+			return nil, err
+		}
+		for _, name := range names {
+			if _, err := time.Parse(keptTime, name); err == nil {
+				paths = append(paths, d.Join(dir, name))
+			}
+		}
+	}
+	paths = slices.DeleteFunc(paths, d.Lacks)
+	for _, path := range paths {
+		if err := errors.Join(d.Files.RemoveAll(path), disk.SyncDir(d.Files, d.Files.PathDir(path))); err != nil {
+			return nil, err
+		}
+	}
+	return paths, nil
 }

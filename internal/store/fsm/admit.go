@@ -1,6 +1,9 @@
 package fsm
 
 import (
+	"slices"
+
+	"github.com/weir/weir/blocks"
 	"github.com/weir/weir/internal/backend"
 	"github.com/weir/weir/internal/base/fault"
 	"github.com/weir/weir/internal/base/format"
@@ -16,8 +19,21 @@ func (c Command) Needs() format.Version {
 		return c.Register.Definition.Needs()
 	case c.Commit != nil:
 		return c.Commit.Commit.Needs()
+	case c.Prepare != nil, c.Transact != nil, c.Rewrite != nil, c.Purge != nil, c.Remove != nil,
+		c.Put != nil && c.Put.isAfterRelease(), c.Stage != nil && !c.Stage.Contents.IsZero(), c.Trim != nil && c.Trim.Created != 0:
+		return format.V2
 	}
 	return format.Released
+}
+
+func (p *Put) isAfterRelease() bool {
+	expects := func(r Run) bool { return r.Claim != nil && r.Claim.Expect != nil }
+	return p.Joins || p.Answered != nil || !p.Contents.IsZero() || slices.ContainsFunc(p.Runs, expects)
+}
+
+// isFrequent is true of the commands that come with each ack of a quorum.
+func (c Command) isFrequent() bool {
+	return c.Put != nil && c.Put.Joins || c.Prepare != nil || c.Transact != nil
 }
 
 // checkFormat refuses the command in a store that needs a Ratchet first.
@@ -45,8 +61,11 @@ func (c Command) CheckExternal(h backend.Header) error {
 	switch {
 	case c.Ratchet != nil:
 		return fault.New(fault.ErrInvalid, "only the store itself raises its format version")
-	case c.Init != nil || c.Put != nil || c.Expire != nil || c.Trim != nil || c.Seal != 0:
+	case c.Init != nil || c.Put != nil || c.Expire != nil || c.Trim != nil || c.Seal != 0,
+		c.Prepare != nil || c.Transact != nil || c.Purge != nil || c.Remove != nil:
 		return fault.New(fault.ErrInvalid, "only the store itself adds and removes blocks, and seals time")
+	case c.Rewrite != nil:
+		return checkRewrite(c)
 	case c.Retain != nil && c.Retain.Stream != "":
 		return backend.CheckName("stream", c.Retain.Stream)
 	case c.Configure != nil:
@@ -59,6 +78,14 @@ func (c Command) CheckExternal(h backend.Header) error {
 		return backend.CheckName("job", c.Register.Job)
 	}
 	return nil
+}
+
+func checkRewrite(c Command) error {
+	block, err := blocks.Decode(c.Block)
+	if err != nil || block.Len() != c.Rewrite.Records || c.Rewrite.Erasure == nil {
+		return fault.New(fault.ErrInvalid, "only an erasure replaces a block, and only by a sound one with as many records")
+	}
+	return backend.CheckName("stream", c.Rewrite.Stream)
 }
 
 // maxCommitBytes keeps a job's commit within one batch of the database, which

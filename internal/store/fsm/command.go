@@ -31,8 +31,14 @@ type Command struct {
 	Retain    *Retain           `cbor:"11,keyasint,omitempty"`
 	Trim      *Trim             `cbor:"12,keyasint,omitempty"`
 	Ratchet   *Ratchet          `cbor:"13,keyasint,omitempty"`
+	Prepare   *Prepare          `cbor:"14,keyasint,omitempty"`
+	Transact  *Transact         `cbor:"15,keyasint,omitempty"`
+	Rewrite   *backend.Rewrite  `cbor:"16,keyasint,omitempty"`
+	// Purge records an erasure, if its rewrites have not, and sets Header.Purge.
+	Purge  *backend.Erasure `cbor:"17,keyasint,omitempty"`
+	Remove *Remove          `cbor:"18,keyasint,omitempty"`
 
-	// Block is the encoded block of a Put or Stage.
+	// Block is the encoded block of a Put, Stage, Prepare or Rewrite.
 	Block []byte `cbor:"-"`
 }
 
@@ -63,6 +69,12 @@ type Put struct {
 	// Decided means that the appends were acknowledged on a verdict reached
 	// before they were logged, which the state machine must not overturn.
 	Decided bool `cbor:"6,keyasint,omitempty"`
+	// Joins lets the block be part of the partition before it.
+	Joins    bool             `cbor:"7,keyasint,omitempty"`
+	Contents backend.Contents `cbor:"8,keyasint,omitzero"`
+	// Answered, from a writer that may have to send again, is the position up to
+	// which it has had its results.
+	Answered *uint64 `cbor:"9,keyasint,omitempty"`
 }
 
 // A Writer identifies a write-ahead log: a node starts a new generation each
@@ -97,6 +109,42 @@ func (p *Put) HasClaims() bool {
 	return slices.ContainsFunc(p.Runs, func(r Run) bool { return r.Claim != nil })
 }
 
+// Prepare holds the block of one part of the Transact that follows it.
+type Prepare struct {
+	Writer   Writer           `cbor:"1,keyasint"`
+	Number   uint64           `cbor:"2,keyasint,omitempty"`
+	Part     uint64           `cbor:"3,keyasint,omitempty"`
+	Stream   string           `cbor:"4,keyasint"`
+	Records  int              `cbor:"5,keyasint"`
+	Bytes    int              `cbor:"6,keyasint,omitempty"`
+	Contents backend.Contents `cbor:"7,keyasint,omitzero"`
+}
+
+// Transact adds the prepared blocks and moves a consumer, all or none. It must be
+// submitted in one call with a Prepare for each part that has records.
+type Transact struct {
+	Writer Writer `cbor:"1,keyasint"`
+	// Number counts Writer's transactions from 1, and Answered is the last whose result
+	// it has had. They are 0 from a writer that never sends again.
+	Number   uint64        `cbor:"2,keyasint,omitempty"`
+	Answered uint64        `cbor:"3,keyasint,omitempty"`
+	Parts    []Part        `cbor:"4,keyasint,omitempty"`
+	Move     *backend.Move `cbor:"5,keyasint,omitempty"`
+}
+
+// A Part is one stream's append in a Transact.
+type Part struct {
+	Stream  string        `cbor:"1,keyasint"`
+	Records int           `cbor:"2,keyasint,omitempty"`
+	Claim   backend.Claim `cbor:"3,keyasint"`
+}
+
+// Remove removes a stream, unless one that was Created at another time has its name by now.
+type Remove struct {
+	Stream  string `cbor:"1,keyasint"`
+	Created uint64 `cbor:"2,keyasint,omitempty"`
+}
+
 // Configure creates a stream if need be, and sets the format of its records.
 type Configure struct {
 	Stream string `cbor:"1,keyasint"`
@@ -114,11 +162,13 @@ type Retain struct {
 }
 
 // Trim removes the blocks of a stream that end at or before an offset, up to a
-// page of them. Without Force it stops at one that a job may still need.
+// page of them. Without Force it stops at one that a job or consumer may still need.
 type Trim struct {
 	Stream string `cbor:"1,keyasint"`
 	Before uint64 `cbor:"2,keyasint"`
 	Force  bool   `cbor:"3,keyasint,omitempty"`
+	// Created must be the stream's.
+	Created uint64 `cbor:"4,keyasint,omitempty"`
 }
 
 // Ratchet raises the store's format version, and never lowers it. It may enter a
@@ -180,7 +230,24 @@ func (c Command) fitsOneBlock() bool {
 		}
 		return fits(c.Put.Bytes)
 	}
-	return c.Stage == nil || c.Stage.Records <= most && fits(c.Stage.Bytes)
+	return (c.Stage == nil || c.Stage.Records <= most && fits(c.Stage.Bytes)) &&
+		(c.Prepare == nil || c.Prepare.Records > 0 && fits(c.Prepare.Records) && fits(c.Prepare.Bytes)) &&
+		(c.Rewrite == nil || fits(c.Rewrite.Records) && fits(c.Rewrite.Bytes))
+}
+
+// BlockStream returns the stream of the command's block, or "".
+func (c Command) BlockStream() string {
+	switch {
+	case c.Put != nil:
+		return c.Put.Stream
+	case c.Stage != nil:
+		return c.Stage.Stream
+	case c.Prepare != nil:
+		return c.Prepare.Stream
+	case c.Rewrite != nil:
+		return c.Rewrite.Stream
+	}
+	return ""
 }
 
 func splitCommand(data []byte) (header, block []byte, err error) {

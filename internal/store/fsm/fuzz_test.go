@@ -180,7 +180,7 @@ func (r *rig) readEverything() {
 			for _, ref := range refs {
 				explained(r.ViewBlock(ref.Index, func(encoded []byte) error {
 					block, err := blocks.Decode(encoded)
-					if kept := len(slices.Collect(ref.Kept(block))); kept > block.Len() {
+					if kept := len(slices.Collect(ref.Kept(block).All())); kept > block.Len() {
 						r.t.Fatalf("%d of %d records are kept", kept, block.Len())
 					}
 					return err

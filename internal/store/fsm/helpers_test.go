@@ -118,7 +118,7 @@ func (r *rig) wantWords(stream, want string) {
 		expect.Equal(r.t, ref.Offset, uint64(len(got)))
 		check(r.t, r.ViewBlock(ref.Index, func(encoded []byte) error {
 			block, err := blocks.Decode(encoded)
-			for record := range ref.Kept(block) {
+			for record := range ref.Kept(block).All() {
 				got = append(got, string(record))
 			}
 			return err

@@ -2,7 +2,6 @@ package fsm
 
 import (
 	"maps"
-	"slices"
 
 	"github.com/weir/weir/internal/backend"
 	"github.com/weir/weir/internal/backend/jobs"
@@ -33,7 +32,7 @@ func (t *transaction) register(r *backend.Register) error {
 			t.deleteAll(table.In(table.State, r.Job, name))
 		}
 	}
-	inputs, err := t.loadStreams(r.Definition.Streams)
+	inputs, err := t.loadInputs(r.Definition)
 	if err != nil {
 		return err
 	}
@@ -50,7 +49,7 @@ func (t *transaction) register(r *backend.Register) error {
 			job.Skipped[name] = s.First
 		}
 		offset := s.First
-		if job.First != 0 && slices.Contains(job.Definition.Streams, name) {
+		if job.First != 0 && job.Definition.Reads(name) {
 			offset = job.Starts[name]
 		}
 		if offset > 0 {
@@ -64,7 +63,7 @@ func (t *transaction) register(r *backend.Register) error {
 	if job.First == 0 {
 		job.First = clock.Ceil(start, r.Definition.Interval)
 		job.Committed = job.First - r.Definition.Interval
-		job.Floor, job.Rules = job.Committed, nil
+		job.Floor, job.Rules, job.Removed = job.Committed, nil, jobs.RemovedInput{}
 	} else if r.Definition.LookBack > job.Definition.LookBack {
 		job.Floor = min(job.Floor, job.Committed-r.Definition.LookBack)
 	}
@@ -76,16 +75,25 @@ func (t *transaction) register(r *backend.Register) error {
 // refuseResume adds the way out, for a client of the first release. Later ones
 // have asked Admit themselves.
 func (t *transaction) refuseResume(job jobs.Record, why error) error {
-	streams, err := t.loadStreams(job.Definition.Streams)
+	streams, err := t.loadInputs(job.Definition)
 	if err != nil {
 		return err
 	}
 	return refusal{fault.Errorf("%w; %v", why, backend.ResetAdvice(job, streams))}
 }
 
-func (t *transaction) loadStreams(names []string) (_ map[string]backend.Stream, err error) {
+func (t *transaction) loadInputs(d jobs.Definition) (_ map[string]backend.Stream, err error) {
 	streams := map[string]backend.Stream{}
-	for _, name := range names {
+	if len(d.Patterns) > 0 {
+		all, err := table.LoadAll[backend.Stream](t.db, table.In(table.Stream))
+		for _, s := range all {
+			if d.Reads(s.Name) {
+				streams[s.Name] = s
+			}
+		}
+		return streams, err
+	}
+	for _, name := range d.Streams {
 		if streams[name], _, err = table.Load[backend.Stream](t.db, table.In(table.Stream, name)); err != nil {
 			return nil, err
 		}
@@ -111,7 +119,7 @@ func (t *transaction) stage(s *backend.Stage) error {
 	if _, repeated, err := t.db.Get(k); err != nil || repeated {
 		return err
 	}
-	staged := table.StagedRow{Stream: s.Stream, Block: backend.BlockRef{Records: s.Records, Bytes: s.Bytes}}
+	staged := table.StagedRow{Stream: s.Stream, Block: backend.BlockRef{Records: s.Records, Bytes: s.Bytes, Contents: s.Contents}}
 	t.keepPayload(&staged.Block)
 	t.batch.Set(k, wire.Encode(staged))
 	return nil
@@ -133,7 +141,7 @@ func (t *transaction) commitJob(c *backend.Commit) error {
 	for _, s := range staged {
 		if s.State != nil {
 			state = append(state, *s.State)
-		} else if err := t.addBlock(s.Stream, s.Block); err != nil {
+		} else if err := t.addBlock(s.Stream, s.Block, false); err != nil {
 			return err
 		}
 	}
@@ -175,7 +183,7 @@ func (t *transaction) reset(r *backend.Reset) error {
 		t.deleteAll(table.In(table.State, r.Job))
 	}
 	if r.Remove {
-		t.jobs = map[string]jobs.Record{r.Job: {}}
+		t.jobs[r.Job] = jobs.Record{}
 	} else {
 		t.saveJob(job)
 	}
@@ -190,9 +198,7 @@ func loadRun(db kv.Reader, name, run string) (jobs.Record, error) {
 	return job, err
 }
 
-func (t *transaction) saveJob(job jobs.Record) {
-	t.jobs = map[string]jobs.Record{job.Name: job}
-}
+func (t *transaction) saveJob(job jobs.Record) { t.jobs[job.Name] = job }
 
 // takeStaged removes a job's staged blocks from that table, and returns them.
 func (t *transaction) takeStaged(job string) (staged []table.StagedRow, err error) {

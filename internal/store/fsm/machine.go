@@ -8,7 +8,6 @@ import (
 
 	"github.com/weir/weir/internal/backend"
 	"github.com/weir/weir/internal/backend/jobs"
-	"github.com/weir/weir/internal/base/clock"
 	"github.com/weir/weir/internal/base/fault"
 	"github.com/weir/weir/internal/base/kv"
 	"github.com/weir/weir/internal/base/wire"
@@ -28,9 +27,11 @@ type Machine struct {
 	logHolds func(index uint64) bool
 	// torn, also under applying, is why an Import left the tables half replaced.
 	torn error
+	// unsynced, also under applying, says that a crash would undo some commands.
+	unsynced bool
 
 	// Pebble shows a batch before its sync ends. Readers go by these copies
-	// instead, which change only once the batch is durable.
+	// instead, which change only once the batch, or its entry in a replicated log, is durable.
 	// Invariant: header.Applied never falls, and is at most the database's.
 	// Invariant: header.Sealed <= header.Latest, and no new block is earlier than
 	// Latest or as early as Sealed.
@@ -51,8 +52,12 @@ type Entry struct {
 type Result struct {
 	// Refusal is why the command changed nothing, or nil.
 	Refusal error
-	// Verdicts lists the appends of a Put that were judged and not stored.
+	// Verdicts lists the appends of a Put that were judged and not stored. For a
+	// Transact it has any refusal.
 	Verdicts []table.Verdict
+	// Receipt is that of a Transact. For a Put it has the offset of the first record
+	// that was stored, but not for a repeat in format version 1.
+	Receipt backend.Receipt
 }
 
 // Open loads the machine that db holds, or an empty one.
@@ -100,6 +105,9 @@ func (m *Machine) publish(header backend.Header, updateTables func()) {
 // Apply applies entries in order and makes them durable with one sync. It
 // skips those that it has applied before. After an error the machine is behind
 // its database, and must be opened again.
+//
+// A replicated log applies its entries again after a crash, so an ack from a quorum
+// waits for no second sync; see Sync.
 func (m *Machine) Apply(entries ...Entry) ([]Result, error) {
 	m.applying.Lock()
 	defer m.applying.Unlock()
@@ -108,19 +116,22 @@ func (m *Machine) Apply(entries ...Entry) ([]Result, error) {
 	}
 	results := make([]Result, len(entries))
 	header, streams, jobs := m.Header(), map[string]backend.Stream{}, map[string]jobs.Record{}
+	mustSync := m.logHolds == nil
 	for i, entry := range entries {
 		if entry.Index <= header.Applied {
 			continue
 		}
 		t := m.begin(entry, header)
 		err := t.run()
+		mustSync = mustSync || !t.command.isFrequent()
 		if refused, ok := errors.AsType[refusal](err); ok {
 			t.batch.Discard()
 			t, err = m.begin(entry, header), nil
 			t.result.Refusal = refused.error
 		}
 		if err == nil {
-			err = t.commit(i == len(entries)-1)
+			m.unsynced = !mustSync || i < len(entries)-1
+			err = t.commit(!m.unsynced)
 		}
 		t.batch.Discard()
 		if err != nil {
@@ -131,7 +142,12 @@ func (m *Machine) Apply(entries ...Entry) ([]Result, error) {
 		maps.Copy(jobs, t.jobs)
 	}
 	m.publish(header, func() {
-		maps.Copy(m.streams, streams)
+		for name, s := range streams {
+			m.streams[name] = s
+			if s.Name == "" {
+				delete(m.streams, name)
+			}
+		}
 		for name, job := range jobs {
 			m.jobs[name] = job
 			if job.Name == "" {
@@ -140,6 +156,17 @@ func (m *Machine) Apply(entries ...Entry) ([]Result, error) {
 		}
 	})
 	return results, nil
+}
+
+// Sync returns a log index that no crash takes the machine back before: the last that it has applied.
+func (m *Machine) Sync() (applied uint64, err error) {
+	m.applying.Lock()
+	defer m.applying.Unlock()
+	if m.unsynced {
+		err = m.db.NewBatch().Commit(true)
+		m.unsynced = err != nil
+	}
+	return m.Header().Applied, err
 }
 
 // A refusal is an error that every node reaches alike, unlike a disk's.
@@ -160,13 +187,16 @@ type transaction struct {
 	entry    Entry
 	command  Command
 	header   backend.Header
-	streams  map[string]backend.Stream
-	jobs     map[string]jobs.Record // without a name if removed
+	streams  map[string]backend.Stream // without a name if removed, as are jobs
+	jobs     map[string]jobs.Record
 	result   Result
 }
 
 func (m *Machine) begin(entry Entry, header backend.Header) *transaction {
-	return &transaction{db: m.db, logHolds: m.logHolds, batch: m.db.NewBatch(), entry: entry, header: header, streams: map[string]backend.Stream{}}
+	return &transaction{
+		db: m.db, logHolds: m.logHolds, batch: m.db.NewBatch(), entry: entry, header: header,
+		streams: map[string]backend.Stream{}, jobs: map[string]jobs.Record{},
+	}
 }
 
 func (t *transaction) run() (err error) {
@@ -201,6 +231,16 @@ func (t *transaction) run() (err error) {
 		err = t.updateStream(c.Retain.Stream, func(s *backend.Stream) { s.Retention = c.Retain.Retention })
 	case c.Trim != nil:
 		err = t.trim(c.Trim)
+	case c.Prepare != nil:
+		err = t.prepare(c.Prepare)
+	case c.Transact != nil:
+		err = t.transact(c.Transact)
+	case c.Rewrite != nil:
+		err = t.rewrite(c.Rewrite)
+	case c.Purge != nil:
+		err = t.purge(*c.Purge)
+	case c.Remove != nil:
+		err = t.remove(c.Remove)
 	}
 	if seal := t.command.Seal; seal > t.header.Sealed {
 		t.header.Sealed = seal
@@ -213,7 +253,11 @@ func (t *transaction) commit(sync bool) error {
 	t.header.Applied = t.entry.Index
 	t.batch.Set(table.In(table.Header), wire.Encode(t.header))
 	for name, s := range t.streams {
-		t.batch.Set(table.In(table.Stream, name), wire.Encode(s))
+		if s.Name == "" {
+			t.batch.Delete(table.In(table.Stream, name))
+		} else {
+			t.batch.Set(table.In(table.Stream, name), wire.Encode(s))
+		}
 	}
 	for name, job := range t.jobs {
 		if job.Name == "" {
@@ -237,41 +281,6 @@ func (t *transaction) reach(mark, now int64) {
 		h.Latest = mark
 	}
 	h.Clock = max(h.Clock, now)
-}
-
-func (t *transaction) updateStream(name string, update func(*backend.Stream)) (err error) {
-	s, touched := t.streams[name]
-	if !touched {
-		if s, _, err = table.Load[backend.Stream](t.db, table.In(table.Stream, name)); err != nil {
-			return err
-		}
-		s.Name = name
-	}
-	update(&s)
-	t.streams[name] = s
-	return nil
-}
-
-// addBlock gives a block, whose bytes are stored, its time and its offsets.
-func (t *transaction) addBlock(stream string, block backend.BlockRef) error {
-	stamp := t.command.Stamp
-	block.Time = max(stamp.Time, t.header.Latest)
-	if block.Time <= t.header.Sealed {
-		block.Time = clock.Ceil(t.header.Sealed+1, max(stamp.Interval, 1))
-	}
-	t.reach(block.Time, stamp.Time-stamp.Interval)
-	return t.updateStream(stream, func(s *backend.Stream) {
-		block.Offset = s.Next
-		if s.Blocks == 0 {
-			s.FirstTime = block.Time
-		}
-		s.Next, s.LastTime = block.End(), block.Time
-		s.Blocks++
-		s.Bytes += uint64(block.Bytes)
-		s.StoredBytes += uint64(block.StoredBytes)
-		t.batch.Set(table.In(table.Block, stream).Number(block.End()), wire.Encode(block))
-		t.batch.Set(table.In(table.Time, stream).Number(uint64(block.Time)).Number(block.Offset), nil)
-	})
 }
 
 // leapThreshold is the longest step of store time that counts as time passing.

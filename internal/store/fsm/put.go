@@ -17,6 +17,7 @@ func (t *transaction) put(p *Put) error {
 	case err != nil:
 		return err
 	case p.Writer.Generation < writer.Generation:
+		t.purgeIfAfter(0)
 		return nil // a late copy from a log that is applied in full
 	case p.Writer.Generation > writer.Generation:
 		writer = table.WriterRow{Generation: p.Writer.Generation}
@@ -26,15 +27,18 @@ func (t *transaction) put(p *Put) error {
 			p.Stream, writer.Applied+1, p.First-1, p.Writer.Generation)
 	}
 
-	block := backend.BlockRef{Bytes: p.Bytes}
-	claims := pendingClaims{db: t.db, stream: p.Stream, sequences: map[string]uint64{}, cursors: map[string][]byte{}}
+	s, err := t.stream(p.Stream)
+	if err != nil {
+		return err
+	}
+	block, claims := backend.BlockRef{Bytes: p.Bytes, Contents: p.Contents}, newPendingClaims(t.db, p.Stream)
 	position, record := p.First, 0
 	for _, run := range p.Runs {
 		dropped := 0
 		if position <= writer.Applied {
 			dropped = int(min(writer.Applied-position+1, uint64(run.Appends)))
 		} else if run.Claim != nil {
-			if stored, err := t.judge(&claims, *run.Claim, position, p.Decided); err != nil {
+			if stored, err := t.judge(claims, *run.Claim, position, s.Next+uint64(block.Records), p.Decided); err != nil {
 				return err
 			} else if !stored {
 				dropped = 1
@@ -48,27 +52,36 @@ func (t *transaction) put(p *Put) error {
 		record += run.Appends * run.Records
 	}
 	if position-1 <= writer.Applied {
-		t.result.Verdicts = writer.Verdicts
+		answer := writer.Recall(position - 1)
+		t.result = Result{Verdicts: answer.Verdicts, Receipt: answer.Receipt}
+		t.purgeIfAfter(answer.Index)
 		return nil
 	}
+	t.result.Receipt.Offsets = []uint64{s.Next}
 	writer.Applied, writer.Verdicts = position-1, t.result.Verdicts
+	if p.Answered != nil {
+		writer.Remember(t.answer(writer.Applied), *p.Answered)
+	}
 	t.batch.Set(writerKey, wire.Encode(writer))
 
-	if block.Records > 0 {
-		err = t.keepBlock(p.Stream, block)
-	} else {
-		err = t.updateStream(p.Stream, func(*backend.Stream) {})
+	// Appends that were all refused make no stream, though they did in format version 1.
+	if !p.Joins || len(t.result.Verdicts) < int(position-p.First) {
+		t.streams[p.Stream] = s
 	}
 	claims.save(t.batch, t.header.Age)
-	return err
+	if block.Records == 0 {
+		return nil
+	}
+	return t.keepBlock(p, block)
 }
 
-func (t *transaction) judge(claims *pendingClaims, claim backend.Claim, position uint64, decided bool) (stored bool, err error) {
+func (t *transaction) judge(claims *pendingClaims, claim backend.Claim, position, offset uint64, decided bool) (stored bool, err error) {
 	if !decided {
 		at, err := claims.position(claim)
 		if err != nil {
 			return false, err
 		}
+		at.Next = offset
 		if duplicate, refusal := claim.Judge(at); duplicate || refusal != nil {
 			t.result.Verdicts = append(t.result.Verdicts, table.Verdict{Position: position, Refusal: refusal})
 			return false, nil
@@ -78,19 +91,19 @@ func (t *transaction) judge(claims *pendingClaims, claim backend.Claim, position
 	return true, nil
 }
 
-func (t *transaction) keepBlock(stream string, ref backend.BlockRef) error {
+func (t *transaction) keepBlock(p *Put, ref backend.BlockRef) error {
 	if len(ref.Dropped) > 0 {
 		block, err := blocks.Decode(t.command.Block)
 		if err != nil {
 			return err
 		}
 		ref.Bytes = 0
-		for record := range ref.Kept(block) {
+		for record := range ref.Kept(block).All() {
 			ref.Bytes += len(record)
 		}
 	}
 	t.keepPayload(&ref)
-	return t.addBlock(stream, ref)
+	return t.addBlock(p.Stream, ref, p.Joins)
 }
 
 // pendingClaims lays the claims of one block over the stored ones.
@@ -99,6 +112,10 @@ type pendingClaims struct {
 	stream    string
 	sequences map[string]uint64
 	cursors   map[string][]byte
+}
+
+func newPendingClaims(db kv.Reader, stream string) *pendingClaims {
+	return &pendingClaims{db: db, stream: stream, sequences: map[string]uint64{}, cursors: map[string][]byte{}}
 }
 
 func (p *pendingClaims) position(c backend.Claim) (backend.Position, error) {
@@ -164,7 +181,7 @@ func (m *Machine) AddGap(stream string, records int, w Writer, through uint64, s
 		t.command.Stamp = stamp
 		defer t.batch.Discard()
 		t.batch.Set(table.In(table.Writer, stream).Text(w.Node), wire.Encode(table.WriterRow{Generation: w.Generation, Applied: through}))
-		if err := t.addBlock(stream, backend.BlockRef{Records: records, Lost: true}); err != nil {
+		if err := t.addBlock(stream, backend.BlockRef{Records: records, Lost: true}, false); err != nil {
 			return err
 		}
 		if err := t.commit(true); err != nil {

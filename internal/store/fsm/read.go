@@ -25,15 +25,22 @@ func (m *Machine) Header() backend.Header {
 	return m.header
 }
 
-// Snapshot returns the header and those of the named streams that exist, as of
-// one moment, with a channel that closes at the next change.
-func (m *Machine) Snapshot(names []string) (backend.Header, map[string]backend.Stream, <-chan struct{}) {
+// Snapshot returns the header and the streams that have one of the names or match a
+// pattern, as of one moment, with a channel that closes at the next change.
+func (m *Machine) Snapshot(names []string, patterns ...string) (backend.Header, map[string]backend.Stream, <-chan struct{}) {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
 	streams := make(map[string]backend.Stream, len(names))
 	for _, name := range names {
 		if s, ok := m.streams[name]; ok {
 			streams[name] = s
+		}
+	}
+	if len(patterns) > 0 {
+		for name, s := range m.streams {
+			if jobs.Matches(patterns, name) {
+				streams[name] = s
+			}
 		}
 	}
 	return m.header, streams, m.changed
@@ -91,9 +98,13 @@ func (m *Machine) page(stream backend.Stream, q backend.BlockQuery) (page []back
 		q.Limit = pageBlocks
 	}
 	byEnd := table.In(table.Block, q.Stream)
-	err = table.Each(&m.reads, byEnd.Number(q.Offset+1), byEnd.Number(stream.Next+1), func(_ table.Key, b backend.BlockRef) bool {
-		page = append(page, b)
-		return len(page) < q.Limit
+	err = table.Each(&m.reads, byEnd.Number(q.Offset+1), byEnd.End(), func(_ table.Key, b backend.BlockRef) bool {
+		// By its start, since the last block may have been merged with later ones.
+		if b.Offset < stream.Next && q.Hint.MayMatch(b) {
+			b.Contents.Keys = nil // too large to hand out
+			page = append(page, b)
+		}
+		return len(page) < q.Limit && b.End() < stream.Next
 	})
 	return page, err
 }
@@ -131,7 +142,9 @@ func (m *Machine) Leaps(after, longerThan int64) (leaps []backend.Leap, err erro
 
 // Position returns where a producer and a source stand; either may be "".
 func (m *Machine) Position(stream, producer, source string) (backend.Position, error) {
-	return loadPosition(&m.reads, stream, producer, source)
+	at, err := loadPosition(&m.reads, stream, producer, source)
+	at.Next = m.Stream(stream).Next
+	return at, err
 }
 
 // Sources returns the names of up to limit sources that have a cursor in a
@@ -169,6 +182,18 @@ func (m *Machine) Jobs() []jobs.Record {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
 	return slices.SortedFunc(maps.Values(m.jobs), func(a, b jobs.Record) int { return strings.Compare(a.Name, b.Name) })
+}
+
+// StagedStreams returns those to which a job's next commit adds blocks.
+func (m *Machine) StagedStreams(job string) (streams []string, err error) {
+	prefix := table.In(table.Staged, job)
+	err = table.Each(&m.reads, prefix, prefix.Number(stateOrdinals), func(_ table.Key, s table.StagedRow) bool {
+		if !slices.Contains(streams, s.Stream) {
+			streams = append(streams, s.Stream)
+		}
+		return true
+	})
+	return streams, err
 }
 
 // State reads committed state.

@@ -25,6 +25,11 @@ func (submit Submitter) SetMaxBytes(ctx context.Context, maxBytes uint64) error 
 	return submit(ctx, Command{Retain: &Retain{Retention: backend.Retention{Bytes: maxBytes}}})
 }
 
+// Rewrite implements backend.Upkeep.
+func (submit Submitter) Rewrite(ctx context.Context, r backend.Rewrite, block []byte) error {
+	return submit(ctx, Command{Rewrite: &r, Block: block})
+}
+
 // RegisterJob implements backend.Checkpoints.
 func (submit Submitter) RegisterJob(ctx context.Context, r backend.Register) error {
 	return submit(ctx, Command{Register: &r})

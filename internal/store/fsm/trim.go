@@ -1,8 +1,6 @@
 package fsm
 
 import (
-	"slices"
-
 	"github.com/weir/weir/internal/backend"
 	"github.com/weir/weir/internal/backend/jobs"
 	"github.com/weir/weir/internal/base/clock"
@@ -14,41 +12,41 @@ import (
 func Floor(jobs []jobs.Record, stream string) (floor int64, job string) {
 	floor = clock.Never
 	for _, j := range jobs {
-		if j.Floor < floor && slices.Contains(j.Definition.Streams, stream) {
+		if j.Floor < floor && j.Definition.Reads(stream) {
 			floor, job = j.Floor, j.Name
 		}
 	}
 	return floor, job
 }
 
-// trim checks the floor itself, as a job may have started since it was planned.
+// trim checks the floor itself, as a job or consumer may have started since it was planned.
 func (t *transaction) trim(trim *Trim) error {
 	s, found, err := table.Load[backend.Stream](t.db, table.In(table.Stream, trim.Stream))
-	if err != nil || !found {
+	if err != nil || !found || s.Created != trim.Created {
 		return err
 	}
-	floor := clock.Never
+	floor, before := clock.Never, trim.Before
 	if !trim.Force {
 		jobs, err := table.LoadAll[jobs.Record](t.db, table.In(table.Job))
 		if err != nil {
 			return err
 		}
+		slowest, err := slowestConsumer(t.db, s.Name)
+		if err != nil {
+			return err
+		}
 		floor, _ = Floor(jobs, s.Name)
+		before = min(before, slowest.Offset)
 	}
 	byEnd, removed := table.In(table.Block, s.Name), 0
 	s.FirstTime = 0
-	err = table.Each(t.db, byEnd.Number(s.First+1), byEnd.End(), func(k table.Key, b backend.BlockRef) bool {
-		if b.End() > trim.Before || b.Time > floor || removed == pageBlocks {
+	err = table.Each(t.db, byEnd.Number(s.First+1), byEnd.End(), func(_ table.Key, b backend.BlockRef) bool {
+		if b.End() > before || b.Time > floor || removed == pageBlocks {
 			s.FirstTime = b.Time
 			return false
 		}
-		t.batch.Delete(k)
-		t.batch.Delete(table.In(table.Time, s.Name).Number(uint64(b.Time)).Number(b.Offset))
-		if !b.Lost {
-			dropPayload(t.batch, b.Index, t.logHolds)
-		}
+		t.dropBlock(&s, b)
 		s.First, s.Trimmed = b.End(), b.Time
-		s.Blocks, s.Bytes, s.StoredBytes = s.Blocks-1, s.Bytes-uint64(b.Bytes), s.StoredBytes-uint64(b.StoredBytes)
 		t.header.TrimmedBytes += uint64(b.StoredBytes)
 		removed++
 		return true

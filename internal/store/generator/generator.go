@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/blocks"
+	"github.com/weir/weir/internal/backend"
 	"github.com/weir/weir/internal/base/clock"
 	"github.com/weir/weir/internal/base/fault"
 )
@@ -22,13 +23,16 @@ type Clock interface {
 	Alarm(t int64) (rung <-chan struct{}, cancel func())
 }
 
-// A Cut is a finished block. Note is whatever its caller attached in Add.
+// A Cut is a finished block. Note is whatever its caller attached in Add. One from
+// Follow has only that and a Time.
 type Cut[N any] struct {
 	Stream  string
 	Time    int64 // the end of its block interval
 	Records int
 	Bytes   int
-	Encoded []byte // valid until the store function returns
+	// These two are valid until the store function returns.
+	Encoded []byte
+	Block   blocks.Block
 	Note    N
 }
 
@@ -52,6 +56,7 @@ type Generator[N any] struct {
 	queuedBytes  int
 	backlogUntil int64
 	dequeued     chan struct{} // closed and replaced when the queue shrinks
+	prompt       bool
 	closed       bool
 	err          error
 
@@ -95,11 +100,8 @@ func New[N any](interval time.Duration, codec blocks.Codec, clock Clock, store f
 
 // Add copies records into one block of a stream, and lets annotate update that
 // block's note. It must not follow Close.
-func (g *Generator[N]) Add(stream string, records [][]byte, annotate func(*N)) {
-	size := len(records)
-	for _, record := range records {
-		size += len(record)
-	}
+func (g *Generator[N]) Add(e backend.Entry, annotate func(*N)) {
+	stream, size := e.Stream, len(e.Records)+int(e.RecordBytes())
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	now := g.cutIfDue()
@@ -117,9 +119,7 @@ func (g *Generator[N]) Add(stream string, records [][]byte, annotate func(*N)) {
 		g.open[stream] = b
 	}
 	before := b.weight()
-	for _, record := range records {
-		b.Add(record)
-	}
+	e.AddTo(&b.Builder)
 	annotate(&b.note)
 	after := b.weight()
 	g.openBytes += after - before
@@ -127,6 +127,35 @@ func (g *Generator[N]) Add(stream string, records [][]byte, annotate func(*N)) {
 		g.enqueue(now, stream)
 	} else if g.openBytes >= queueBytes {
 		g.cutAll(now)
+	} else if g.prompt {
+		signal(g.wakeStorer)
+	}
+}
+
+// BePrompt has blocks cut, from now on, whenever the store function has nothing to do.
+func (g *Generator[N]) BePrompt() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.prompt = true
+}
+
+// Follow cuts the open blocks of streams, and queues behind them a note that stands for
+// size bytes. It must not follow Close.
+func (g *Generator[N]) Follow(streams []string, note N, size int) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	now := g.cutIfDue()
+	h := g.enqueue(now, streams...)
+	h.cuts = append(h.cuts, Cut[N]{Time: clock.Ceil(now+1, g.interval), Note: note})
+	h.bytes, g.queuedBytes = h.bytes+size, g.queuedBytes+size
+}
+
+// Peek lends see the open block of a stream, if it has one, with its time and note.
+func (g *Generator[N]) Peek(stream string, see func(block blocks.Block, time int64, note *N)) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if b := g.open[stream]; b != nil {
+		see(b.Block(), g.end, &b.note)
 	}
 }
 

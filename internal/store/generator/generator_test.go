@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/blocks"
+	"github.com/weir/weir/internal/backend"
 	"github.com/weir/weir/internal/base/clock"
 	"github.com/weir/weir/internal/base/fault"
 )
@@ -64,7 +65,7 @@ func (b *bench) add(stream string, sizes ...int) {
 	for _, size := range sizes {
 		records = append(records, make([]byte, size))
 	}
-	b.Add(stream, records, func(note *tally) { note.records += len(records) })
+	b.Add(backend.Entry{Stream: stream, Records: records}, func(note *tally) { note.records += len(records) })
 }
 
 func want[T comparable](b *bench, what string, of func(Cut[tally]) T, want ...T) {
@@ -137,7 +138,9 @@ func TestSyncCutsNothingAndFlushOnlyItsStreams(t *testing.T) {
 func TestFullQueuePushesBack(t *testing.T) {
 	for name, addMiB := range map[string]func(*bench, int){
 		"records": func(b *bench, _ int) { b.add("s", blocks.MaxBytes) },
-		"notes":   func(b *bench, _ int) { b.Add("s", nil, func(note *tally) { note.size += blocks.MaxBytes }) },
+		"notes": func(b *bench, _ int) {
+			b.Add(backend.Entry{Stream: "s"}, func(note *tally) { note.size += blocks.MaxBytes })
+		},
 		"streams": func(b *bench, i int) {
 			b.add(string(rune('a'+i)), blocks.MaxBytes/2)
 			b.add(string(rune('A'+i)), blocks.MaxBytes/2)

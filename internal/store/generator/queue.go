@@ -12,6 +12,8 @@ const (
 	// queueBytes bounds the blocks that are cut but not stored, and apart from
 	// them the open buffers of all streams.
 	queueBytes = 8 << 20
+	// groupSets bounds a group, whose answers a cluster has to remember.
+	groupSets = 64
 	// With backlogBytes queued, Auto turns to S2 for backlogMemory. Without that
 	// memory it would swing back to Zstd as soon as S2 had drained the queue.
 	backlogBytes  = 2 << 20
@@ -76,7 +78,7 @@ func (g *Generator[N]) enqueue(now int64, streams ...string) *cutSet[N] {
 			<-g.compressors
 			g.mu.Lock()
 			defer g.mu.Unlock()
-			h.cuts[i].Encoded = b.encoded
+			h.cuts[i].Encoded, h.cuts[i].Block = b.encoded, b.Block()
 			h.compressing--
 			signal(g.wakeStorer)
 		})
@@ -142,12 +144,15 @@ func (g *Generator[N]) next() []*cutSet[N] {
 		if g.closed && len(g.queue) == 0 {
 			return nil
 		}
+		if g.prompt && len(g.queue) == 0 && len(g.open) > 0 {
+			g.cutAll(g.clock.Now())
+		}
 		g.mu.Unlock()
 		<-g.wakeStorer
 		g.mu.Lock()
 	}
 	n := 1
-	for bytes := g.queue[0].bytes; n < len(g.queue) && g.queue[n].compressing == 0; n++ {
+	for bytes := g.queue[0].bytes; n < min(len(g.queue), groupSets) && g.queue[n].compressing == 0; n++ {
 		bytes += g.queue[n].bytes
 		if bytes > queueBytes/2 {
 			break

@@ -1,13 +1,15 @@
 package node
 
 import (
+	"cmp"
 	"context"
-	"fmt"
+	"errors"
 	"sync"
 	"sync/atomic"
 
 	"github.com/weir/weir/internal/backend"
 	"github.com/weir/weir/internal/base/fault"
+	"github.com/weir/weir/internal/base/format"
 	"github.com/weir/weir/internal/store/datadir"
 	"github.com/weir/weir/internal/store/fsm"
 	"github.com/weir/weir/wal"
@@ -22,16 +24,22 @@ type intake struct {
 	// that before mu.
 	admission chan struct{}
 	appended  chan struct{} // closed by the first append
+	began     func()        // closes it
 	closing   bool
 	wal       *wal.Log       // made by the first append, so that reading writes nothing
 	trimming  sync.WaitGroup // of wal
+	holding   sync.WaitGroup // see whileHolding
 	// Invariant, once wal is set: writer names its generation, and the machine has
 	// applied at most positions[stream] of its appends to a stream.
-	writer    fsm.Writer
-	positions map[string]uint64 // of the last append to each stream
-	last      *ack              // of the last append
-	header    []byte
-	parts     [][]byte
+	writer       fsm.Writer
+	positions    map[string]uint64 // of the last append to each stream
+	transactions uint64            // of writer
+	last         *loggedAck        // of the last append that is in wal
+	// next has, outside a cluster, the offset of a stream's next record. Invariant: a
+	// stream that is not in it has no unstored append, or is held.
+	next   map[string]uint64
+	header []byte
+	parts  [][]byte
 
 	recovering   atomic.Bool // while a member ships its earlier logs
 	warnedOfStop atomic.Bool // whether a stopped member has logged that it is one
@@ -40,12 +48,14 @@ type intake struct {
 	mu sync.Mutex
 	// unstored holds, for each stream, the log index at which each of its
 	// unstored blocks starts; lastIndex is that of the last append in a block.
-	// Invariant: each list is sorted, not empty and <= lastIndex, and wal is
+	// Invariant: each list is sorted, not empty and <= lastIndex+1, and wal is
 	// trimmed only below all of them.
 	unstored  map[string][]uint64
 	lastIndex uint64
 	// claims holds the positions that the state machine does not have yet.
-	claims map[backend.PositionQuery]pendingClaim
+	claims    map[backend.PositionQuery]pendingClaim
+	holds     map[string]*latch
+	followers map[string]*latch
 }
 
 type pendingClaim struct {
@@ -55,11 +65,15 @@ type pendingClaim struct {
 
 // A blockNote travels with a block through the generator.
 type blockNote struct {
-	put     fsm.Put
-	log     *wal.Log   // nil during recovery
-	ticket  wal.Ticket // of its last append
-	size    int
-	outcome *outcome // set if its appends wait for a quorum
+	put    fsm.Put
+	log    *wal.Log   // nil during recovery
+	ticket wal.Ticket // of its last append
+	size   int
+	// offset is that of its first record, outside a cluster.
+	offset, records uint64
+	outcome         *outcome // set in a cluster, and for a transaction
+	// transaction, in place of a block, is a Transact after its Prepares.
+	transaction []fsm.Command
 }
 
 // Size is what the block's appends take apart from their records. Counting it
@@ -74,50 +88,19 @@ func entryOverhead(e backend.Entry) int {
 }
 
 func newIntake() intake {
+	appended := make(chan struct{})
 	return intake{
 		admission: make(chan struct{}, 1),
-		appended:  make(chan struct{}),
+		appended:  appended,
+		began:     sync.OnceFunc(func() { close(appended) }),
+		next:      map[string]uint64{},
+		holds:     map[string]*latch{},
+		followers: map[string]*latch{},
 		positions: map[string]uint64{},
-		last:      &ack{},
+		last:      &loggedAck{},
 		unstored:  map[string][]uint64{},
 		claims:    map[backend.PositionQuery]pendingClaim{},
 	}
-}
-
-type ack struct {
-	node      *Node
-	ticket    wal.Ticket
-	duplicate bool
-	// For a quorum ack, outcome is that of the block and position the append's.
-	outcome  *outcome
-	position uint64
-}
-
-func (a *ack) Wait(ctx context.Context) (bool, error) {
-	if a.outcome != nil {
-		return a.outcome.wait(ctx, a.node, a.position)
-	}
-	if a.node != nil {
-		select {
-		case <-a.ticket.Done():
-		case <-ctx.Done():
-		case <-a.node.space.Stalled():
-			select {
-			case <-a.ticket.Done():
-			default:
-				return false, a.node.unacknowledgedForSpace()
-			}
-		}
-	}
-	err := a.ticket.Wait(ctx)
-	if err != nil && ctx.Err() == nil {
-		err = a.node.fail(err)
-	}
-	return a.duplicate && err == nil, err
-}
-
-func (n *Node) unacknowledgedForSpace() error {
-	return fmt.Errorf("the append is not acknowledged, but may yet be stored: %w", n.space.StallErr())
 }
 
 func (n *Node) admit(ctx context.Context) error {
@@ -147,89 +130,132 @@ func (n *Node) Append(ctx context.Context, e backend.Entry) (backend.Ack, error)
 	if err := n.checkCluster(ctx, e); err != nil {
 		return nil, err
 	}
+	// Alone, a node judges an expected offset before it logs the append, and stores no trace of it.
+	if e.Meta != nil || e.Claim.Expect != nil && n.cluster != nil {
+		if err := n.RatchetFormat(ctx, format.V2); err != nil {
+			return nil, err
+		}
+	}
 	if err := n.admit(ctx); err != nil {
 		return nil, n.blameQuorum(err, "the append was not stored")
 	}
-	var queuedIn *wal.Log
-	defer func() {
-		<-n.admission
-		if queuedIn != nil {
-			queuedIn.Commit()
-		}
-	}()
+	ack, queuedIn, err := n.take(ctx, e)
+	<-n.admission
+	if queuedIn != nil {
+		queuedIn.Commit()
+	}
+	return ack, err
+}
 
-	decided := !n.acksOnQuorum()
-	if decided && !e.Claim.IsZero() {
-		at, err := n.position(backend.PositionQuery{Stream: e.Stream, Producer: e.Claim.Producer, Source: e.Claim.Source})
-		if err != nil {
-			return nil, err
-		}
-		if duplicate, refusal := e.Claim.Judge(at); refusal != nil {
-			return nil, refusal
-		} else if duplicate { // the original may still be on its way to the disk
-			return &ack{node: n, ticket: n.last.ticket, duplicate: true}, nil
-		}
-	}
-	if err := n.makeRoom(ctx, e); err != nil {
-		return nil, n.blameQuorum(err, "the append was not stored")
-	}
-	if n.wal == nil {
-		if err := n.openLog(ctx); err != nil {
-			return nil, err
-		}
-		close(n.appended)
-	}
-	position := n.positions[e.Stream] + 1
-	entry := datadir.Append{Entry: e, Position: position, Decided: decided}
-	n.header = datadir.AppendEntryHeader(n.header[:0], entry)
-	n.parts = append(append(n.parts[:0], n.header), e.Records...)
-	add := n.wal.Append
-	if e.Awaited {
-		add, queuedIn = n.wal.Queue, n.wal
-	}
-	ticket, err := add(n.parts...)
-	clear(n.parts)
+// take is Append with the admission held. The caller commits the log that it returns, if any.
+func (n *Node) take(ctx context.Context, e backend.Entry) (_ backend.Ack, queuedIn *wal.Log, err error) {
+	entry := datadir.Append{Entry: e, Decided: !n.acksOnQuorum()}
+	offset, err := n.nextOffset(ctx, e.Stream)
 	if err != nil {
-		return nil, n.fail(err)
+		return nil, nil, err
 	}
-	outcome := n.buffer(entry, ticket)
-	n.positions[e.Stream], n.last = position, &ack{node: n, ticket: ticket, outcome: outcome, position: position}
-	return n.last, nil
+	if entry.Decided && !e.Claim.IsZero() {
+		if verdict, err := n.judge(e, offset); verdict != nil || err != nil {
+			return verdict, nil, err
+		}
+		entry.Claim.Expect = nil
+	}
+	if err := n.makeRoom(ctx, e.RecordBytes()+int64(len(e.Records)+entryOverhead(e))); err != nil {
+		return nil, nil, n.blameQuorum(err, "the append was not stored")
+	}
+	if err := n.openLog(ctx); err != nil {
+		return nil, nil, err
+	}
+	entry.Position = n.positions[e.Stream] + 1
+	prompt := n.cluster != nil && n.Format() >= format.V2
+	if prompt {
+		n.generator.BePrompt()
+	}
+	var ticket wal.Ticket
+	if entry.Decided || !prompt { // else it goes to the quorum at once, and Raft's log will do
+		if ticket, queuedIn, err = n.logEntry(entry); err != nil {
+			return nil, nil, n.fail(err)
+		}
+	}
+	shipped := n.buffer(entry, ticket, offset)
+	n.positions[e.Stream] = entry.Position
+	if n.cluster == nil {
+		n.next[e.Stream] = offset + uint64(len(e.Records))
+	}
+	if !entry.Decided {
+		return shipped, queuedIn, nil
+	}
+	n.last = &loggedAck{node: n, ticket: ticket, offset: offset, shipped: shipped}
+	return n.last, queuedIn, nil
+}
+
+// judge returns nothing for an append that is to be stored. What a verdict rests on may
+// still be on its way to the disk, so the ack waits for that.
+func (n *Node) judge(e backend.Entry, offset uint64) (backend.Ack, error) {
+	at, err := n.position(backend.PositionQuery{Stream: e.Stream, Producer: e.Claim.Producer, Source: e.Claim.Source})
+	if err != nil {
+		return nil, err
+	}
+	at.Next = offset
+	duplicate, refusal := e.Claim.Judge(at)
+	if duplicate || errors.Is(refusal, fault.ErrOffset) {
+		return &loggedAck{node: n, ticket: n.last.ticket, duplicate: duplicate, refusal: refusal}, nil
+	}
+	return nil, refusal
+}
+
+func (n *Node) logEntry(e datadir.Append) (ticket wal.Ticket, queuedIn *wal.Log, err error) {
+	n.header = datadir.AppendEntryHeader(n.header[:0], e)
+	n.parts = append(append(n.parts[:0], n.header), e.Records...)
+	defer clear(n.parts)
+	if e.Awaited {
+		ticket, err = n.wal.Queue(n.parts...)
+		return ticket, n.wal, err
+	}
+	ticket, err = n.wal.Append(n.parts...)
+	return ticket, nil, err
 }
 
 // makeRoom refuses an append for which the disk has no room, and waits while the
 // queue has none.
-func (n *Node) makeRoom(ctx context.Context, e backend.Entry) error {
-	if err := n.space.Admit(e.RecordBytes()+int64(len(e.Records)+entryOverhead(e)), n.storedBytes); err != nil || n.generator.HasRoom() {
+func (n *Node) makeRoom(ctx context.Context, size int64) error {
+	if err := n.space.Admit(size, n.storedBytes); err != nil || n.generator.HasRoom() {
 		return err
 	}
 	ctx, done := n.space.UnlessStalled(ctx)
 	return done(n.generator.WaitForRoom(ctx))
 }
 
-// buffer hands a logged append to the generator. If its verdict is still to
-// come, it returns where that will be.
-func (n *Node) buffer(e datadir.Append, ticket wal.Ticket) (pending *outcome) {
-	n.generator.Add(e.Stream, e.Records, func(note *blockNote) {
+// buffer hands an append to the generator. In a cluster it returns what the quorum will say.
+func (n *Node) buffer(e datadir.Append, ticket wal.Ticket, offset uint64) (shipped *quorumAck) {
+	n.generator.Add(e.Entry, func(note *blockNote) {
 		n.mu.Lock()
 		defer n.mu.Unlock()
 		if note.put.First == 0 {
 			note.put, note.log = fsm.Put{Stream: e.Stream, Writer: n.writer, First: e.Position, Decided: e.Decided}, n.wal
-			if !e.Decided {
-				note.outcome = &outcome{known: make(chan struct{})}
+			if note.offset = offset; n.cluster != nil {
+				note.outcome = newOutcome()
 			}
-			n.unstored[e.Stream] = append(n.unstored[e.Stream], ticket.Index)
+			n.unstored[e.Stream] = append(n.unstored[e.Stream], n.lastIndex+1)
+		}
+		if note.outcome != nil {
+			shipped = &quorumAck{node: n, outcome: note.outcome, position: e.Position, after: note.records}
 		}
 		note.put.AddAppend(len(e.Records), e.Claim)
 		note.size += entryOverhead(e.Entry)
-		note.ticket, n.lastIndex, pending = ticket, ticket.Index, note.outcome
+		note.records += uint64(len(e.Records))
+		note.ticket, n.lastIndex = ticket, max(n.lastIndex, ticket.Index)
+		if waiting := n.followers[e.Stream]; waiting != nil {
+			close(waiting.open)
+			delete(n.followers, e.Stream)
+		}
 		if claim := note.put.Runs[len(note.put.Runs)-1].Claim; claim != nil && e.Decided {
 			for _, key := range claimKeys(e.Stream, claim.Producer, claim.Source) {
 				n.claims[key] = pendingClaim{at: backend.Position{Sequence: claim.Sequence, Cursor: claim.To}, index: ticket.Index}
 			}
 		}
 	})
-	return pending
+	return shipped
 }
 
 func claimKeys(stream, producer, source string) (keys []backend.PositionQuery) {
@@ -264,7 +290,11 @@ func (n *Node) Position(ctx context.Context, q backend.PositionQuery) (backend.P
 		}
 		return n.machine.Position(q.Stream, q.Producer, q.Source)
 	}
+	offset, holdErr := n.nextOffset(ctx, q.Stream)
 	at, err := n.position(q)
+	if err = cmp.Or(holdErr, err); n.cluster == nil {
+		at.Next = offset
+	}
 	last := n.last
 	<-n.admission
 	if err == nil {

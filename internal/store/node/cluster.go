@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"slices"
 	"time"
 
 	"github.com/weir/weir/internal/backend"
@@ -14,7 +13,6 @@ import (
 	"github.com/weir/weir/internal/base/format"
 	"github.com/weir/weir/internal/base/kv"
 	"github.com/weir/weir/internal/store/fsm"
-	"github.com/weir/weir/internal/store/table"
 )
 
 const (
@@ -49,6 +47,8 @@ type Parts struct {
 	Fail    func(cause error) error
 	// Restamp puts this node's time on a command from another.
 	Restamp func(*fsm.Command)
+	// Purge rids this node's files of what was dropped up to the header's Purge.
+	Purge func(context.Context) error
 }
 
 // A Cluster is a replicated log. Its Submit retries until its context ends, but
@@ -64,6 +64,14 @@ type Cluster interface {
 	// ConfirmLeader returns once a quorum has confirmed the leader.
 	ConfirmLeader(ctx context.Context) error
 	AcksLocally() bool
+	// FoundedFor returns the format version that the release which founded the cluster reads.
+	FoundedFor() format.Version
+	// DropLog removes this node's log up to an index that it has applied.
+	DropLog(ctx context.Context, through uint64) error
+	// PurgeOthers has the other members purge up to an index, and returns those that are away.
+	PurgeOthers(ctx context.Context, index uint64) (away []string, err error)
+	// LatestPurge returns the greatest Header.Purge among the members that answer.
+	LatestPurge(ctx context.Context) uint64
 	Request(ctx context.Context, r backend.ClusterRequest) (backend.ClusterStatus, error)
 	Close() error
 }
@@ -75,7 +83,7 @@ type Role struct{ HasLeader, Leading bool }
 func (n *Node) Parts() Parts {
 	return Parts{
 		Node: n.dir.Marker.Node, DB: n.db, Machine: n.machine, Logger: n.Logger(),
-		Stopped: n.stopped, Fail: n.fail, Restamp: n.restamp,
+		Stopped: n.stopped, Fail: n.fail, Restamp: n.restamp, Purge: n.purgeHere,
 	}
 }
 
@@ -103,7 +111,7 @@ func (n *Node) startCluster() error {
 // to seal the present, and one that rides on a block is dropped.
 func (n *Node) restamp(c *fsm.Command) {
 	c.Stamp = n.stamp()
-	if c.Put != nil {
+	if c.Put != nil || c.Transact != nil {
 		c.Seal = 0
 	} else if c.Seal != 0 {
 		c.Seal = n.now()
@@ -151,6 +159,8 @@ func (n *Node) checkCluster(ctx context.Context, e backend.Entry) error {
 		return n.blameQuorum(n.awaitRole(ctx, hasLeader), "the append was not stored")
 	case n.cluster != nil && e.Claim.Producer != "":
 		return fault.New(fault.ErrInvalid, "this node acknowledges appends locally, so it cannot check sequence numbers; send none, or use the quorum ack")
+	case n.cluster != nil && e.Claim.Expect != nil:
+		return fault.New(fault.ErrInvalid, "this node acknowledges appends locally, so it cannot check an expected offset; use the quorum ack")
 	}
 	return nil
 }
@@ -164,8 +174,8 @@ func (n *Node) blameQuorum(err error, consequence string) error {
 }
 
 // beforeReading runs a step that brings the store up to date. In a cluster it
-// then catches up with the leader, but lets the read go on if it cannot.
-func (n *Node) beforeReading(ctx context.Context, step func(context.Context) error) (err error) {
+// then catches up with the leader, but lets a read that need not be whole go on if it cannot.
+func (n *Node) beforeReading(ctx context.Context, whole bool, step func(context.Context) error) (err error) {
 	if n.member {
 		if first := !n.warnedOfStop.Swap(true); first || backend.HasCaller(ctx) {
 			n.loggerFor(ctx).Warn("this member of a cluster is stopped and has no quorum, so this read may miss the latest records")
@@ -193,38 +203,25 @@ func (n *Node) beforeReading(ctx context.Context, step func(context.Context) err
 		err = n.cluster.CatchUp(long)
 	}
 	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
-		n.loggerFor(ctx).Warn(NoQuorumWarning)
-		return nil
+		return n.makeDo(ctx, whole)
+	} else if err != nil || n.hasServed.Load() {
+		return err
 	}
+	err = n.purgeHere(ctx) // of what was erased while it was away
+	n.hasServed.Store(err == nil)
 	return err
 }
 
-// An outcome is the fate of a block whose appends wait for a quorum.
-type outcome struct {
-	known    chan struct{}
-	verdicts []table.Verdict
-}
-
-func (o *outcome) wait(ctx context.Context, n *Node, position uint64) (duplicate bool, err error) {
-	select {
-	case <-o.known:
-	case <-n.stopped.Done():
-		err = n.Err()
-	case <-n.space.Stalled():
-		err = n.unacknowledgedForSpace()
-	case <-ctx.Done():
-		err = n.blameQuorum(ctx.Err(), "the append may still be stored later")
+// makeDo lets a read go on with this node's state, unless it is known to hold what has been erased.
+func (n *Node) makeDo(ctx context.Context, whole bool) error {
+	if whole {
+		return fault.New(fault.ErrNoQuorum, "no quorum answered in time, and nothing was changed; `streamctl cluster status` shows which nodes are down")
 	}
-	select {
-	case <-o.known: // wins if several are ready
-	default:
-		return false, err
+	if n.cluster.LatestPurge(ctx) > n.machine.Header().Purge {
+		return fault.New(fault.ErrNoQuorum, "records were erased while this node was away, and it serves no reads until it has caught up with a quorum")
 	}
-	i, found := slices.BinarySearchFunc(o.verdicts, position, func(v table.Verdict, p uint64) int { return cmp.Compare(v.Position, p) })
-	if !found {
-		return false, nil
-	}
-	return o.verdicts[i].Refusal == nil, o.verdicts[i].Refusal
+	n.loggerFor(ctx).Warn(NoQuorumWarning)
+	return nil
 }
 
 // stageState sends ahead, one at a time, all but the last piece of a commit's

@@ -86,7 +86,7 @@ func storedRecords(n *Node, stream string) (records []string, err error) {
 		if err != nil {
 			return nil, err
 		}
-		for record := range block {
+		for _, record := range block.Values() {
 			records = append(records, string(record))
 		}
 	}

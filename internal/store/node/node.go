@@ -10,6 +10,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/weir/weir/blocks"
 	"github.com/weir/weir/internal/backend"
 	"github.com/weir/weir/internal/base/clock"
@@ -83,6 +85,11 @@ type Node struct {
 	stopUpkeep func()
 	// reclaimed is the header's TrimmedBytes at the last reclaim.
 	reclaimed atomic.Uint64
+	// purged is the marker's Purged, and purging is held by whoever raises it.
+	purged  atomic.Uint64
+	purging *semaphore.Weighted
+	// hasServed is set once a member has caught up and purged since it was opened.
+	hasServed atomic.Bool
 
 	// stopped ends when the node fails or closes; its cause says which.
 	stopped context.Context
@@ -104,6 +111,8 @@ func Open(dir string, options Options) (_ *Node, err error) {
 	if n.dir, err = datadir.Open(dir, options.MustExist); err != nil {
 		return nil, err
 	}
+	n.purging = semaphore.NewWeighted(1)
+	n.purged.Store(n.dir.Marker.Purged)
 	n.space = disk.NewKeeper(n.dir.Files, n.dir.Path, n.Logger())
 	if !options.Upkeep && options.Cluster == nil {
 		// Nothing interrupts a read, and a command that only reads has nothing to lose.
@@ -119,7 +128,12 @@ func Open(dir string, options Options) (_ *Node, err error) {
 		_ = n.release() // would only repeat err
 		return nil, fmt.Errorf("open the store in %s: %w", dir, err)
 	}
-	if options.Upkeep && !n.readOnly {
+	if n.cluster == nil && !n.readOnly {
+		if err := n.purgeHere(n.stopped); err != nil {
+			n.Logger().Warn("an erasure was cut short, and cannot be finished yet", "error", err)
+		}
+	}
+	if (options.Upkeep || n.cluster != nil) && !n.readOnly {
 		n.stopUpkeep = n.startUpkeep()
 	}
 	n.Logger().Info("store opened", "dir", n.dir.Path)
@@ -200,6 +214,7 @@ func (n *Node) shutDown() error {
 	}
 	<-n.admission
 
+	n.holding.Wait()
 	err := n.generator.Close()
 	n.trimming.Wait()
 	n.stopUpkeep()
@@ -208,7 +223,7 @@ func (n *Node) shutDown() error {
 		err = cmp.Or(err, n.wal.Close())
 	}
 	if errors.Is(context.Cause(n.stopped), errUnshipped) {
-		n.Logger().Warn("no quorum took the last appends; they stay in the write-ahead log until this node runs again")
+		n.Logger().Warn("no quorum took the last appends; any that were acknowledged stay in the write-ahead log until this node runs again")
 		err = nil
 	} else if err == nil && !n.readOnly {
 		err = n.retireLogs()

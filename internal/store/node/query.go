@@ -62,6 +62,9 @@ func (n *Node) Info(ctx context.Context) (info backend.Info, err error) {
 	if info.Sources, err = n.sources(info.Streams); err != nil {
 		return info, err
 	}
+	if info.Consumers, err = n.consumers(); err != nil {
+		return info, err
+	}
 	records := n.machine.Jobs()
 	for i := 0; err == nil && i < len(records); i++ {
 		var job backend.JobInfo
@@ -88,9 +91,26 @@ func (n *Node) sources(streams []backend.Stream) ([]backend.SourceStatus, error)
 	}), nil
 }
 
+func (n *Node) consumers() (all []backend.ConsumerInfo, _ error) {
+	consumers, err := n.machine.Consumers()
+	for _, c := range consumers {
+		info := backend.ConsumerInfo{Stream: c.Stream, Name: c.Name, Offset: c.Offset}
+		next, err := n.machine.Blocks(backend.BlockQuery{Stream: c.Stream, Offset: c.Offset, Limit: 1, Untrimmed: true})
+		if err != nil {
+			return nil, err
+		}
+		if end, start := n.machine.Stream(c.Stream).Next, c.Offset; len(next) > 0 {
+			info.Behind, info.Lag = end-min(max(start, next[0].Offset), end), max(n.now()-next[0].Time, 0)
+		}
+		all = append(all, info)
+	}
+	return all, err
+}
+
 func (n *Node) describeJob(ctx context.Context, record jobs.Record) (backend.JobInfo, error) {
 	job := backend.JobInfo{Record: record, Running: n.registry.isRunning(record.Name)}
-	for _, stream := range record.Definition.Streams {
+	view, _ := n.view(record.Definition.Streams, record.Definition.Patterns...)
+	for stream := range view.Streams {
 		next, err := backend.FirstBlockAfter(ctx, n, stream, record.Committed)
 		if err != nil {
 			return job, err

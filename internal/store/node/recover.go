@@ -7,8 +7,10 @@ import (
 	"iter"
 	"log/slog"
 
+	"github.com/weir/weir/internal/backend"
 	"github.com/weir/weir/internal/base/disk"
 	"github.com/weir/weir/internal/base/fault"
+	"github.com/weir/weir/internal/base/format"
 	"github.com/weir/weir/internal/base/kv"
 	"github.com/weir/weir/internal/store/datadir"
 	"github.com/weir/weir/internal/store/fsm"
@@ -27,8 +29,11 @@ type logCreation struct {
 	err  error
 }
 
-// openLog sets n.wal. The caller holds the admission.
+// openLog sets n.wal, if need be. The caller holds the admission.
 func (n *Node) openLog(ctx context.Context) error {
+	if n.wal != nil {
+		return nil
+	}
 	if n.creation == nil {
 		c := &logCreation{done: make(chan struct{})}
 		n.creation = c
@@ -55,6 +60,7 @@ func (n *Node) adoptLog() error {
 	if n.creation.err != nil {
 		return n.fail(n.creation.err)
 	}
+	n.began()
 	return nil
 }
 
@@ -68,7 +74,11 @@ func (n *Node) nextLog() (*wal.Log, error) {
 	if err != nil {
 		return nil, err
 	}
-	m.Applied, m.Logging = n.machine.Header().Applied, true
+	applied, err := n.machine.Sync()
+	if err != nil {
+		return log, err
+	}
+	m.Applied, m.Logging = applied, true
 	return log, n.dir.WriteMarker()
 }
 
@@ -78,7 +88,7 @@ func (n *Node) recoverLogs() error {
 		return fault.New(fault.ErrCorrupt, "the write-ahead log %s is missing, and may have held acknowledged records; "+
 			"put it back, or create it as an empty directory to go on without them", path)
 	}
-	for _, stream := range n.machine.Streams() {
+	for _, stream := range append(n.machine.Streams(), backend.Stream{}) { // the last is for transactions
 		// A marker copied at another moment than the database may be behind it.
 		generation, _, err := n.machine.Applied(stream.Name, n.dir.Marker.Node)
 		if err != nil {
@@ -89,6 +99,11 @@ func (n *Node) recoverLogs() error {
 	generations, err := n.dir.ListLogs()
 	if err != nil || len(generations) == 0 {
 		return err
+	}
+	if n.cluster != nil && n.Format() >= format.V2 { // lest it send again what has been stored, and perhaps erased
+		if err := n.cluster.CatchUp(n.stopped); err != nil {
+			return err
+		}
 	}
 	for _, generation := range generations {
 		n.dir.Marker.Generation = max(n.dir.Marker.Generation, generation)
@@ -126,7 +141,7 @@ func (n *Node) recoverLog(generation uint64) error {
 		if err := n.generator.WaitForRoom(n.stopped); err != nil {
 			return err
 		}
-		n.buffer(e, wal.Ticket{})
+		n.buffer(e, wal.Ticket{}, 0)
 		recovered += len(e.Records)
 	}
 	n.Logger().Info("write-ahead log recovered", "generation", generation, "records", recovered)
@@ -155,8 +170,8 @@ func (n *Node) readLog(generation uint64) iter.Seq2[wal.Entry, error] {
 // retireLogs removes all logs, once everything in them is in durable blocks.
 func (n *Node) retireLogs() error {
 	generations, err := n.dir.ListLogs()
-	applied := n.machine.Header().Applied
-	if err != nil || len(generations) == 0 && applied == n.dir.Marker.Applied {
+	applied, syncErr := n.machine.Sync()
+	if err = cmp.Or(err, syncErr); err != nil || len(generations) == 0 && applied == n.dir.Marker.Applied {
 		return err
 	}
 	n.dir.Marker.Applied, n.dir.Marker.Logging = applied, false

@@ -110,7 +110,7 @@ func (n *Node) AwaitIdle(ctx context.Context, names []string) error {
 		if job == nil || job.waiting == nil {
 			return true
 		}
-		view, _ := n.view(job.waiting.Streams)
+		view, _ := n.view(job.waiting.Streams, job.waiting.Patterns...)
 		return view.Now >= job.waiting.Until || sees(*job.waiting, view)
 	}
 	for {

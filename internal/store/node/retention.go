@@ -2,7 +2,7 @@ package node
 
 import (
 	"context"
-	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -31,8 +31,15 @@ func (n *Node) startUpkeep() (stop func()) {
 	ctx, cancel := context.WithCancel(n.stopped)
 	n.reclaimed.Store(n.machine.Header().TrimmedBytes)
 	var loops sync.WaitGroup
-	loops.Go(func() { n.repeat(ctx, trimPause, n.applyRetention) })
-	loops.Go(func() { n.repeat(ctx, reclaimPause, n.reclaimIfDue) })
+	if n.options.Upkeep {
+		loops.Go(func() { n.repeatLater(ctx, trimPause, n.applyRetention) })
+		loops.Go(func() { n.repeatLater(ctx, reclaimPause, n.reclaimIfDue) })
+	}
+	if n.cluster != nil {
+		loops.Go(func() { n.repeat(ctx, trimPause, n.becomePrompt) })
+	}
+	loops.Go(func() { n.repeat(ctx, mergePause, n.mergeDue) })
+	loops.Go(func() { n.repeat(ctx, purgePause, n.purgeIfDue) })
 	return func() {
 		cancel()
 		loops.Wait()
@@ -44,22 +51,33 @@ func (n *Node) startUpkeep() (stop func()) {
 	}
 }
 
-// repeat runs a round whenever the store changes, and at the time that the last
-// round has asked for. So an idle store sleeps.
-func (n *Node) repeat(ctx context.Context, pause time.Duration, round func(context.Context) (next int64, err error)) {
+// A round is a step of upkeep. It returns when it is next due, unless the store changes first.
+type round func(context.Context) (next int64, err error)
+
+func (n *Node) repeatLater(ctx context.Context, pause time.Duration, round round) {
 	select {
 	case <-n.appended:
 	case <-time.After(upkeepDelay):
 	case <-ctx.Done():
 		return
 	}
-	for {
+	n.repeat(ctx, pause, round)
+}
+
+// repeat runs a round whenever the store changes, and at the time that the last
+// round has asked for. So an idle store sleeps.
+func (n *Node) repeat(ctx context.Context, pause time.Duration, round round) {
+	for reported := ""; ; {
 		_, _, changed := n.machine.Snapshot(nil)
 		_, roleChanged := n.role()
 		next, err := round(ctx)
-		if err != nil && ctx.Err() == nil && !errors.Is(err, fault.ErrFailed) {
-			n.Logger().Warn("upkeep failed, and will be tried again", "error", err)
-			next = n.now() + time.Minute.Milliseconds()
+		if err != nil && ctx.Err() == nil && !fault.IsAny(err, fault.ErrFailed, fault.ErrClosed) {
+			if err.Error() != reported {
+				n.Logger().Warn("upkeep failed, and will be tried again", "error", err)
+			}
+			next, reported = n.now()+time.Minute.Milliseconds(), err.Error()
+		} else {
+			reported = ""
 		}
 		if n.sleep(ctx, next, changed, roleChanged) != nil {
 			return
@@ -75,7 +93,8 @@ func (n *Node) applyRetention(ctx context.Context) (next int64, err error) {
 	if role, _ := n.role(); !role.Leading {
 		return clock.Never, nil
 	}
-	if _, err := n.trim(ctx, backend.TrimRequest{}); err != nil {
+	plan, err := n.trim(ctx, backend.TrimRequest{})
+	if err != nil {
 		return clock.Never, err
 	}
 	next = clock.Never
@@ -89,8 +108,9 @@ func (n *Node) applyRetention(ctx context.Context) (next int64, err error) {
 			return clock.Never, err
 		}
 		next = min(next, n.machine.Header().Latest+heartbeat)
-		// A block that a job holds back goes once that job commits.
-		if floor, _ := fsm.Floor(n.machine.Jobs(), s.Name); s.FirstTime <= floor {
+		// A block that a job or consumer holds back goes once that commits.
+		held := slices.ContainsFunc(plan, func(t backend.Trimmed) bool { return t.Stream == s.Name && t.HeldByConsumer != "" })
+		if floor, _ := fsm.Floor(n.machine.Jobs(), s.Name); s.FirstTime <= floor && !held {
 			next = min(next, now+s.FirstTime-expired)
 		}
 	}

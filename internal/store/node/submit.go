@@ -35,8 +35,21 @@ func (n *Node) Submit(ctx context.Context, c fsm.Command) (err error) {
 			return err
 		}
 	}
-	c.Stamp = n.stamp()
-	return n.submit(ctx, c)
+	apply := func(ctx context.Context) error {
+		c.Stamp = n.stamp()
+		return n.submit(ctx, c)
+	}
+	if n.cluster == nil && c.Commit != nil {
+		if streams, err := n.machine.StagedStreams(c.Commit.Job); err != nil {
+			return err
+		} else if len(streams) > 0 {
+			return n.whileHolding(ctx, streams, apply)
+		}
+	}
+	if err = apply(ctx); n.cluster != nil && c.Rewrite != nil && errors.Is(err, fault.ErrStale) {
+		err = cmp.Or(n.cluster.CatchUp(ctx), err) // its sender is about to look again
+	}
+	return err
 }
 
 // now returns store time, which in a cluster another leader may have moved on.

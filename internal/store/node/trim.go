@@ -56,20 +56,23 @@ func (n *Node) trim(ctx context.Context, r backend.TrimRequest) ([]backend.Trimm
 		if t.Overruns != "" {
 			n.loggerFor(ctx).Warn("the store is at its size cap, and removes records that a job has not processed", "stream", t.Stream, "job", t.Overruns)
 		}
-		err = n.trimStream(ctx, t)
+		if t.OverrunsConsumer != "" {
+			n.loggerFor(ctx).Warn("the store is at its size cap, and removes records that a consumer has not committed", "stream", t.Stream, "consumer", t.OverrunsConsumer)
+		}
+		err = n.trimStream(ctx, t, t.Overruns != "" || t.OverrunsConsumer != "")
 	}
 	return plan, err
 }
 
 // trimStream sends a command for each page. One that takes nothing has met a new floor.
-func (n *Node) trimStream(ctx context.Context, t backend.Trimmed) error {
+func (n *Node) trimStream(ctx context.Context, t backend.Trimmed, force bool) error {
 	for previous := t.To; ; {
 		first := n.machine.Stream(t.Stream).First
 		if first >= t.To || first == previous {
 			return nil
 		}
 		previous = first
-		err := n.submit(ctx, fsm.Command{Trim: &fsm.Trim{Stream: t.Stream, Before: t.To, Force: t.Overruns != ""}})
+		err := n.submit(ctx, fsm.Command{Trim: &fsm.Trim{Stream: t.Stream, Before: t.To, Force: force, Created: t.Created}})
 		if err == nil && n.cluster != nil {
 			err = n.cluster.CatchUp(ctx)
 		}
@@ -85,12 +88,20 @@ type trimming struct {
 	machine *fsm.Machine
 	stream  backend.Stream
 	floor   int64
-	job     string // that sets the floor
+	job     string            // that sets the floor
+	slowest *backend.Consumer // once there is a page
 	page    []backend.BlockRef
 }
 
 // oldest returns the first block that the plan leaves, if there is one.
 func (t *trimming) oldest() (_ backend.BlockRef, found bool, err error) {
+	if t.slowest == nil {
+		slowest, err := t.machine.SlowestConsumer(t.Stream)
+		if err != nil {
+			return backend.BlockRef{}, false, err
+		}
+		t.slowest = &slowest
+	}
 	if len(t.page) == 0 && t.To < t.stream.Next {
 		// Most plans take few blocks, so pages grow with what has been taken.
 		t.page, err = t.machine.Blocks(backend.BlockQuery{Stream: t.Stream, Offset: t.To, Limit: int(min(t.Blocks, 1<<20)) + 2})
@@ -108,18 +119,30 @@ func (t *trimming) take() (storedBytes uint64) {
 	if b.Time > t.floor {
 		t.HeldBy, t.Overruns = "", t.job
 	}
+	if b.End() > t.slowest.Offset {
+		t.HeldByConsumer, t.OverrunsConsumer = "", t.slowest.Name
+	}
 	return uint64(b.StoredBytes)
+}
+
+func (t *trimming) isNeeded(b backend.BlockRef) bool {
+	return b.Time > t.floor || b.End() > t.slowest.Offset
 }
 
 // retain takes the blocks up to a time, and those beyond a size, above the floor.
 func (t *trimming) retain(through int64, keepBytes uint64) error {
 	for t.stream.FirstTime <= through || keepBytes > 0 && t.stream.StoredBytes > keepBytes {
 		b, found, err := t.oldest()
-		if !found || b.Time > through && (keepBytes == 0 || t.stream.StoredBytes-t.Bytes <= keepBytes) {
+		if !found || b.Time > through && (keepBytes == 0 || t.stream.StoredBytes <= keepBytes+t.Bytes) {
 			return err
 		}
 		if b.Time > t.floor {
 			t.HeldBy = t.job
+		}
+		if b.End() > t.slowest.Offset {
+			t.HeldByConsumer = t.slowest.Name
+		}
+		if t.isNeeded(b) {
 			break
 		}
 		t.take()
@@ -128,7 +151,7 @@ func (t *trimming) retain(through int64, keepBytes uint64) error {
 }
 
 // planTrims returns the streams from which r removes something, or would if no
-// job held it back.
+// job or consumer held it back.
 func (n *Node) planTrims(ctx context.Context, r backend.TrimRequest) ([]backend.Trimmed, error) {
 	for {
 		_, _, changed := n.machine.Snapshot(nil)
@@ -148,7 +171,7 @@ func (n *Node) tryPlan(r backend.TrimRequest) (plan []backend.Trimmed, err error
 	jobs := n.machine.Jobs()
 	total, maxBytes := uint64(0), *cmp.Or(r.MaxBytes, new(n.machine.Header().MaxBytes))
 	for _, s := range n.machine.Streams() {
-		t := &trimming{Trimmed: backend.Trimmed{Stream: s.Name, To: s.First}, machine: n.machine, stream: s}
+		t := &trimming{Trimmed: backend.Trimmed{Stream: s.Name, To: s.First, Created: s.Created}, machine: n.machine, stream: s}
 		t.floor, t.job = fsm.Floor(jobs, s.Name)
 		if covers(r, s) {
 			retention := *cmp.Or(r.Retention, &s.Retention)
@@ -160,7 +183,7 @@ func (n *Node) tryPlan(r backend.TrimRequest) (plan []backend.Trimmed, err error
 				return nil, err
 			}
 		}
-		all, total = append(all, t), total+s.StoredBytes-t.Bytes
+		all, total = append(all, t), total+s.StoredBytes-min(t.Bytes, s.StoredBytes)
 	}
 	for maxBytes > 0 && total > maxBytes {
 		victim, err := nextUnderCap(all)
@@ -169,17 +192,17 @@ func (n *Node) tryPlan(r backend.TrimRequest) (plan []backend.Trimmed, err error
 		} else if victim == nil {
 			break
 		}
-		total -= victim.take()
+		total -= min(victim.take(), total) // a merge may have changed the sizes
 	}
 	for _, t := range all {
-		if t.Blocks > 0 || t.HeldBy != "" {
+		if t.Blocks > 0 || t.HeldBy != "" || t.HeldByConsumer != "" {
 			plan = append(plan, t.Trimmed)
 		}
 	}
 	return plan, nil
 }
 
-// nextUnderCap returns the stream with the oldest block that no job needs or, if
+// nextUnderCap returns the stream with the oldest block that no one needs or, if
 // there is none, with the oldest of all.
 func nextUnderCap(all []*trimming) (next *trimming, _ error) {
 	var least int64
@@ -189,7 +212,7 @@ func nextUnderCap(all []*trimming) (next *trimming, _ error) {
 			return nil, err
 		}
 		rank := b.Time
-		if b.Time <= t.floor {
+		if !t.isNeeded(b) {
 			rank -= clock.Never
 		}
 		if found && (next == nil || rank < least) {

@@ -38,7 +38,7 @@ func (r *rig) kept(n *Node, stream string) (letters string) {
 		check(r, err)
 		records, err := backend.SkipGaps.ReadBlock(r.Context(), n, stream, ref)
 		check(r, err)
-		for record := range records {
+		for _, record := range records.Values() {
 			letters += string(record[:1])
 		}
 	}

@@ -108,7 +108,7 @@ func readContents(n *Node) (c contents, err error) {
 			} else if err != nil {
 				return c, err
 			}
-			for record := range records {
+			for _, record := range records.Values() {
 				c.records[place] = append(c.records[place], string(record))
 			}
 		}

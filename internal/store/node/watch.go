@@ -5,8 +5,10 @@ import (
 	"time"
 
 	"github.com/weir/weir/internal/backend"
+	"github.com/weir/weir/internal/backend/jobs"
 	"github.com/weir/weir/internal/base/clock"
 	"github.com/weir/weir/internal/base/fault"
+	"github.com/weir/weir/internal/base/format"
 )
 
 // Watch implements backend.Backend.
@@ -19,9 +21,9 @@ func (n *Node) Watch(ctx context.Context, w backend.Watch) (backend.View, error)
 	if w.Until == 0 && w.Past == nil {
 		var err error
 		if now := n.now(); w.Seal && n.machine.Header().Sealed < now {
-			err = n.beforeReading(ctx, func(ctx context.Context) error { return n.seal(ctx, now) })
+			err = n.beforeReading(ctx, false, func(ctx context.Context) error { return n.seal(ctx, now) })
 		}
-		view, _ := n.view(w.Streams)
+		view, _ := n.view(w.Streams, w.Patterns...)
 		return view, err
 	}
 	if w.Until == 0 {
@@ -29,7 +31,7 @@ func (n *Node) Watch(ctx context.Context, w backend.Watch) (backend.View, error)
 	}
 	defer n.registry.park(w)()
 	for sealing := false; ; {
-		view, changed := n.view(w.Streams)
+		view, changed := n.view(w.Streams, w.Patterns...)
 		role, roleChanged := n.role()
 		var err error
 		switch {
@@ -37,6 +39,10 @@ func (n *Node) Watch(ctx context.Context, w backend.Watch) (backend.View, error)
 			err = fault.ErrNotLeader
 		case sees(w, view) || view.Now >= w.Until && (!w.Seal || view.Header.Sealed >= w.Until):
 			return view, nil
+		case view.Now < w.Until && w.Tail && n.cluster == nil:
+			if view.Tail, err = n.awaitTail(ctx, w, changed); view.Tail != nil {
+				return view, nil
+			}
 		case view.Now < w.Until:
 			err = n.sleep(ctx, w.Until, changed, roleChanged)
 		case sealing: // the leader's clock is behind this one, or its seal is still on the way
@@ -51,8 +57,8 @@ func (n *Node) Watch(ctx context.Context, w backend.Watch) (backend.View, error)
 	}
 }
 
-func (n *Node) view(streams []string) (view backend.View, changed <-chan struct{}) {
-	view.Header, view.Streams, changed = n.machine.Snapshot(streams)
+func (n *Node) view(streams []string, patterns ...string) (view backend.View, changed <-chan struct{}) {
+	view.Header, view.Streams, changed = n.machine.Snapshot(streams, patterns...)
 	view.Now, view.Replicated, view.Provisional = n.now(), n.cluster != nil, n.provisional
 	return view, changed
 }
@@ -63,7 +69,14 @@ func sees(w backend.Watch, view backend.View) bool {
 			return true
 		}
 	}
-	return false
+	if w.Past != nil && len(w.Patterns) > 0 {
+		for name, s := range view.Streams {
+			if _, known := w.Past[name]; !known && s.Next > 0 && jobs.Matches(w.Patterns, name) {
+				return true
+			}
+		}
+	}
+	return w.Removal != nil && *w.Removal != view.Header.Removal
 }
 
 // seal goes through the generator's queue, behind every block that it covers.
@@ -78,7 +91,7 @@ func (n *Node) seal(ctx context.Context, t int64) error {
 }
 
 // sleep returns by store time until, or sooner.
-func (n *Node) sleep(ctx context.Context, until int64, changed, roleChanged <-chan struct{}) error {
+func (n *Node) sleep(ctx context.Context, until int64, changed, orElse <-chan struct{}) error {
 	var rung <-chan struct{}
 	if until != clock.Never {
 		var cancel func()
@@ -88,7 +101,7 @@ func (n *Node) sleep(ctx context.Context, until int64, changed, roleChanged <-ch
 	select {
 	case <-rung:
 	case <-changed:
-	case <-roleChanged:
+	case <-orElse:
 	case <-n.db.Failed():
 		return n.Err()
 	case <-n.stopped.Done():
@@ -101,7 +114,7 @@ func (n *Node) sleep(ctx context.Context, until int64, changed, roleChanged <-ch
 
 // Settle implements backend.Backend.
 func (n *Node) Settle(ctx context.Context, s backend.Settling) error {
-	return n.beforeReading(ctx, func(ctx context.Context) error { return n.settle(ctx, s) })
+	return n.beforeReading(ctx, s.Whole, func(ctx context.Context) error { return n.settle(ctx, s) })
 }
 
 func (n *Node) settle(ctx context.Context, s backend.Settling) error {
@@ -115,7 +128,7 @@ func (n *Node) settle(ctx context.Context, s backend.Settling) error {
 		<-n.admission
 	}
 	due, open := n.generator.Due()
-	if !open || !s.Patient || n.options.Clock != nil || due-n.clock.Now() > time.Second.Milliseconds() {
+	if joins := n.Format() >= format.V2; joins || !open || !s.Patient || n.options.Clock != nil || due-n.clock.Now() > time.Second.Milliseconds() {
 		return n.generator.Flush(ctx, s.Streams...)
 	}
 	_, err := n.Watch(ctx, backend.Watch{Until: due, Seal: true})

@@ -3,9 +3,7 @@ package repair
 import (
 	"bytes"
 	"cmp"
-	"encoding/binary"
 	"errors"
-	"math"
 
 	"github.com/weir/weir/blocks"
 	"github.com/weir/weir/internal/backend"
@@ -40,9 +38,11 @@ type streamWalk struct {
 	stream backend.Stream
 
 	next  uint64 // the offset at which the next block should start
-	index uint64 // of the last block that has one
-	hole  error  // the damage since the last block
-	whole bool
+	index uint64 // of the last block that has one in order
+	// partition is the last one, if a block may join it, as one reference.
+	partition backend.BlockRef
+	hole      error // the damage since the last block
+	whole     bool
 	// found sums up the blocks as they are, and lost what a repair takes of them.
 	found, lost backend.Stream
 }
@@ -57,11 +57,11 @@ func (w *streamWalk) run() {
 			!bytes.Equal(k, table.In(table.Block, w.stream.Name).Number(ref.End())) {
 			return wrong("the block at offset %d is out of order", ref.Offset)
 		}
-		w.bridge(ref.Offset, cmp.Or(ref.Index, math.MaxUint64))
+		w.bridge(ref.Offset)
 		w.block(ref)
 		return nil
 	}, func(h kv.Hole) { w.hole = cmp.Or(w.hole, h.Damage) })
-	w.bridge(w.stream.Next, math.MaxUint64)
+	w.bridge(w.stream.Next)
 
 	s, f := w.stream, w.found
 	if w.whole && w.err == nil && (s.Blocks != f.Blocks || s.Bytes != f.Bytes || s.StoredBytes != f.StoredBytes ||
@@ -74,7 +74,7 @@ func (w *streamWalk) run() {
 }
 
 // bridge deals with any places of blocks that are missing before an offset.
-func (w *streamWalk) bridge(offset, index uint64) {
+func (w *streamWalk) bridge(offset uint64) {
 	damage, at := w.hole, backend.Fault{Place: backend.Place{Stream: w.stream.Name}, Remedy: backend.Rebuild}
 	w.hole = nil
 	if w.err != nil {
@@ -82,7 +82,7 @@ func (w *streamWalk) bridge(offset, index uint64) {
 	}
 	if offset > w.next {
 		damage, at.Offset, at.Records = cmp.Or(damage, wrong("some blocks are missing from it")), w.next, offset-w.next
-		refs, err := w.deriveRefs(offset, index)
+		refs, err := w.deriveRefs(offset)
 		if errors.Is(err, fault.ErrCorrupt) {
 			at.Remedy, w.next, w.whole = backend.NoRemedy, offset, false
 		} else {
@@ -99,7 +99,12 @@ func (w *streamWalk) block(ref backend.BlockRef) {
 	name, f := w.stream.Name, w.findings
 	place := backend.Place{Stream: name, Offset: ref.Offset, Records: uint64(ref.Records), Time: ref.Time}
 	timeKey := table.In(table.Time, name).Number(uint64(ref.Time)).Number(ref.Offset)
-	w.next, w.index = ref.End(), cmp.Or(ref.Index, w.index)
+	if w.next = ref.End(); !ref.Rewritten {
+		w.index = cmp.Or(ref.Index, w.index)
+	}
+	if !w.partition.Join(ref) {
+		w.partition = ref
+	}
 	w.found.FirstTime, w.found.LastTime = cmp.Or(w.found.FirstTime, ref.Time), ref.Time
 	w.found.Blocks++
 	w.found.Bytes += uint64(ref.Bytes)
@@ -142,18 +147,14 @@ func (s *survey) copyPayload(stream string, ref backend.BlockRef, out *kv.Loader
 		if err != nil {
 			return err
 		}
-		if (c.Put == nil || c.Put.Stream != stream) && (c.Stage == nil || c.Stage.Stream != stream) {
+		if c.BlockStream() != stream {
 			return wrong("log index %d holds no block of this stream", ref.Index)
 		}
 		block, err := blocks.Decode(c.Block)
 		if err != nil {
 			return err
 		}
-		records := 0
-		for range ref.Kept(block) {
-			records++
-		}
-		if records != ref.Records {
+		if records := ref.Kept(block).Len(); records != ref.Records {
 			return wrong("the block has %d records and should have %d", records, ref.Records)
 		}
 		out.Set(table.PayloadKey(ref.Index), payload)
@@ -164,53 +165,4 @@ func (s *survey) copyPayload(stream string, ref backend.BlockRef, out *kv.Loader
 		err = wrong("the block at log index %d is missing", ref.Index)
 	}
 	return err
-}
-
-// deriveRefs rebuilds the places of the blocks up to an offset. The index by time
-// has their times and offsets, and the kept commands before a log index have the
-// rest. Unless the two agree block for block, records could get wrong offsets.
-func (w *streamWalk) deriveRefs(end, endIndex uint64) ([]backend.BlockRef, error) {
-	var refs []backend.BlockRef
-	byTime := table.In(table.Time, w.stream.Name)
-	err := w.db.Scan(byTime.Number(uint64(w.found.LastTime)).Number(w.next), byTime.End(), func(k, _ []byte) (bool, error) {
-		offset := table.IndexOf(k)
-		if offset >= w.next && offset < end {
-			refs = append(refs, backend.BlockRef{Time: int64(binary.BigEndian.Uint64(k[len(byTime):])), Offset: offset})
-		}
-		return offset < end, nil
-	})
-	if err != nil {
-		return nil, err
-	}
-	disagree, next, matched := wrong("the blocks do not match the index by time"), w.next, 0
-	err = w.db.Scan(table.KeptKey(w.index+1), table.KeptKey(endIndex), func(k, _ []byte) (bool, error) {
-		payload, _, err := w.db.Get(table.PayloadKey(table.IndexOf(k)))
-		if err != nil {
-			return false, err
-		}
-		c, err := fsm.DecodeCommand(payload)
-		switch {
-		case err != nil:
-			return false, err
-		case c.Stage != nil && c.Stage.Stream == w.stream.Name: // its place does not follow from its index
-			return false, disagree
-		case c.Put == nil || c.Put.Stream != w.stream.Name:
-			return true, w.ctx.Err()
-		case matched == len(refs) || refs[matched].Offset != next:
-			return false, disagree
-		}
-		ref := &refs[matched]
-		ref.Index, ref.Bytes, ref.StoredBytes = table.IndexOf(k), c.Put.Bytes, len(payload)
-		for _, run := range c.Put.Runs {
-			ref.Records += run.Appends * run.Records
-		}
-		if ref.Records > 0 {
-			next, matched = ref.End(), matched+1
-		}
-		return true, nil
-	})
-	if err != nil || matched != len(refs) || next != end {
-		return nil, cmp.Or(err, disagree)
-	}
-	return refs, nil
 }

@@ -87,7 +87,7 @@ func (r *logReplay) loadPositions(db *kv.DB) error {
 		r.stream(s.Name)
 	}
 	err = cmp.Or(err, eachWriter(db, func(stream string, w fsm.Writer, appends uint64) {
-		if w == r.writer {
+		if w == r.writer && stream != "" {
 			r.stream(stream).reached = appends
 		}
 	}))

@@ -76,10 +76,8 @@ func (s *logStore) add(w fsm.Writer, e datadir.Append) error {
 	}
 	b.put.AddAppend(len(e.Records), e.Claim)
 	s.bytes += 1 + len(e.Claim.Producer) + len(e.Claim.Source) + len(e.Claim.From) + len(e.Claim.To)
-	for _, record := range e.Records {
-		b.records.Add(record)
-		s.bytes += 1 + len(record)
-	}
+	s.bytes += len(e.Records) + int(e.RecordBytes())
+	e.AddTo(&b.records)
 	return nil
 }
 
@@ -98,7 +96,7 @@ func (s *logStore) flushAll() error {
 	var commands []fsm.Command
 	for _, stream := range slices.Sorted(maps.Keys(s.open)) {
 		b := s.open[stream]
-		b.put.Bytes = b.records.Bytes()
+		b.put.Bytes, b.put.Contents = b.records.Bytes(), backend.Summarize(b.records.Block())
 		commands = append(commands, fsm.Command{Put: &b.put, Stamp: s.stamp(), Block: b.records.Encode(nil, blocks.Auto)})
 	}
 	clear(s.open)

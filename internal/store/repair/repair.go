@@ -172,6 +172,7 @@ func (in *inspection) guessMarker() error {
 		return err
 	}
 	in.Marker = datadir.Marker{Version: datadir.StoreVersion, Node: rand.Text(), Applied: in.header.Applied, Generation: slices.Max(append(generations, 0))}
+	in.Marker.Purged = in.header.Purge // or the next Open would delete what this repair keeps
 	nodes := map[string]bool{}
 	err = eachWriter(in.db, func(_ string, w fsm.Writer, _ uint64) {
 		if slices.Contains(generations, w.Generation) {

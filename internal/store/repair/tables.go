@@ -55,6 +55,8 @@ func (s *survey) run() error {
 	s.copyTable(table.Leap, "the leaps of store time", decodes[backend.Leap])
 	s.copyTable(table.Producer, "the sequence numbers of producers", decodes[table.ProducerRow])
 	s.copyTable(table.Writer, "the positions of write-ahead logs", decodes[table.WriterRow])
+	s.copyTable(table.Consumer, "the offsets of consumers", decodes[backend.Consumer])
+	s.copyTable(table.Erasure, "the record of erasures", decodes[backend.Erasure])
 	// Between the two, the tables are half replaced, and Open does that again.
 	if _, arrived, _ := s.db.Get(table.In(table.Arrived)); !arrived {
 		s.streams()

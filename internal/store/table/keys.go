@@ -10,7 +10,8 @@ import "encoding/binary"
 const (
 	Time     = 'b' // stream, time, offset → nothing: finds a block by time
 	Cursor   = 'c' // stream, source → cursor
-	Staged   = 'g' // job, ordinal → StagedRow
+	Erasure  = 'e' // ID → Erasure
+	Staged   = 'g' // job or '#' and node, ordinal → StagedRow
 	Header   = 'h' // → header
 	Job      = 'j' // job → jobs.Record
 	Kept     = 'k' // log index → nothing: a block refers to that payload
@@ -20,7 +21,8 @@ const (
 	Payload  = 'p' // log index → command, if kept or in a replicated log
 	Producer = 'q' // stream, producer → ProducerRow
 	State    = 's' // job, operator, key → value
-	Writer   = 'w' // stream, node → WriterRow
+	Consumer = 'u' // stream, consumer → Consumer
+	Writer   = 'w' // stream or "" for transactions, node → WriterRow
 	Incoming = 'x' // key → value, of another node's tables on their way here
 	Arrived  = 'y' // → nothing: the incoming tables are whole
 	Member   = 'M' // → the replicated log's note that this node is in a cluster
@@ -28,8 +30,8 @@ const (
 
 // Replicated are the same on all nodes. So are the payloads that are kept.
 var Replicated = []byte{
-	Time, Cursor, Staged, Header, Job, Kept,
-	Leap, Stream, Block, Producer, State, Writer,
+	Time, Cursor, Erasure, Staged, Header, Job, Kept,
+	Leap, Stream, Block, Producer, State, Consumer, Writer,
 }
 
 // A Key is not changed by its methods, so a prefix can be used again.

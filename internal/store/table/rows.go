@@ -2,6 +2,7 @@ package table
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/weir/weir/internal/backend"
 	"github.com/weir/weir/internal/backend/jobs"
@@ -16,6 +17,31 @@ type WriterRow struct {
 	Applied    uint64 `cbor:"2,keyasint"`
 	// Verdicts are those of the last Put, for a writer that missed the answer.
 	Verdicts []Verdict `cbor:"3,keyasint,omitempty"`
+	// Answers take their place in format version 2, and cover all that the writer may have missed.
+	Answers []Answer `cbor:"4,keyasint,omitempty"`
+}
+
+// An Answer is the outcome of the Put that ends at the position Through, or of the
+// transaction with that number.
+type Answer struct {
+	Through  uint64          `cbor:"1,keyasint"`
+	Index    uint64          `cbor:"2,keyasint"`
+	Verdicts []Verdict       `cbor:"3,keyasint,omitempty"`
+	Receipt  backend.Receipt `cbor:"4,keyasint,omitzero"`
+}
+
+// Remember adds an answer, and forgets those that the writer has had.
+func (w *WriterRow) Remember(a Answer, answered uint64) {
+	w.Verdicts = nil
+	w.Answers = append(slices.DeleteFunc(w.Answers, func(old Answer) bool { return old.Through <= answered }), a)
+}
+
+// Recall returns an answer, which is zero if it is forgotten.
+func (w *WriterRow) Recall(through uint64) Answer {
+	if i := slices.IndexFunc(w.Answers, func(a Answer) bool { return a.Through == through }); i >= 0 {
+		return w.Answers[i]
+	}
+	return Answer{Verdicts: w.Verdicts}
 }
 
 // A ProducerRow is a producer's last append.
@@ -24,7 +50,7 @@ type ProducerRow struct {
 	SeenAge  int64  `cbor:"2,keyasint"`
 }
 
-// A StagedRow is a block, or a piece of state, that waits for its commit.
+// A StagedRow is a block, or a piece of state, that waits for its commit or transaction.
 type StagedRow struct {
 	Stream string           `cbor:"1,keyasint"`
 	Block  backend.BlockRef `cbor:"2,keyasint"`

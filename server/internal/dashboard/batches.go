@@ -110,12 +110,10 @@ func (d *dashboard) records(_ http.ResponseWriter, r *http.Request) (sample []re
 	if err != nil {
 		return nil, err
 	}
-	offset := refs[0].Offset
-	for data := range records {
+	for offset, data := range records.Values() {
 		if offset >= uint64(from) {
 			sample = append(sample, record{offset, len(data), visible(string(data), maxRecordBytes), len(data) > maxRecordBytes})
 		}
-		offset++
 		if len(sample) == sampleRecords {
 			break
 		}
