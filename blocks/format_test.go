@@ -83,7 +83,7 @@ func TestEveryFlipAndCutIsDamage(t *testing.T) {
 
 func TestNewerBlockIsNotDamage(t *testing.T) {
 	encoded := encode(None)
-	encoded[checksumSize]++
+	encoded[checksumSize] = formatVersion + 1
 	if _, err := Decode(resum(encoded)); !errors.Is(err, fault.ErrNewerFormat) {
 		t.Fatal(err)
 	}

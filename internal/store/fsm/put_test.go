@@ -18,7 +18,7 @@ func TestEveryOverlapIsSkippedAppendByAppend(t *testing.T) {
 		for from := range applied + 1 {
 			r := newRig(t)
 			r.do(put(200, 1, 1, appends[:applied]...))
-			expect.Equal(t, r.submit(put(400, 1, uint64(from+1), appends[from:]...)), Result{})
+			expect.Equal(t, r.submit(put(400, 1, uint64(from+1), appends[from:]...)).Refusal, nil)
 			r.wantWords("s", "a b c d e f g h i j")
 		}
 	}
@@ -63,7 +63,7 @@ func TestVerdictsAtApply(t *testing.T) {
 		}
 	}
 	r.wantWords("s", "a b c d e")
-	expect.Equal(t, r.position("f"), backend.Position{Sequence: 2, Cursor: []byte("2")})
+	expect.Equal(t, r.position("f"), backend.Position{Sequence: 2, Cursor: []byte("2"), Next: 5})
 }
 
 func TestIdleProducersExpireButDecidedAppendsStand(t *testing.T) {
@@ -80,7 +80,7 @@ func TestIdleProducersExpireButDecidedAppendsStand(t *testing.T) {
 	expect.Equal(t, r.position("").Sequence, 1)
 
 	r.do(Command{Seal: now + 1}, Command{Expire: &Expire{}})
-	expect.Equal(t, r.position("f"), backend.Position{Cursor: []byte("1")})
+	expect.Equal(t, r.position("f"), backend.Position{Cursor: []byte("1"), Next: 2})
 
 	acknowledged := put(now+200, 1, 3, numbered("c", 2))
 	acknowledged.Put.Decided = true
