@@ -68,11 +68,11 @@ func (t *transaction) put(p *Put) error {
 	if !p.Joins || len(t.result.Verdicts) < int(position-p.First) {
 		t.streams[p.Stream] = s
 	}
-	claims.save(t.batch, t.header.Age)
-	if block.Records == 0 {
-		return nil
+	if block.Records > 0 {
+		err = t.keepBlock(p, block)
 	}
-	return t.keepBlock(p, block)
+	claims.save(t.batch, t.header.Age) // which the block has moved on
+	return err
 }
 
 func (t *transaction) judge(claims *pendingClaims, claim backend.Claim, position, offset uint64, decided bool) (stored bool, err error) {
