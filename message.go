@@ -30,7 +30,7 @@ type Message struct {
 	// Time is its own time, or zero: in the years 0 to 9999, and read back in UTC.
 	Time time.Time
 	// Tombstone says that its key was deleted. It has no Data, and only readers of
-	// messages get it.
+	// messages get it, unless it HasPartition: to others, Kafka's is an empty record.
 	Tombstone bool
 	// Partition, if HasPartition, is the one that it had or is to get in Kafka.
 	HasPartition bool

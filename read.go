@@ -50,12 +50,12 @@ type ReadOptions struct {
 // If a failed or full disk keeps the store from showing them all, Read yields
 // those that it can, and then ErrFailed or ErrNoSpace.
 //
-// It leaves out tombstones and erased records, so offsets may skip.
+// It leaves out erased records and most tombstones (see [Message]), so offsets may skip.
 func (s *Store) Read(ctx context.Context, stream string, options ReadOptions) iter.Seq2[Record, error] {
 	return func(yield func(Record, error) bool) {
 		if !options.filter().IsZero() {
 			for m, err := range s.ReadMessages(ctx, stream, options) {
-				if !m.Tombstone && !yield(Record{Offset: m.Offset, Time: m.Stored, Data: m.Data}, err) {
+				if (*backend.Message)(&m).IsRecord() && !yield(Record{Offset: m.Offset, Time: m.Stored, Data: m.Data}, err) {
 					return
 				}
 			}

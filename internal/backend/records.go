@@ -18,8 +18,8 @@ type Records struct {
 	time   int64
 }
 
-// Values yields each record that has data, after its offset. So it leaves out
-// tombstones and erased records.
+// Values yields each record after its offset. It leaves out erased records, and
+// tombstones but for Kafka's; see Message.IsRecord.
 func (r Records) Values() iter.Seq2[uint64, []byte] {
 	return func(yield func(uint64, []byte) bool) {
 		offset := r.offset
@@ -33,7 +33,7 @@ func (r Records) Values() iter.Seq2[uint64, []byte] {
 			return
 		}
 		for record, meta := range r.block.WithMeta() {
-			if hasData(meta) && !yield(offset, record) {
+			if isRecord(meta) && !yield(offset, record) {
 				return
 			}
 			offset++

@@ -1,0 +1,28 @@
+package weir_test
+
+import (
+	"testing"
+
+	"github.com/weir/weir"
+)
+
+func TestKafkasTombstoneIsStillAnEmptyRecord(t *testing.T) {
+	store, key := open(t, t.TempDir(), weir.Options{}), []byte("k")
+	_, err := store.AppendMessages(t.Context(), "s",
+		weir.Message{Key: key, Tombstone: true}, weir.Message{Key: key, Tombstone: true, HasPartition: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, options := range []weir.ReadOptions{{}, {Key: key}} {
+		var got []weir.Record
+		for record, err := range store.Read(t.Context(), "s", options) {
+			if err != nil {
+				t.Fatal(err)
+			}
+			got = append(got, record)
+		}
+		if len(got) != 1 || got[0].Offset != 1 || len(got[0].Data) != 0 {
+			t.Errorf("with %+v, got %v, want an empty record at offset 1", options, got)
+		}
+	}
+}
