@@ -10,15 +10,17 @@ import (
 
 // An applier is the state machine as Raft sees it, on one goroutine.
 type applier struct {
-	machine *fsm.Machine
-	fail    func(error) error
-	err     error // once set, the machine has missed a command and must get no more
+	machine   *fsm.Machine
+	fail      func(error) error
+	committed func(last *raft.Log)
+	err       error // once set, the machine has missed a command and must get no more
 }
 
 func (a *applier) Apply(log *raft.Log) any { return a.ApplyBatch([]*raft.Log{log})[0] }
 
 // ApplyBatch gives an fsm.Result for each command that it has applied.
 func (a *applier) ApplyBatch(logs []*raft.Log) []any {
+	a.committed(logs[len(logs)-1])
 	responses := make([]any, len(logs))
 	var (
 		entries []fsm.Entry

@@ -154,7 +154,7 @@ func (m *member) startRaft() (err error) {
 		}
 	}()
 	m.client = m.newClient()
-	m.raft, err = raft.NewRaft(config, &applier{machine: m.Machine, fail: m.Fail}, m.storage, m.storage, snapshots{m}, transport)
+	m.raft, err = raft.NewRaft(config, &applier{machine: m.Machine, fail: m.Fail, committed: transport.committed}, m.storage, m.storage, snapshots{m}, transport)
 	started.Store(true)
 	return err
 }

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -49,6 +50,9 @@ func (t transport) AppendEntries(id raft.ServerID, to peer, request *raft.Append
 	err := t.NetworkTransport.AppendEntries(id, to, request, response)
 	l.measure(size, time.Since(start), err)
 	l.report(request.Term, committed-request.LeaderCommitIndex, err)
+	if err == nil && response.Success {
+		t.taken(id, to, *request)
+	}
 	return err
 }
 
@@ -65,8 +69,10 @@ func (t transport) InstallSnapshot(id raft.ServerID, to peer, request *raft.Inst
 type links struct {
 	raft.StreamLayer
 	log *slog.Logger
+	// commit is the last entry that is known to be committed, without its data.
+	commit atomic.Pointer[raft.Log]
 
-	mu sync.Mutex
+	mu sync.Mutex // taken before a link's
 	to map[peer]*link
 }
 
@@ -128,6 +134,7 @@ type link struct {
 	term        uint64
 	behindSince time.Time
 	warned      bool
+	announcer
 }
 
 // fit keeps the entries that pass in about a second, and always the first.

@@ -15,6 +15,9 @@ import (
 const (
 	clusterSize     = 3
 	replicatedShare = 120_000
+	// Each share takes its side about two seconds.
+	quorumLoneShare       = 2000
+	quorumConcurrentShare = 64_000
 )
 
 func (b *bench) cluster() {
@@ -27,6 +30,38 @@ func (b *bench) cluster() {
 }
 
 func (b *bench) clusterIngest() float64 {
+	return b.withCluster(func(leader, _ *weir.Store) float64 { return b.ingestRate(leader) })
+}
+
+func (b *bench) quorumLone() {
+	records := b.share(quorumLoneShare)
+	b.quorumAppends("lone appends", records, records, 1, func(records [][]byte, send func([]byte) error) {
+		for _, record := range records {
+			check(send(record))
+		}
+	})
+}
+
+func (b *bench) quorumConcurrent() {
+	b.quorumAppends("64 goroutines, each appending one record and waiting,", b.share(quorumConcurrentShare), b.share(syncedShare), 10, sendAll)
+}
+
+// quorumAppends writes to each side's leader.
+func (b *bench) quorumAppends(work string, ours, theirs [][]byte, atLeast float64, drive func([][]byte, func([]byte) error)) {
+	m := b.interleave(func() float64 {
+		return b.withCluster(func(store, _ *weir.Store) float64 {
+			elapsed := b.profiled(func() { drive(ours, func(record []byte) error { return store.Append(b.ctx, stream, record) }) })
+			b.readAll(store).requireSet("weir", ours)
+			return float64(len(ours)) / elapsed
+		})
+	}, func() float64 { return b.jetStreamAppends(clusterSize, theirs, drive) })
+	b.print(row{
+		work: over(work+" on 3 nodes, quorum ack", ours), peer: over("JetStream, 3 replicas, sync always", theirs),
+		unit: slowRate, ours: m[0], theirs: m[1], atLeast: atLeast,
+	})
+}
+
+func (b *bench) withCluster(use func(leader, other *weir.Store) float64) float64 {
 	root, addrs := b.newDir(), freeAddrs(clusterSize)
 	defer os.RemoveAll(root)
 	var stores []*weir.Store
@@ -39,7 +74,8 @@ func (b *bench) clusterIngest() float64 {
 		defer closeStore(store)
 		stores = append(stores, store)
 	}
-	return b.ingestRate(b.awaitLeader(stores))
+	leader := b.awaitLeader(stores)
+	return use(leader, stores[(slices.Index(stores, leader)+1)%len(stores)])
 }
 
 // awaitLeader returns the leader once every node sees the whole cluster.

@@ -65,18 +65,7 @@ func (b *bench) concurrent() {
 		})
 		b.readAll(store).requireSet("weir", many)
 		return float64(len(many)) / elapsed
-	}, func() float64 {
-		return b.withJetStream(1, true, func(j *jet) float64 {
-			elapsed := timed(func() {
-				sendAll(few, func(record []byte) error {
-					_, err := j.client.Publish(j.ctx, stream, record)
-					return err
-				})
-			})
-			j.consume().requireSet("JetStream", few)
-			return float64(len(few)) / elapsed
-		})
-	})
+	}, func() float64 { return b.jetStreamAppends(1, few, sendAll) })
 	b.print(row{work: over("64 goroutines, each appending one record and waiting", many), peer: over("JetStream, sync always", few), unit: rate, ours: m[0], theirs: m[1], atLeast: 15})
 }
 

@@ -145,6 +145,20 @@ func (b *bench) jetStreamIngest(records [][]byte, perMessage, replicas int, sync
 	}
 }
 
+// jetStreamAppends has drive publish each record and wait for its synced ack.
+func (b *bench) jetStreamAppends(replicas int, records [][]byte, drive func([][]byte, func([]byte) error)) float64 {
+	return b.withJetStream(replicas, true, func(j *jet) float64 {
+		elapsed := timed(func() {
+			drive(records, func(record []byte) error {
+				_, err := j.client.Publish(j.ctx, stream, record)
+				return err
+			})
+		})
+		j.consume().requireSet("JetStream", records)
+		return float64(len(records)) / elapsed
+	})
+}
+
 const startTimeout = time.Minute
 
 func eventually(ctx context.Context, what string, holds func() bool) {

@@ -12,7 +12,7 @@ func TestMain(m *testing.M) {
 }
 
 func TestAnswersAgree(t *testing.T) {
-	names := []string{"replay", "replay-batches", "replay-go", "bulk", "concurrent", "lone", "read", "written", "cores", "ads", "keys"}
+	names := []string{"replay", "replay-batches", "replay-go", "bulk", "concurrent", "lone", "read", "follow", "written", "cores", "ads", "keys"}
 	var table strings.Builder
 	o := options{megabytes: 0.3, runs: 1, sparkRuns: 1, only: "^(" + strings.Join(names, "|") + ")$"}
 	if err := compare(t.Context(), o, &table); err != nil {

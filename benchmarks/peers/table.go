@@ -13,11 +13,12 @@ type unit struct {
 
 var (
 	seconds      = unit{format: "%.2f s", scale: 1}
-	milliseconds = unit{format: "%.1f ms", scale: 1e3}
+	milliseconds = unit{format: "%.2f ms", scale: 1e3}
 	microseconds = unit{format: "%.0f µs", scale: 1e6}
 	megabytes    = unit{format: "%.0f MB", scale: 1e-6}
 	kilobytes    = unit{format: "%.0f kB", scale: 1e-3}
 	number       = unit{format: "%.3f", scale: 1}
+	slowRate     = unit{format: "%.0f records/s", scale: 1, higherIsBetter: true}
 	rate         = unit{format: "%.1fk records/s", scale: 1e-3, higherIsBetter: true}
 )
 

@@ -1,0 +1,106 @@
+package weir_test
+
+import (
+	"bytes"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/weir/weir"
+	"github.com/weir/weir/blocks"
+	"github.com/weir/weir/internal/testkit/expect"
+)
+
+func filesWith(t *testing.T, dir, text string) (paths []string) {
+	check(t, filepath.WalkDir(dir, func(path string, _ fs.DirEntry, _ error) error {
+		if data, _ := os.ReadFile(path); bytes.Contains(data, []byte(text)) {
+			paths = append(paths, path)
+		}
+		return nil
+	}))
+	return paths
+}
+
+func TestEraseLeavesNoBytesAndKeepsOtherOffsets(t *testing.T) {
+	ctx, dir, copies := t.Context(), t.TempDir(), t.TempDir()
+	store := open(t, dir, weir.Options{Codec: blocks.None})
+	secret := keyed("secret-key", "secret-data"+strings.Repeat(".", 5000))
+	secret.Headers = []weir.Header{{Name: "h", Value: []byte("secret-header")}}
+	appendMessages(t, store, keyed("k", "a"), secret, keyed("k", "b"))
+	_, err := store.Backup(ctx, copies)
+	check(t, err)
+	appendMessages(t, store, keyed("secret-key", "secret-small"), keyed("k", "c"))
+	before := readMessages(t, store, weir.ReadOptions{Key: []byte("k")})
+	appendMessages(t, store, weir.Message{Key: secret.Key, Tombstone: true}) // only in the write-ahead log
+	leftover := filepath.Join(dir, "lost+found", "20260101T000000.000Z")
+	check(t, os.MkdirAll(leftover, 0o700))
+	check(t, os.WriteFile(filepath.Join(leftover, "000001.sst"), secret.Data, 0o600))
+
+	for _, dryRun := range []bool{true, false} {
+		if len(filesWith(t, dir, "secret-")) < 3 {
+			t.Fatal("the search finds too little to show anything")
+		}
+		done, err := store.Erase(ctx, "s", weir.EraseOptions{Key: secret.Key, DryRun: dryRun})
+		check(t, err)
+		expect.Equal(t, done, weir.Erasure{Stream: "s", Time: done.Time, By: "key", Records: 3, Within: weir.OffsetRange{Start: 1, End: 6}})
+	}
+	expect.Equal(t, filesWith(t, dir, "secret-"), nil)
+	expect.Equal(t, readMessages(t, store, weir.ReadOptions{}), before)
+	expect.Equal(t, appendMessages(t, store, keyed("k", "d")), 6)
+
+	_, err = store.Backup(ctx, copies)
+	check(t, err)
+	expect.Equal(t, filesWith(t, copies, "secret-"), nil)
+	restored := filepath.Join(t.TempDir(), "restored")
+	check(t, weir.Restore(ctx, copies, restored))
+	store = open(t, restored, weir.Options{})
+	wantWords(t, store, weir.ReadOptions{}, "a b c d")
+	recorded, err := store.Erasures(ctx, "s")
+	check(t, err)
+	expect.Equal(t, len(recorded), 1)
+}
+
+func TestEraseByOffsetsAndPredicate(t *testing.T) {
+	eitherWay(t, weir.Options{}, func(t *testing.T, store *weir.Store) {
+		check(t, store.Append(t.Context(), "s", records("a b c d ee ff")...))
+		erase := func(options weir.EraseOptions, want error, left string) {
+			t.Helper()
+			_, err := store.Erase(t.Context(), "s", options)
+			wantErr(t, err, want)
+			wantWords(t, store, weir.ReadOptions{}, left)
+		}
+		erase(weir.EraseOptions{}, weir.ErrInvalid, "a b c d ee ff")
+		erase(weir.EraseOptions{Offsets: []weir.OffsetRange{{Start: 0, End: 1}, {Start: 2, End: 4}}}, nil, "b ee ff")
+		erase(weir.EraseOptions{Offsets: []weir.OffsetRange{{End: 5}}, Match: func(m weir.Message) bool { return len(m.Data) != 1 }}, nil, "b ff")
+		stats, err := store.Stats(t.Context())
+		check(t, err)
+		expect.Equal(t, stats.Streams[0].Erased, 4)
+	})
+}
+
+func TestRemovedStreamStartsAfresh(t *testing.T) {
+	ctx, dir, copies := t.Context(), t.TempDir(), t.TempDir()
+	store := open(t, dir, weir.Options{})
+	first := weir.Entry{Stream: "s", Records: records("a b"), Producer: "p", Sequence: 1, Source: "f", Cursor: []byte("1")}
+	_, err := store.AppendEntry(ctx, first)
+	check(t, err)
+	check(t, store.SetRetention(ctx, "s", weir.Retention{MaxAge: time.Hour}))
+	c := openConsumer(t, store, "c", weir.ConsumerOptions{FromEnd: true})
+	_, err = store.Backup(ctx, copies)
+	check(t, err)
+	check(t, store.RemoveStream(ctx, "s"))
+	wantErr(t, store.RemoveStream(ctx, "s"), weir.ErrNotFound)
+
+	first.Records = records("c d e")
+	_, err = store.AppendEntry(ctx, expecting(0, first))
+	check(t, err)
+	wantErr(t, commit(t, c, 3), weir.ErrFenced)
+	expect.Equal(t, unread(t, openConsumer(t, store, "c", weir.ConsumerOptions{})), "c d e")
+	_, err = store.Backup(ctx, copies)
+	check(t, err)
+	check(t, store.Close())
+	wantWords(t, open(t, dir, weir.Options{}), weir.ReadOptions{}, "c d e")
+}
