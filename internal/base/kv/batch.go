@@ -2,6 +2,7 @@ package kv
 
 import (
 	"bytes"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2"
 
@@ -85,6 +86,9 @@ func (b *Batch) Commit(sync bool) error {
 	b.pebble = nil // Pebble may be using it for ever if it fails
 	if !batch.Empty() {
 		db.written.Store(true)
+	}
+	if delay := db.pacer.delay(batch.Len()); delay > 0 {
+		time.Sleep(delay)
 	}
 	return db.health.write(func() error {
 		options := pebble.NoSync

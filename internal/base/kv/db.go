@@ -1,6 +1,7 @@
 package kv
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"sync"
@@ -27,6 +28,7 @@ type DB struct {
 	written   atomic.Bool
 	thorough  atomic.Int32 // counts such calls of Reclaim
 	purging   atomic.Int32 // counts the calls of Purge that wait for blob files to be rewritten
+	pacer     pacer
 
 	mu        sync.Mutex
 	snapshots map[*Snapshot]struct{}
@@ -55,6 +57,7 @@ func openWith(dir string, base vfs.FS, o Options, prepare func(*DB, *pebble.Opti
 	h := newHealth(dir, o.Logger)
 	files := newFencedFS(disk.Retrying(base, o.Retry), h, o.Scratch)
 	db := &DB{files: files, health: h, scratch: o.Scratch || o.InMemory, overlay: o.InMemory, snapshots: map[*Snapshot]struct{}{}}
+	db.pacer.memTableBytes = cmp.Or(max(o.MemTableBytes, 0), memTableBytes)
 	err := h.write(func() (err error) {
 		options := pebbleOptions(files, h)
 		if err := prepare(db, options); err != nil {

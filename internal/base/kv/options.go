@@ -101,6 +101,12 @@ func (db *DB) adjust(o *pebble.Options, wanted Options) {
 		o.DisableAutomaticCompactions, o.DisableTableStats, o.L0StopWritesThreshold = true, true, math.MaxInt32
 	}
 	o.Experimental.ValueSeparationPolicy = func() pebble.ValueSeparationPolicy { return separation(db.garbageTarget()) }
+	o.CompactionConcurrencyRange = func() (lower, upper int) {
+		if db.pacer.waiting.Load() > 0 { // one for Purge, and one for the commits
+			return 2, 2
+		}
+		return 1, 1
+	}
 }
 
 type pebbleLogger struct{ health *health }

@@ -20,6 +20,8 @@ import (
 const (
 	logSuffix   = ".log"
 	bottomLevel = 6
+	// longestPause is the most time between two looks at what Purge waits for.
+	longestPause = 100 * time.Millisecond
 )
 
 // ScanKeys is Scan without fetching values, so it reads no blob file.
@@ -34,8 +36,8 @@ func (db *DB) ScanKeys(lower, upper []byte, visit func(key []byte) (more bool, e
 //
 // It waits for the snapshots that were taken before the last commit, and for the
 // reads that hold replaced files, so its caller must not be one of those. All
-// else goes on meanwhile. Close ends it with fault.ErrClosed. After an error or a
-// crash, a new call does what is left.
+// else goes on meanwhile, though commits are slowed if they leave it no room. Close
+// ends it with fault.ErrClosed. After an error or a crash, a new call does what is left.
 //
 // It compacts the range, and rewrites every blob file that has a dead value, of
 // whatever key: nothing records whose such a value was.
@@ -140,19 +142,62 @@ func (p purge) awaitSnapshots(ctx context.Context, start pebble.SeqNum) error {
 // call may not do. But each takes every entry down a level at least. That bound
 // ends the loop where newer entries look old, since Pebble has zeroed their numbers.
 func (p purge) compactToBottom(ctx context.Context, end pebble.SeqNum) error {
-	isOld := func(table pebble.SSTableInfo) bool { return table.SmallestSeqNum < end }
+	p.db.pacer.begin()
+	defer p.db.pacer.end()
 	for range bottomLevel {
-		levels, err := p.tables(ctx)
-		if err != nil || !slices.ContainsFunc(slices.Concat(levels[:bottomLevel]...), isOld) {
+		left, err := p.distanceToBottom(ctx, end)
+		if err != nil || left == 0 {
 			return err
 		}
-		// In one piece, it would also rewrite the tables in the gaps between its inputs.
-		const inPieces = true
-		if err := p.call(ctx, func() error { return p.db.pebble.Compact(ctx, p.lower, p.upper, inPieces) }); err != nil {
+		if err := p.compact(ctx, end, left); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// distanceToBottom sums the levels that the tables with entries from before end have yet to go down.
+func (p purge) distanceToBottom(ctx context.Context, end pebble.SeqNum) (distance int, err error) {
+	levels, err := p.tables(ctx)
+	for level, tables := range levels {
+		for _, table := range tables {
+			if table.SmallestSeqNum < end {
+				distance += bottomLevel - level
+			}
+		}
+	}
+	return distance, err
+}
+
+// compact calls Compact once, and tells the pacer of each new low in distanceToBottom.
+func (p purge) compact(ctx context.Context, end pebble.SeqNum, least int) error {
+	result := make(chan error, 1)
+	go func() {
+		// In one piece, it would also rewrite the tables in the gaps between its inputs.
+		const inPieces = true
+		// Pebble can panic in the background if a queued compaction is cancelled. So this
+		// call may outlive Purge. Close then waits for it, with no commits to hold it up.
+		result <- p.call(ctx, func() error {
+			return p.db.pebble.Compact(context.WithoutCancel(ctx), p.lower, p.upper, inPieces)
+		})
+	}()
+	for {
+		select {
+		case err := <-result:
+			return err
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(longestPause):
+		}
+		left, err := p.distanceToBottom(ctx, end)
+		if err != nil {
+			return err
+		}
+		if left < least {
+			least = left
+			p.db.pacer.noteProgress()
+		}
+	}
 }
 
 // rewritePinnedTables rewrites the bottom tables in which a snapshot has kept a
@@ -209,6 +254,8 @@ func (p purge) rewriteBlobs(ctx context.Context) error {
 	defer snapshot.Close()
 	p.db.purging.Add(1)
 	defer p.db.purging.Add(-1)
+	p.db.pacer.begin()
+	defer p.db.pacer.end()
 	// Pebble looks for such work at the end of each flush and compaction.
 	if err := p.flush(ctx); err != nil {
 		return err
@@ -216,24 +263,29 @@ func (p purge) rewriteBlobs(ctx context.Context) error {
 	// A file's first rewrite may have begun earlier, and so keep what has died since.
 	waiting := live.wasteful
 	for range 2 {
-		err := poll(ctx, func() (done bool, err error) {
-			if live, err = p.liveSet(ctx); err != nil {
-				return false, err
-			}
-			for _, name := range waiting {
-				if live.files[name] {
-					return false, nil
-				}
-			}
-			return true, nil
-		})
-		if err != nil {
+		if live, err = p.awaitReplacement(ctx, slices.Collect(maps.Values(waiting))); err != nil {
 			return err
 		}
 		maps.DeleteFunc(live.wasteful, func(id uint64, _ string) bool { return waiting[id] == "" })
 		waiting = live.wasteful
 	}
 	return nil
+}
+
+// awaitReplacement returns a version that uses none of the named files.
+func (p purge) awaitReplacement(ctx context.Context, names []string) (live liveSet, err error) {
+	err = poll(ctx, func() (done bool, err error) {
+		if live, err = p.liveSet(ctx); err != nil {
+			return false, err
+		}
+		before := len(names)
+		names = slices.DeleteFunc(names, func(name string) bool { return !live.files[name] })
+		if len(names) < before {
+			p.db.pacer.noteProgress()
+		}
+		return len(names) == 0, nil
+	})
+	return live, err
 }
 
 // awaitRemovals returns once each table and blob file that is in the directory now
@@ -397,7 +449,6 @@ func ask[T any](ctx context.Context, db *DB, call func() (T, error)) (T, error) 
 
 // poll waits for a state that Pebble has no call to wait for.
 func poll(ctx context.Context, reached func() (bool, error)) error {
-	const longestPause = 100 * time.Millisecond
 	for pause := time.Millisecond; ; pause = min(2*pause, longestPause) {
 		if done, err := reached(); done || err != nil {
 			return err

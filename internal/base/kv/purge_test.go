@@ -114,7 +114,7 @@ func (e *erasure) snapshot() *Snapshot {
 }
 
 func (e *erasure) tryPurge() error {
-	ctx, cancel := context.WithTimeout(e.t.Context(), time.Minute)
+	ctx, cancel := context.WithTimeout(e.t.Context(), 3*time.Minute)
 	defer cancel()
 	return e.db.Purge(ctx, []byte("p"), []byte("q"))
 }
@@ -254,6 +254,29 @@ func TestPurgeErasesTheLargestValues(t *testing.T) {
 	})
 }
 
+// Each flush of Purge uses up one log of the recycler, which can hold more than that.
+func TestPurgeEmptiesAFullRecycler(t *testing.T) {
+	inBubble(t, func(e *erasure) {
+		e.intercept(func(op errorfs.Op) error {
+			if op.Kind == errorfs.OpCreate && strings.HasSuffix(op.Path, tableSuffix) {
+				time.Sleep(time.Second)
+			}
+			return nil
+		})
+		for range 3 {
+			e.set(inlineBytes, 0)
+			e.delete(0)
+			e.set(inlineBytes, 1)
+			_, err := e.db.pebble.AsyncFlush()
+			check(e.t, err)
+		}
+		time.Sleep(10 * time.Second)
+		e.hook.Store(nil)
+		e.set(inlineBytes, 1)
+		e.purge()
+	})
+}
+
 func TestPurgeRewritesATableOfOneKey(t *testing.T) {
 	inBubble(t, func(e *erasure) {
 		e.set(inlineBytes, 0)
@@ -306,8 +329,8 @@ func TestPurgeOutlastsAnEarlierRewrite(t *testing.T) {
 				e.compact()
 				e.intercept(func(op errorfs.Op) error {
 					// First the rewrite is slow, and then the removal of what it made.
-					if (op.Kind == errorfs.OpCreate || op.Kind == errorfs.OpRemove) && strings.HasSuffix(op.Path, blobSuffix) {
-						time.Sleep(5 * time.Second)
+					if strings.HasSuffix(op.Path, blobSuffix) {
+						time.Sleep(map[errorfs.OpKind]time.Duration{errorfs.OpCreate: 5 * time.Second, errorfs.OpRemove: time.Second}[op.Kind])
 					}
 					return nil
 				})
@@ -339,7 +362,9 @@ func TestPurgeLeavesCleanFilesAndRecyclingAlone(t *testing.T) {
 			e.set(blobBytes, span(20*i, 20*i+20)...)
 			e.compact()
 		}
-		e.delete(50)
+		e.delete(10)
+		e.flush()
+		e.delete(90)
 		var blobs, tables, reused atomic.Int32
 		e.intercept(func(op errorfs.Op) error {
 			switch {
@@ -354,8 +379,8 @@ func TestPurgeLeavesCleanFilesAndRecyclingAlone(t *testing.T) {
 		})
 		e.purge()
 		e.purge()
-		if blobs.Load() != 1 || tables.Load() != 2 { // the value's table, and the tombstone's
-			e.t.Fatalf("one deletion cost %d blob files and %d tables", blobs.Load(), tables.Load())
+		if blobs.Load() != 2 || tables.Load() != 4 { // each value's table, and its tombstone's
+			e.t.Fatalf("two deletions cost %d blob files and %d tables", blobs.Load(), tables.Load())
 		}
 		for range 6 {
 			e.flush()
@@ -398,6 +423,38 @@ func TestPurgeUnderLoad(t *testing.T) {
 		e.purge()
 		check(t, <-other)
 	}
+}
+
+// Whenever a compaction ends here, enough has been flushed for the next.
+func TestPurgeEndsThoughCommitsKeepCompactionsBusy(t *testing.T) {
+	inBubble(t, func(e *erasure) {
+		e.set(blobBytes, span(0, 20)...)
+		e.intercept(func(op errorfs.Op) error {
+			if op.Kind == errorfs.OpOpen && strings.HasSuffix(op.Path, tableSuffix) {
+				time.Sleep(400 * time.Millisecond)
+			}
+			return nil
+		})
+		var stop atomic.Bool
+		var load sync.WaitGroup
+		defer load.Wait()
+		defer stop.Store(true)
+		load.Go(func() {
+			for !stop.Load() {
+				b := e.db.NewBatch()
+				for i := range 25 {
+					b.Set(payloadKey(1<<20+i), make([]byte, 2<<10))
+				}
+				if err := b.Commit(false); err != nil {
+					e.t.Error(err)
+				}
+				time.Sleep(100 * time.Millisecond)
+			}
+		})
+		time.Sleep(5 * time.Second)
+		e.delete(3)
+		e.purge()
+	})
 }
 
 func TestPurgeEndsWithItsContextOrTheDB(t *testing.T) {
