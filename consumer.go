@@ -71,9 +71,9 @@ func (c *Consumer) Read(ctx context.Context, options ReadOptions) iter.Seq2[Mess
 // Commit stores that the records before the offset next are dealt with: after a
 // message m, that is m.Offset+1. It does not go back, nor past the stream's end.
 //
-// Any entries are stored with it, all or none, as by [Store.AppendAll]. After an
-// error that leaves the outcome open, call it again with the same arguments: if the
-// first call took effect, the second is a duplicate.
+// Any entries are stored with it, all or none, as by [Store.AppendAll], and it
+// must then move the consumer. After an error that leaves the outcome open, call it again
+// with the same arguments: if the first call took effect, the second is a duplicate.
 func (c *Consumer) Commit(ctx context.Context, next uint64, entries ...Entry) (Receipt, error) {
 	return c.move(ctx, backend.CommitConsumer, next, entries)
 }

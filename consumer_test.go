@@ -1,11 +1,14 @@
 package weir_test
 
 import (
+	"context"
+	"errors"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/weir/weir"
+	"github.com/weir/weir/internal/backend"
 	"github.com/weir/weir/internal/testkit/expect"
 )
 
@@ -63,6 +66,22 @@ func TestConsumerResumesSeeksAndIsFenced(t *testing.T) {
 	})
 }
 
+var errAnswerLost = errors.New("the answer was lost")
+
+// A forgetful store loses the answer to the first transaction that appends.
+type forgetful struct {
+	backend.Backend
+	lost bool
+}
+
+func (f *forgetful) Transact(ctx context.Context, x backend.Transaction) (backend.Receipt, error) {
+	receipt, err := f.Backend.Transact(ctx, x)
+	if len(x.Entries) > 0 && !f.lost {
+		f.lost, err = true, errAnswerLost
+	}
+	return receipt, err
+}
+
 func TestCommitIsAtomicWithAnAppend(t *testing.T) {
 	store := open(t, t.TempDir(), weir.Options{})
 	check(t, store.Append(t.Context(), "s", records("a b")...))
@@ -70,12 +89,12 @@ func TestCommitIsAtomicWithAnAppend(t *testing.T) {
 	wantErr(t, commit(t, c, 1, expecting(7, entry("out", "x"))), weir.ErrOffset)
 	expect.Equal(t, openConsumer(t, store, "c", weir.ConsumerOptions{}).Offset(), 0)
 
-	c = openConsumer(t, store, "c", weir.ConsumerOptions{})
-	for _, want := range []weir.Receipt{{Offsets: []uint64{0}}, {Duplicate: true}} {
-		got, err := c.Commit(t.Context(), 1, entry("out", "A"))
-		check(t, err)
-		expect.Equal(t, got, want)
-	}
+	c = openConsumer(t, backend.As[weir.Store](&forgetful{Backend: backend.Of(store)}), "c", weir.ConsumerOptions{})
+	wantErr(t, commit(t, c, 1, entry("out", "A")), errAnswerLost)
+	got, err := c.Commit(t.Context(), 1, entry("out", "A"))
+	check(t, err)
+	expect.Equal(t, got, weir.Receipt{Duplicate: true})
+	wantErr(t, commit(t, c, 1, entry("out", "A")), weir.ErrInvalid)
 	out, err := read(t, store, "out", weir.ReadOptions{})
 	check(t, err)
 	expect.Equal(t, out, []string{"A"})

@@ -171,16 +171,8 @@ func (p purge) distanceToBottom(ctx context.Context, end pebble.SeqNum) (distanc
 
 // compact calls Compact once, and tells the pacer of each new low in distanceToBottom.
 func (p purge) compact(ctx context.Context, end pebble.SeqNum, least int) error {
-	result := make(chan error, 1)
-	go func() {
-		// In one piece, it would also rewrite the tables in the gaps between its inputs.
-		const inPieces = true
-		// Pebble can panic in the background if a queued compaction is cancelled. So this
-		// call may outlive Purge. Close then waits for it, with no commits to hold it up.
-		result <- p.call(ctx, func() error {
-			return p.db.pebble.Compact(context.WithoutCancel(ctx), p.lower, p.upper, inPieces)
-		})
-	}()
+	const inPieces = true // in one, it would also rewrite the tables in the gaps between its inputs
+	result := p.db.startCompaction(ctx, p.lower, p.upper, inPieces)
 	for {
 		select {
 		case err := <-result:

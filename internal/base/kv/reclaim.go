@@ -39,7 +39,12 @@ func (db *DB) Reclaim(ctx context.Context, lower, upper []byte, thorough bool) e
 		defer db.thorough.Add(-1)
 	}
 	db.written.Store(true)
-	err := db.health.write(func() error { return db.pebble.Compact(ctx, lower, upper, false) })
+	var err error
+	select {
+	case err = <-db.startCompaction(ctx, lower, upper, false):
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 	// Pebble has no call that waits for its rewrites, or for the removal of files.
 	const pause, quietLooks = 10 * time.Millisecond, 3
 	for quiet := 0; thorough && err == nil && quiet < quietLooks; quiet++ {
@@ -54,6 +59,19 @@ func (db *DB) Reclaim(ctx context.Context, lower, upper []byte, thorough bool) e
 		}
 	}
 	return describe(db.health.dir, err)
+}
+
+// startCompaction may outlast ctx, and Close then waits for it: Pebble can panic in the
+// background if a queued compaction is cancelled.
+func (db *DB) startCompaction(ctx context.Context, lower, upper []byte, inPieces bool) <-chan error {
+	result := make(chan error, 1)
+	go func() {
+		_, err := ask(ctx, db, func() (struct{}, error) {
+			return struct{}{}, db.pebble.Compact(context.WithoutCancel(ctx), lower, upper, inPieces)
+		})
+		result <- err
+	}()
+	return result
 }
 
 // EstimateBytes returns about how much of the disk [lower, upper) takes. It

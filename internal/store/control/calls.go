@@ -217,7 +217,7 @@ func (c *client) Transact(ctx context.Context, t backend.Transaction) (backend.R
 		packed.Entries = append(packed.Entries, pack(e))
 	}
 	numbered := slices.ContainsFunc(t.Entries, func(e backend.Entry) bool { return e.Claim.Producer != "" })
-	if len(t.Entries) > 0 && !numbered && (t.Move == nil || t.Move.From == t.Move.To.Offset) {
+	if len(t.Entries) > 0 && !numbered && t.Move == nil {
 		doubt = "the records may or may not be stored"
 	}
 	return transactMethod.askLater(ctx, c, packed, doubt)

@@ -35,8 +35,10 @@ func (t *transaction) judgeMove(m *backend.Move, withAppends bool) (c backend.Co
 	case to.Offset < c.Offset || to.Offset > s.Next:
 		err = refuse(fault.ErrInvalid, "consumer %q cannot commit offset %d: it is at %d, and stream %q ends at %d; seek to go back",
 			to.Name, to.Offset, c.Offset, to.Stream, s.Next)
-	case withAppends && m.From != c.Offset && to.Offset == c.Offset:
+	case withAppends && to.Offset == c.Offset && m.From != c.Offset:
 		duplicate = true
+	case withAppends && to.Offset == c.Offset:
+		err = refuse(fault.ErrInvalid, "consumer %q is at offset %d already; a commit with appends has to move it, or it could not be told from a repeat", to.Name, c.Offset)
 	case withAppends && m.From != c.Offset:
 		err = refuse(fault.ErrOffset, "consumer %q is at offset %d, not %d, as an earlier commit took effect after all; open it again, and go on from there",
 			to.Name, c.Offset, m.From)
