@@ -6,6 +6,11 @@
 // compressed block, from which [Store.Read] returns them and package dstream
 // builds batches.
 //
+// A [Message] is a record with a key, headers and a time of its own. An [Entry] may
+// name the offset that it expects, and [Store.AppendAll] writes to several streams,
+// all or none. A [Consumer] keeps a reader's place, and [Store.Erase] takes records
+// out of every file.
+//
 // All methods of a Store are safe for concurrent use. The store copies what it
 // is given, and the caller owns what it gets back.
 //
@@ -15,7 +20,7 @@
 //
 //   - [github.com/weir/weir/receiver] reads files, logs, folders and sockets.
 //   - [github.com/weir/weir/receiver/kafka] reads a Kafka topic.
-//   - [github.com/weir/weir/server] takes records over HTTP, and shows the store to operators.
+//   - [github.com/weir/weir/server] takes and gives records over HTTP, and shows the store to operators.
 //
 // To compute over them:
 //

@@ -23,11 +23,11 @@ type purgeProgress struct {
 
 // DropLog implements node.Cluster. A follower that still lacks these entries gets a snapshot.
 func (m *member) DropLog(ctx context.Context, through uint64) error {
-	for m.storage.snapshot.Load().Index < through {
+	for m.storage.snapshot.Load().Index <= through {
 		if err := m.trim(ctx); err != nil { // such as while the members change
 			m.Logger.Debug("cannot trim the Raft log yet", "error", err)
 		}
-		if m.storage.snapshot.Load().Index < through {
+		if m.storage.snapshot.Load().Index <= through {
 			pause(ctx, retryPause, nil)
 		}
 		if err := cmp.Or(context.Cause(m.ctx), ctx.Err()); err != nil {

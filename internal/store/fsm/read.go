@@ -64,6 +64,18 @@ func (m *Machine) Streams() []backend.Stream {
 	return streams
 }
 
+// Unmerged returns the streams that have blocks to merge, in any order.
+func (m *Machine) Unmerged() (streams []backend.Stream) {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	for _, s := range m.streams {
+		if s.Unmerged.End > 0 {
+			streams = append(streams, s)
+		}
+	}
+	return streams
+}
+
 // Blocks returns the first page of the blocks that q selects, in order, or
 // ErrGap if some of them are trimmed.
 func (m *Machine) Blocks(q backend.BlockQuery) ([]backend.BlockRef, error) {

@@ -66,7 +66,7 @@ type Cluster interface {
 	AcksLocally() bool
 	// FoundedFor returns the format version that the release which founded the cluster reads.
 	FoundedFor() format.Version
-	// DropLog removes this node's log up to an index that it has applied.
+	// DropLog removes this node's log up to an index, once it has applied a later one.
 	DropLog(ctx context.Context, through uint64) error
 	// PurgeOthers has the other members purge up to an index, and returns those that are away.
 	PurgeOthers(ctx context.Context, index uint64) (away []string, err error)
@@ -83,7 +83,7 @@ type Role struct{ HasLeader, Leading bool }
 func (n *Node) Parts() Parts {
 	return Parts{
 		Node: n.dir.Marker.Node, DB: n.db, Machine: n.machine, Logger: n.Logger(),
-		Stopped: n.stopped, Fail: n.fail, Restamp: n.restamp, Purge: n.purgeHere,
+		Stopped: n.stopped, Fail: n.fail, Restamp: n.restamp, Purge: n.purgeForErasure,
 	}
 }
 
@@ -204,12 +204,10 @@ func (n *Node) beforeReading(ctx context.Context, whole bool, step func(context.
 	}
 	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
 		return n.makeDo(ctx, whole)
-	} else if err != nil || n.hasServed.Load() {
+	} else if err != nil || n.awaited.Load() >= n.machine.Header().Purge {
 		return err
 	}
-	err = n.purgeHere(ctx) // of what was erased while it was away
-	n.hasServed.Store(err == nil)
-	return err
+	return n.purgeHere(ctx) // of what was erased while it was away
 }
 
 // makeDo lets a read go on with this node's state, unless it is known to hold what has been erased.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/weir/weir/blocks"
@@ -39,10 +40,9 @@ func (n *Node) mergeDue(ctx context.Context) (next int64, err error) {
 // mergeOnce makes one merge in each stream that has one due.
 func (n *Node) mergeOnce(ctx context.Context) (next int64, merged bool, failure error) {
 	next = clock.Never
-	var group []fsm.Command
-	streams := n.machine.Streams()
-	for i, s := range streams {
-		if s.Unmerged.End > 0 {
+	for streams := range slices.Chunk(n.machine.Unmerged(), mergeGroup) {
+		var group []fsm.Command
+		for _, s := range streams {
 			c, due, err := n.planMerge(s)
 			if next = min(next, due); c.Rewrite != nil {
 				group = append(group, c)
@@ -50,12 +50,13 @@ func (n *Node) mergeOnce(ctx context.Context) (next int64, merged bool, failure 
 				failure = cmp.Or(failure, err)
 			}
 		}
-		if len(group) == mergeGroup || len(group) > 0 && i == len(streams)-1 {
-			if err := n.submit(ctx, group...); err != nil && !errors.Is(err, fault.ErrStale) {
-				return next, false, err
-			}
-			group, merged = nil, true
+		if len(group) == 0 {
+			continue
 		}
+		if err := n.submit(ctx, group...); err != nil && !errors.Is(err, fault.ErrStale) {
+			return next, false, err
+		}
+		merged = true
 	}
 	if merged { // a damaged block in one stream must not hold up the others
 		failure = nil

@@ -88,8 +88,8 @@ type Node struct {
 	// purged is the marker's Purged, and purging is held by whoever raises it.
 	purged  atomic.Uint64
 	purging *semaphore.Weighted
-	// hasServed is set once a member has caught up and purged since it was opened.
-	hasServed atomic.Bool
+	// awaited is the header's Purge when an erasure last asked this node to purge.
+	awaited atomic.Uint64
 
 	// stopped ends when the node fails or closes; its cause says which.
 	stopped context.Context

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/weir/weir/internal/backend"
 	"github.com/weir/weir/internal/base/clock"
 	"github.com/weir/weir/internal/store/fsm"
@@ -36,11 +38,24 @@ func (n *Node) Purge(ctx context.Context, e backend.Erasure) (away []string, err
 	// It rises again if a late command has brought a copy.
 	for purged := uint64(0); err == nil && purged < n.machine.Header().Purge; {
 		purged = n.machine.Header().Purge
-		if err = n.purgeHere(ctx); err == nil && n.cluster != nil {
+		var here errgroup.Group
+		here.Go(func() error { return n.purgeForErasure(ctx) })
+		if n.cluster != nil {
 			away, err = n.cluster.PurgeOthers(ctx, purged)
 		}
+		err = cmp.Or(here.Wait(), err)
 	}
 	return away, err
+}
+
+// purgeForErasure holds up no read, since the erasure has not returned yet.
+func (n *Node) purgeForErasure(ctx context.Context) error {
+	n.awaited.Store(n.machine.Header().Purge)
+	err := n.purgeHere(ctx)
+	if err != nil { // it may return all the same, and count this node as away
+		n.awaited.Store(0)
+	}
+	return err
 }
 
 func (n *Node) purgeIfDue(ctx context.Context) (int64, error) { return clock.Never, n.purgeHere(ctx) }
@@ -80,7 +95,7 @@ func (n *Node) purgeFiles(ctx context.Context, index uint64) error {
 		return err
 	}
 	if n.cluster != nil {
-		if err := n.cluster.DropLog(ctx, index); err != nil {
+		if err := n.dropLog(ctx, index); err != nil {
 			return err
 		}
 	}
@@ -95,6 +110,16 @@ func (n *Node) purgeFiles(ctx context.Context, index uint64) error {
 	}
 	lower, upper := fsm.PayloadRange()
 	return n.db.Purge(ctx, lower, upper)
+}
+
+// dropLog first adds an entry if need be: a log keeps its last, which may be a copy of erased records.
+func (n *Node) dropLog(ctx context.Context, through uint64) error {
+	if n.machine.Header().Applied == through {
+		if err := n.submit(ctx, fsm.Command{}); err != nil {
+			return err
+		}
+	}
+	return n.cluster.DropLog(ctx, through)
 }
 
 // withQuietMarker calls change with the admission, while no log is being created.

@@ -10,7 +10,6 @@ import (
 	"github.com/weir/weir/internal/backend"
 	"github.com/weir/weir/internal/base/disk"
 	"github.com/weir/weir/internal/base/fault"
-	"github.com/weir/weir/internal/base/format"
 	"github.com/weir/weir/internal/base/kv"
 	"github.com/weir/weir/internal/store/datadir"
 	"github.com/weir/weir/internal/store/fsm"
@@ -100,11 +99,6 @@ func (n *Node) recoverLogs() error {
 	if err != nil || len(generations) == 0 {
 		return err
 	}
-	if n.cluster != nil && n.Format() >= format.V2 { // lest it send again what has been stored, and perhaps erased
-		if err := n.cluster.CatchUp(n.stopped); err != nil {
-			return err
-		}
-	}
 	for _, generation := range generations {
 		n.dir.Marker.Generation = max(n.dir.Marker.Generation, generation)
 		if err := n.recoverLog(generation); err != nil {
@@ -116,7 +110,7 @@ func (n *Node) recoverLogs() error {
 
 func (n *Node) recoverLog(generation uint64) error {
 	n.writer = fsm.Writer{Node: n.dir.Marker.Node, Generation: generation}
-	applied, recovered := map[string]uint64{}, 0
+	applied, recovered, caughtUp := map[string]uint64{}, 0, n.cluster == nil
 	for frame, err := range n.readLog(generation) {
 		if err != nil {
 			return err
@@ -125,17 +119,17 @@ func (n *Node) recoverLog(generation uint64) error {
 		if err != nil {
 			return fmt.Errorf("%s, entry %d: %w", n.dir.LogPath(generation), frame.Index, err)
 		}
-		if _, known := applied[e.Stream]; !known {
-			reached, appends, err := n.machine.Applied(e.Stream, n.writer.Node)
-			if err != nil {
-				return err
+		stored, err := n.isStored(e, applied)
+		if err == nil && !stored && !caughtUp { // lest it send again what has been stored, and perhaps erased
+			clear(applied)
+			caughtUp = true
+			if err = n.cluster.CatchUp(n.stopped); err == nil {
+				stored, err = n.isStored(e, applied)
 			}
-			if reached != generation {
-				appends = 0
-			}
-			applied[e.Stream] = appends
 		}
-		if e.Position <= applied[e.Stream] {
+		if err != nil {
+			return err
+		} else if stored {
 			continue
 		}
 		if err := n.generator.WaitForRoom(n.stopped); err != nil {
@@ -146,6 +140,21 @@ func (n *Node) recoverLog(generation uint64) error {
 	}
 	n.Logger().Info("write-ahead log recovered", "generation", generation, "records", recovered)
 	return n.generator.Flush(n.stopped)
+}
+
+// isStored keeps in applied how many appends of n.writer each stream had at the first look.
+func (n *Node) isStored(e datadir.Append, applied map[string]uint64) (bool, error) {
+	if _, known := applied[e.Stream]; !known {
+		reached, appends, err := n.machine.Applied(e.Stream, n.writer.Node)
+		if err != nil {
+			return false, err
+		}
+		if reached != n.writer.Generation {
+			appends = 0
+		}
+		applied[e.Stream] = appends
+	}
+	return e.Position <= applied[e.Stream], nil
 }
 
 // readLog is wal.Read, but goes on where it was after a wait for a descriptor.

@@ -30,7 +30,11 @@ func (n *Node) awaitTail(ctx context.Context, w backend.Watch, changed <-chan st
 	if records.Len() == 0 {
 		return nil, n.sleep(ctx, w.Until, changed, appended)
 	}
-	tail.Time, tail.Encoded = max(tail.Time, n.machine.Header().Latest), records.Encode(nil, blocks.None)
+	header := n.machine.Header()
+	if w.Removal != nil && *w.Removal != header.Removal { // the block may be another stream's
+		return nil, nil
+	}
+	tail.Time, tail.Encoded = max(tail.Time, header.Latest), records.Encode(nil, blocks.None)
 	if err := ticket.Wait(ctx); err != nil && ctx.Err() == nil {
 		return nil, n.fail(err)
 	} else if err != nil {
