@@ -97,6 +97,8 @@ func (n *Node) RatchetFormat(ctx context.Context, to format.Version) (err error)
 	if err := to.Check("store"); err != nil {
 		return err
 	}
+	ctx, done := n.space.UnlessStalled(ctx) // or a store's first message would hang on a full disk
+	defer func() { err = done(err) }()
 	if n.cluster == nil {
 		err = n.submit(ctx, fsm.Command{Ratchet: &fsm.Ratchet{Version: to}})
 	} else {
