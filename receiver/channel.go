@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/weir/weir/receiver/internal/cut"
+	"github.com/weir/weir"
 )
 
 // Channel returns a receiver that stores each value of a channel as a record,
@@ -16,12 +16,18 @@ import (
 // channel's buffer holds. A sender that must know of its record's fate calls
 // weir.Store.Append instead.
 func Channel[T ~string | ~[]byte](name string, values <-chan T) Receiver {
-	return channel[T]{name, values}
+	return channel[T]{name, values, func() batch[T] { return &recordBatch[T]{} }}
 }
 
-type channel[T ~string | ~[]byte] struct {
-	name   string
-	values <-chan T
+// MessageChannel is [Channel] for messages.
+func MessageChannel(name string, messages <-chan weir.Message) Receiver {
+	return channel[weir.Message]{name, messages, func() batch[weir.Message] { return &messageBatch{} }}
+}
+
+type channel[T any] struct {
+	name     string
+	values   <-chan T
+	newBatch func() batch[T]
 }
 
 func (c channel[T]) Name() string { return c.name }
@@ -29,23 +35,15 @@ func (c channel[T]) Name() string { return c.name }
 func (channel[T]) singleUse() {}
 
 func (c channel[T]) Receive(ctx context.Context, w *Writer) error {
-	uncancelled := context.WithoutCancel(ctx)
-	var text []byte
-	var records [][]byte
-	flush := func() error {
-		err := w.Store(uncancelled, records, nil)
-		text, records = text[:0], records[:0]
-		return err
-	}
+	uncancelled, waiting := context.WithoutCancel(ctx), c.newBatch()
+	flush := func() error { return waiting.store(uncancelled, w) }
 	take := func(value T) error {
-		if len(text)+len(value) > cut.AppendBytes || len(records) >= w.Quota() {
+		if !waiting.fits(value, w.Quota()) {
 			if err := flush(); err != nil {
 				return err
 			}
 		}
-		text = append(text, value...)
-		records = append(records, text[len(text)-len(value):])
-		return nil
+		return waiting.add(value)
 	}
 	var err error
 	for open := true; open && err == nil && ctx.Err() == nil; {

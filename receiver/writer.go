@@ -4,11 +4,14 @@ import (
 	"bytes"
 	"context"
 	"log/slog"
+	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/weir/weir"
 	"github.com/weir/weir/internal/backend"
 	"github.com/weir/weir/internal/base/fault"
+	"github.com/weir/weir/internal/base/format"
 )
 
 // maxInFlight bounds the appends of one receiver that await their
@@ -22,6 +25,7 @@ type Writer struct {
 	stream, source string
 	pacer          *pacer
 	logger         *slog.Logger
+	raised         atomic.Bool // the store is known to take messages
 
 	mu         sync.Mutex // orders appends
 	cursorName string     // the source, or a part of it
@@ -81,15 +85,40 @@ func (w *Writer) Quota() int { return w.pacer.recordsIn(paceStep) }
 // holds records which it cannot read again may store them after its context has
 // ended, with [context.WithoutCancel]; the rate limit no longer applies then.
 func (w *Writer) Store(ctx context.Context, records [][]byte, cursor []byte) error {
-	if len(records) == 0 && cursor == nil {
+	return w.write(ctx, weir.Entry{Records: records}, cursor)
+}
+
+// StoreMessages is Store for messages. The first that is more than Data raises the
+// store's format version to 2. While a member of the cluster, or the process that
+// holds the store, is too old for that, it stores nothing and returns an error,
+// after which Store still works.
+func (w *Writer) StoreMessages(ctx context.Context, messages []weir.Message, cursor []byte) error {
+	// The append would raise it too, but through a socket its refusal comes late and fails the Writer.
+	if !w.raised.Load() && slices.ContainsFunc(messages, hasMeta) {
+		if err := backend.Of(w.store).RatchetFormat(ctx, format.V2); err != nil {
+			return err
+		}
+		w.raised.Store(true)
+	}
+	return w.write(ctx, weir.Entry{Messages: messages}, cursor)
+}
+
+func hasMeta(m weir.Message) bool {
+	return m.Key != nil || len(m.Headers) > 0 || !m.Time.IsZero() || m.Tombstone || m.HasPartition
+}
+
+func countRecords(entry weir.Entry) int { return len(entry.Records) + len(entry.Messages) }
+
+func (w *Writer) write(ctx context.Context, entry weir.Entry, cursor []byte) error {
+	if countRecords(entry) == 0 && cursor == nil {
 		return nil
 	}
-	if err := w.pacer.wait(ctx, len(records)); err != nil {
+	if err := w.pacer.wait(ctx, countRecords(entry)); err != nil {
 		return err
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	entry := weir.Entry{Stream: w.stream, Records: records}
+	entry.Stream = w.stream
 	if cursor != nil {
 		entry.Source, entry.PreviousCursor, entry.Cursor = w.cursorName, w.cursor, cursor
 	}
@@ -107,7 +136,7 @@ func (w *Writer) append(ctx context.Context, entry weir.Entry) error {
 	}
 	ack, err := w.store.AppendAsync(ctx, entry)
 	if err == nil {
-		w.inFlight <- pending{ack: ack, records: len(entry.Records)}
+		w.inFlight <- pending{ack: ack, records: countRecords(entry)}
 	}
 	return err
 }
