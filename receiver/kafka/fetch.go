@@ -14,8 +14,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/kversion"
 
-	"github.com/weir/weir"
 	"github.com/weir/weir/internal/base/fault"
+	"github.com/weir/weir/internal/kafka/kafkacursor"
 )
 
 const (
@@ -29,8 +29,6 @@ const (
 	unpackBytes = 16 << 20
 	// maxBatchBytes is the most that one of Kafka's batches may unpack to.
 	maxBatchBytes = 128 << 20
-	// appendBytes is where an append is cut, unless it is of one record.
-	appendBytes = 1 << 20
 )
 
 func (r *reader) fetchRequest(partitions []partition) *kmsg.FetchRequest {
@@ -39,7 +37,7 @@ func (r *reader) fetchRequest(partitions []partition) *kmsg.FetchRequest {
 	for _, i := range rand.Perm(len(partitions)) { // a broker fills its answer from the front
 		p := kmsg.NewFetchRequestTopicPartition()
 		p.Partition, p.CurrentLeaderEpoch = partitions[i].id, partitions[i].leaderEpoch
-		p.FetchOffset, p.PartitionMaxBytes = r.at.places[p.Partition].Next, partitionFetchBytes
+		p.FetchOffset, p.PartitionMaxBytes = r.at.Places[p.Partition].Next, partitionFetchBytes
 		topic.Partitions = append(topic.Partitions, p)
 	}
 	request := kmsg.NewPtrFetchRequest()
@@ -72,6 +70,7 @@ func (r *reader) take(ctx context.Context, response *kmsg.FetchResponse) error {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.valuesOnly = r.options.ValuesOnly || time.Since(r.refused) < ratchetInterval
 	for _, topic := range response.Topics {
 		for i := range topic.Partitions {
 			if err := r.takePartition(ctx, &topic.Partitions[i]); err != nil {
@@ -90,7 +89,7 @@ func (r *reader) take(ctx context.Context, response *kmsg.FetchResponse) error {
 func (r *reader) takePartition(ctx context.Context, answer *kmsg.FetchResponseTopicPartition) error {
 	id := answer.Partition
 	fetched, next := kgo.ProcessFetchPartition(
-		kgo.ProcessFetchPartitionOpts{Offset: r.at.places[id].Next, IsolationLevel: kgo.ReadCommitted(), Partition: id},
+		kgo.ProcessFetchPartitionOpts{Offset: r.at.Places[id].Next, IsolationLevel: kgo.ReadCommitted(), Partition: id},
 		answer, &limitedDecompressor{Decompressor: r.client.OptValue(kgo.WithDecompressor).(kgo.Decompressor)}, nil)
 	if r.options.Once {
 		next = min(next, r.ends[id])
@@ -103,44 +102,18 @@ func (r *reader) takePartition(ctx context.Context, answer *kmsg.FetchResponseTo
 			return err
 		}
 	}
-	if next > r.at.places[id].Next {
-		r.at.places[id] = place{next, epochBefore(next, answer.RecordBatches)}
+	if next > r.at.Places[id].Next {
+		r.at.Places[id] = place{Next: next, Epoch: epochBefore(next, answer.RecordBatches)}
 	}
 
 	switch huge, isHuge := errors.AsType[*kgo.ErrDecompressTooLarge](fetched.Err); {
 	case fetched.Err == nil || errors.Is(fetched.Err, errUnpackLimit) || r.finished(partition{id: id}):
 		return nil
 	case isHuge:
-		return r.skipOversized(id, place{huge.NextOffset, huge.Epoch},
-			fmt.Sprintf("offsets %d to %d of partition %d are a batch that unpacks to over %d MiB", huge.Offset, huge.NextOffset-1, id, maxBatchBytes>>20))
+		return r.skipOversized(id, place{Next: huge.NextOffset, Epoch: huge.Epoch},
+			fmt.Sprintf("offsets %d to %d of partition %d are a batch that unpacks to over %d MiB", huge.Offset, huge.NextOffset-1, id, maxBatchBytes>>20), "")
 	}
 	return fault.New(errBroker, "fetch offset %d of partition %d: %w", next, id, fetched.Err)
-}
-
-func (r *reader) add(ctx context.Context, record *kgo.Record) error {
-	after, size := place{record.Offset + 1, record.LeaderEpoch}, len(record.Value)
-	if size > weir.MaxAppendBytes {
-		return r.skipOversized(record.Partition, after,
-			fmt.Sprintf("offset %d of partition %d has %d bytes, over the limit of %d MiB for a record", record.Offset, record.Partition, size, weir.MaxAppendBytes>>20))
-	}
-	if len(r.pending) >= r.w.Quota() || len(r.values)+size > appendBytes {
-		if err := r.store(ctx); err != nil {
-			return err
-		}
-	}
-	r.values = append(r.values, record.Value...)
-	r.pending = append(r.pending, r.values[len(r.values)-size:])
-	r.at.places[record.Partition] = after
-	return nil
-}
-
-func (r *reader) skipOversized(id int32, after place, what string) error {
-	if !r.options.SkipOversized {
-		return fault.New(weir.ErrTooLarge, "%s; the records before are stored. To leave out such records, add skip-oversized=true to the URL (Options.SkipOversized)", what)
-	}
-	r.w.Logger().Warn("gap: left out, as " + what)
-	r.at.places[id] = after
-	return nil
 }
 
 // epochBefore returns the leader epoch of the last batch that starts before an
@@ -149,7 +122,7 @@ func (r *reader) skipOversized(id int32, after place, what string) error {
 //	| first offset 8B | length of the rest 4B | leader epoch 4B | format 1B | ...
 func epochBefore(offset int64, batches []byte) int32 {
 	const formatWithEpochs = 2
-	epoch := int32(noEpoch)
+	epoch := int32(kafkacursor.NoEpoch)
 	for len(batches) > 16 && int64(binary.BigEndian.Uint64(batches)) < offset {
 		if batches[16] == formatWithEpochs {
 			epoch = int32(binary.BigEndian.Uint32(batches[12:]))

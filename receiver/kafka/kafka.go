@@ -5,8 +5,9 @@
 // once, in its partition's order, whenever either side dies. The receiver joins
 // no consumer group and writes nothing to Kafka.
 //
-// A record is the value of a message, without its key, headers and timestamp.
-// A tombstone is an empty record.
+// A record is stored as a [weir.Message], with its key, headers, timestamp and
+// partition. Readers of plain records get its value, and a tombstone as an empty
+// record.
 package kafka
 
 import (
@@ -24,6 +25,7 @@ import (
 	"github.com/weir/weir/internal/base/fault"
 	"github.com/weir/weir/internal/base/loopback"
 	"github.com/weir/weir/internal/kafka/kafkaclient"
+	"github.com/weir/weir/internal/kafka/kafkacursor"
 	"github.com/weir/weir/internal/kafka/kafkaurl"
 	"github.com/weir/weir/receiver"
 )
@@ -59,9 +61,13 @@ type Options struct {
 	// the records after the stored offsets, or the topic was truncated or created
 	// anew. Otherwise the receiver ends with weir.ErrGap.
 	SkipGaps bool
-	// SkipOversized leaves out, with a warning, a value over weir.MaxAppendBytes.
-	// Otherwise that is a permanent error, after the records before it are stored.
+	// SkipOversized leaves out, with a warning, a record that is over the limits of a
+	// message or an append, and a timestamp after the year 2262. Otherwise that is a
+	// permanent error, after the records before it are stored.
 	SkipOversized bool
+	// ValuesOnly stores plain records, which leave the store's format version alone.
+	// So does any source, with a warning, while that version cannot be raised.
+	ValuesOnly bool
 }
 
 // New returns a receiver of a topic. Its name is "kafka:" and [Options].Name,
@@ -80,9 +86,15 @@ type source struct {
 	reached time.Time
 	// ends says where each partition ends under Once, from the first survey on.
 	ends map[int32]int64
+	// refused is when the store last refused messages, or zero if it takes them.
+	refused time.Time
+	// droppedTime says that a timestamp has been left out.
+	droppedTime bool
 }
 
-func (s *source) Name() string { return "kafka:" + cmp.Or(s.options.Name, s.options.Topic) }
+func (s *source) Name() string {
+	return kafkacursor.SourcePrefix + cmp.Or(s.options.Name, s.options.Topic)
+}
 
 // Finite tells the supervisor that someone waits for the source to end.
 func (s *source) Finite() bool { return s.options.Once }

@@ -130,6 +130,7 @@ func TestCompactionIsNoGap(t *testing.T) {
 
 func TestTombstonesAndOversizedValues(t *testing.T) {
 	r := onFake(t, 1)
+	r.options.ValuesOnly = true
 	largest := strings.Repeat("x", weir.MaxAppendBytes)
 	must(t, r.client.ProduceSync(t.Context(), &kgo.Record{Key: []byte("key")}).FirstErr())
 	r.produce(0, "two\nlines", largest, largest+"x", "after")

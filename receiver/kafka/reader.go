@@ -13,12 +13,19 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/weir/weir"
 	"github.com/weir/weir/internal/base/fault"
+	"github.com/weir/weir/internal/kafka/kafkacursor"
 	"github.com/weir/weir/receiver"
 )
 
 // surveyInterval is how long a new partition can go unnoticed.
 var surveyInterval = 5 * time.Second
+
+// ratchetInterval is how long a store that has refused messages is not asked again.
+var ratchetInterval = 10 * time.Second
+
+type place = kafkacursor.Place
 
 // A reader is one call of Receive. It sends its own fetch requests, because the
 // client's consumer does not tell how far it has come through aborted or
@@ -41,11 +48,11 @@ type reader struct {
 	// mu lets one broker's answer be unpacked and stored at a time.
 	mu sync.Mutex
 	// at is the cursor after pending, and stored the one before.
-	at      cursor
+	at      kafkacursor.Cursor
 	stored  []byte
-	pending [][]byte
-	// values holds copies for pending, which would otherwise keep whole batches alive.
-	values []byte
+	pending pending
+	// valuesOnly says how records are taken now.
+	valuesOnly bool
 }
 
 // run alternates between a survey of the topic and fetches from its leaders.
@@ -103,20 +110,41 @@ func (r *reader) follow(ctx context.Context, leader int32, partitions []partitio
 }
 
 func (r *reader) finished(p partition) bool {
-	return r.options.Once && r.at.places[p.id].Next >= r.ends[p.id]
+	return r.options.Once && r.at.Places[p.id].Next >= r.ends[p.id]
 }
 
 // store appends the pending records with the cursor, if either is news.
 func (r *reader) store(ctx context.Context) error {
-	cursor := r.at.encode()
-	if len(r.pending) == 0 && bytes.Equal(cursor, r.stored) {
+	cursor := r.at.Encode()
+	if len(r.pending.messages) == 0 && bytes.Equal(cursor, r.stored) {
 		return nil
 	}
 	// After a failure the records stay pending, so no later cursor passes them.
-	if err := r.w.Store(ctx, r.pending, cursor); err != nil {
+	err := r.w.StoreMessages(ctx, r.pending.messages, cursor)
+	if errors.Is(err, fault.ErrOlderMember) {
+		r.fallBackToValues(err)
+		err = r.w.StoreMessages(ctx, r.pending.messages, cursor)
+	}
+	if err != nil {
 		return err
 	}
-	clear(r.pending)
-	r.stored, r.pending, r.values = cursor, r.pending[:0], r.values[:0]
+	if !r.valuesOnly && !r.refused.IsZero() && len(r.pending.messages) > 0 {
+		r.refused = time.Time{}
+		r.w.Logger().Warn("the store now takes messages, so keys, headers, timestamps, partitions and tombstones are kept from here on")
+	}
+	r.stored = cursor
+	r.pending.reset()
 	return nil
+}
+
+// fallBackToValues keeps a pipeline of the first release going during an upgrade.
+func (r *reader) fallBackToValues(cause error) {
+	if r.refused.IsZero() {
+		r.w.Logger().Warn("only values are stored, without keys, headers, timestamps, partitions and tombstones, until the store's format version can be raised",
+			"cause", cause)
+	}
+	r.refused, r.valuesOnly = time.Now(), true
+	for i, m := range r.pending.messages {
+		r.pending.messages[i] = weir.Message{Data: m.Data}
+	}
 }

@@ -9,6 +9,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/weir/weir/internal/kafka/kafkacursor"
 )
 
 // The times that stand for the two ends of a partition.
@@ -68,7 +70,7 @@ func (r *reader) listOffsets(ctx context.Context, leader int32, partitions []par
 func (r *reader) epochEnds(ctx context.Context, leader int32, partitions []partition) (map[int32]int64, error) {
 	topic := kmsg.OffsetForLeaderEpochRequestTopic{Topic: r.options.Topic}
 	for _, p := range partitions {
-		if at, known := r.at.places[p.id]; known && at.Epoch != noEpoch && p.leaderEpoch != noEpoch && at.Epoch != p.leaderEpoch {
+		if at, known := r.at.Places[p.id]; known && at.Epoch != kafkacursor.NoEpoch && p.leaderEpoch != kafkacursor.NoEpoch && at.Epoch != p.leaderEpoch {
 			topic.Partitions = append(topic.Partitions,
 				kmsg.OffsetForLeaderEpochRequestTopicPartition{Partition: p.id, CurrentLeaderEpoch: p.leaderEpoch, LeaderEpoch: at.Epoch})
 		}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/weir/weir"
 	"github.com/weir/weir/internal/base/fault"
+	"github.com/weir/weir/internal/kafka/kafkacursor"
 )
 
 // A partition is what a survey has found out about one. Fetches carry the
@@ -38,7 +39,7 @@ func (r *reader) survey(ctx context.Context) (map[int32][]partition, error) {
 	var gaps []string
 	if known := r.at.TopicID; known != topic.TopicID && known != [16]byte{} && topic.TopicID != [16]byte{} {
 		gaps = append(gaps, "the topic is not the one that was read: it was deleted and created again, or is in another cluster, for which add name=NAME (Options.Name)")
-		r.at, r.ends = cursor{cursorHeader: cursorHeader{Partitions: int32(len(topic.Partitions))}}, nil
+		r.at, r.ends = kafkacursor.Cursor{Header: kafkacursor.Header{Partitions: int32(len(topic.Partitions))}}, nil
 	}
 	leaders, err := r.choose(topic)
 	if err != nil {
@@ -57,9 +58,9 @@ func (r *reader) survey(ctx context.Context) (map[int32][]partition, error) {
 	if err := r.acceptGaps(append(gaps, r.placeAll(all)...)); err != nil {
 		return nil, err
 	}
-	if len(r.at.places) > maxPartitions {
+	if len(r.at.Places) > kafkacursor.MaxPartitions {
 		return nil, fault.New(weir.ErrTooLarge, "a source reads at most %d partitions, not %d; share them among sources with different names",
-			maxPartitions, len(r.at.places))
+			kafkacursor.MaxPartitions, len(r.at.Places))
 	}
 	r.at.TopicID, r.at.Partitions = topic.TopicID, max(r.at.Partitions, int32(len(topic.Partitions)))
 	if err := r.settle(ctx, all); err != nil {
@@ -132,7 +133,7 @@ func (r *reader) measure(ctx context.Context, leader int32, partitions []partiti
 		switch epochEnd, asked := epochEnds[p.id]; {
 		case asked && epochEnd >= 0:
 			p.intact = min(p.end, epochEnd)
-		case asked && r.at.places[p.id].Epoch > p.leaderEpoch: // as after a restore from a backup
+		case asked && r.at.Places[p.id].Epoch > p.leaderEpoch: // as after a restore from a backup
 			p.intact = 0
 		}
 	}
@@ -142,29 +143,29 @@ func (r *reader) measure(ctx context.Context, leader int32, partitions []partiti
 // placeAll gives each partition a place that Kafka holds, and describes the gaps
 // that it has passed for that.
 func (r *reader) placeAll(partitions []partition) (gaps []string) {
-	if r.at.places == nil {
-		r.at.places = map[int32]place{}
+	if r.at.Places == nil {
+		r.at.Places = map[int32]place{}
 	}
 	for _, p := range partitions {
-		at, known := r.at.places[p.id]
+		at, known := r.at.Places[p.id]
 		switch isFirstSurvey := r.at.Partitions == 0; {
 		case known:
 		case isFirstSurvey && r.options.FromLatest:
-			at = place{p.committed, noEpoch}
+			at = place{Next: p.committed, Epoch: kafkacursor.NoEpoch}
 		case isFirstSurvey || p.id < r.at.Partitions:
-			at = place{p.first, noEpoch}
+			at = place{Next: p.first, Epoch: kafkacursor.NoEpoch}
 		default: // it was added since, so all that it ever held is due
-			at = place{0, noEpoch}
+			at = place{Next: 0, Epoch: kafkacursor.NoEpoch}
 		}
 		if at.Next > p.intact {
 			gaps = append(gaps, fmt.Sprintf("partition %d was truncated: its offsets %d to %d are no longer those that were read", p.id, p.intact, at.Next-1))
-			at = place{p.intact, noEpoch}
+			at = place{Next: p.intact, Epoch: kafkacursor.NoEpoch}
 		}
 		if at.Next < p.first {
 			gaps = append(gaps, fmt.Sprintf("Kafka has deleted offsets %d to %d of partition %d, which were not read", at.Next, p.first-1, p.id))
-			at = place{p.first, noEpoch}
+			at = place{Next: p.first, Epoch: kafkacursor.NoEpoch}
 		}
-		r.at.places[p.id] = at
+		r.at.Places[p.id] = at
 		if end, fixed := r.ends[p.id]; fixed {
 			r.ends[p.id] = min(end, p.end) // a truncated partition may never get there again
 		}
