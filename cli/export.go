@@ -33,6 +33,7 @@ func (a *app) exportCommand() *cobra.Command {
 		Long: `Copy a stream's records to files that Spark, pyarrow and the like read, in a
 folder for each day (UTC) under DIR, which is on this machine. The columns are
 stream, offset, time (of the block), record and, where a record is not UTF-8, raw.
+A message adds key, headers, message_time, partition and tombstone.
 
 Run again, it adds only the records that DIR lacks. A file appears only when it
 is whole, and never changes. Several streams can share DIR.
@@ -88,7 +89,7 @@ func (f *exportFlags) export(ctx context.Context, c *console, s store) error {
 	}
 	added, err := export.Write(ctx, s, f.out, export.Options{
 		Stream: stream, From: f.from.Time, To: f.to.Time, Format: export.Format(f.format), Gaps: backend.Gaps(f.skipGaps),
-		Progress: c.recordProgress("exporting"),
+		Messages: true, Progress: c.recordProgress("exporting"),
 	})
 	if err != nil && added.Files == 0 {
 		return err

@@ -2,6 +2,7 @@ package export
 
 import (
 	"errors"
+	"iter"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
@@ -19,7 +20,8 @@ const (
 
 // An encoder writes the rows of one part.
 type encoder interface {
-	add(block backend.ReadyBlock) error
+	// add takes the messages of a block that has this time.
+	add(blockTime int64, messages iter.Seq[backend.Message]) error
 	// held estimates the bytes that stay in memory until finish writes them.
 	held() int64
 	finish() error
@@ -31,6 +33,7 @@ type draft struct {
 	file     vfs.File
 	rows     encoder
 	bytes    int64
+	records  int64
 	lastTime int64
 }
 
@@ -54,9 +57,16 @@ func (d *draft) Write(data []byte) (int, error) {
 	return n, err
 }
 
-func (d *draft) add(block backend.ReadyBlock) error {
+func (d *draft) add(block backend.BlockRef, messages iter.Seq[backend.Message]) error {
 	d.End, d.lastTime = block.End(), block.Time
-	return d.rows.add(block)
+	return d.rows.add(block.Time, func(yield func(backend.Message) bool) {
+		for m := range messages {
+			d.records++
+			if !yield(m) {
+				return
+			}
+		}
+	})
 }
 
 // finish makes the file whole and durable, and closes it.

@@ -3,9 +3,9 @@
 //	DIR/date=2026-01-05/part-STREAM-FIRST-LAST.parquet
 //	DIR/_weir-STREAM.json
 //
-// A part holds every record from the offset FIRST to LAST, appears only when it
-// is whole and never changes. So the names alone say what a directory lacks,
-// and one rename commits a part. The marker beside them says which history
+// A part holds every record from the offset FIRST to LAST that was not erased,
+// appears only when it is whole and never changes. So the names say what a
+// directory lacks, and one rename commits a part. The marker beside them says which history
 // those offsets belong to.
 package export
 
@@ -14,6 +14,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"time"
 
 	"github.com/weir/weir/internal/backend"
@@ -35,6 +36,9 @@ type Options struct {
 	Gaps backend.Gaps
 	// FileBytes is the size at which a part ends, with its block: 128 MiB by default.
 	FileBytes int64
+	// Messages exports keys, headers, times, partitions and tombstones too. Without
+	// it the rows are what a job on lines would read.
+	Messages bool
 	// Progress, if not nil, is told the offset reached and the stream's end.
 	Progress func(done, total uint64)
 }
@@ -72,6 +76,7 @@ type exporter struct {
 	marker         marker
 	draft          *draft // or nil
 	added          Summary
+	warned         bool // of erased records
 }
 
 func (e *exporter) run(ctx context.Context, path string) (err error) {
@@ -96,7 +101,7 @@ func (e *exporter) run(ctx context.Context, path string) (err error) {
 	if err != nil {
 		return err
 	}
-	for _, h := range holesAmong(parts, e.stream.Next) {
+	for _, h := range holesAmong(e.marker.withEmpty(parts), e.stream.Next) {
 		if h.latest <= e.after || h.earliest > e.through {
 			continue
 		}
@@ -122,14 +127,14 @@ func (e *exporter) fill(ctx context.Context, h hole) error {
 		if err != nil {
 			return err
 		}
-		if err := e.publishDraft(); err != nil || trimmed == nil {
+		if err := e.publishDraft(ctx); err != nil {
 			return err
 		}
-		view, err := e.store.Watch(ctx, backend.Watch{Streams: []string{e.Stream}})
-		if err != nil {
+		now, err := e.streamNow(ctx) // a removal may look like the stream's end
+		if err != nil || trimmed == nil {
 			return err
 		}
-		gap := span{q.Offset, min(h.End, view.Streams[e.Stream].First)}
+		gap := span{q.Offset, min(h.End, now.First)}
 		if gap.End <= gap.Start {
 			return trimmed
 		}
@@ -142,24 +147,49 @@ func (e *exporter) fill(ctx context.Context, h hole) error {
 	return nil
 }
 
+// streamNow fails if the stream has been removed, since blocks that were read
+// meanwhile may be those of another of its name.
+func (e *exporter) streamNow(ctx context.Context) (backend.Stream, error) {
+	view, err := e.store.Watch(ctx, backend.Watch{Streams: []string{e.Stream}})
+	now, exists := view.Streams[e.Stream]
+	if err == nil && (!exists || now.Name == "" || now.Created != e.stream.Created) {
+		err = fault.New(fault.ErrNotFound, "stream %q was removed during the export; the files that are whole have only its records", e.Stream)
+	}
+	return now, err
+}
+
+// clip ends refs at an offset. Blocks may have been merged across the start of a part.
+func clip(refs iter.Seq2[backend.BlockRef, error], end uint64) iter.Seq2[backend.BlockRef, error] {
+	return func(yield func(backend.BlockRef, error) bool) {
+		for ref, err := range refs {
+			if err == nil && ref.End() > end {
+				ref = backend.BlockRef{Time: ref.Time, Offset: ref.Offset, Records: int(end - ref.Offset), Lost: ref.Lost}
+			}
+			if !yield(ref, err) {
+				return
+			}
+		}
+	}
+}
+
 // copyBlocks moves q on to the offset end, unless it comes to blocks that are trimmed.
 func (e *exporter) copyBlocks(ctx context.Context, q *backend.BlockQuery, end uint64) (trimmed, err error) {
-	refs := backend.Until(backend.FailAtGaps.Blocks(ctx, e.store, *q), end, e.through)
+	refs := clip(backend.Until(backend.FailAtGaps.Blocks(ctx, e.store, *q), end, e.through), end)
 	for block := range backend.FailAtGaps.ReadAhead(ctx, e.store, e.Stream, refs) {
 		switch {
 		case ctx.Err() != nil:
 			return nil, ctx.Err()
 		case block.Err == nil:
-			err = e.add(block)
+			err = e.add(ctx, block)
 		case block.Lost:
-			if err = e.publishDraft(); err == nil {
+			if err = e.publishDraft(ctx); err == nil {
 				err = e.passGap(span{block.Offset, block.End()}, block.Err)
 			}
 		case errors.Is(block.Err, fault.ErrGap):
 			q.Offset = max(q.Offset, block.Offset)
 			return block.Err, nil
 		default:
-			err = errors.Join(block.Err, e.publishDraft())
+			err = errors.Join(block.Err, e.publishDraft(ctx))
 		}
 		if err != nil {
 			return nil, err
@@ -187,10 +217,10 @@ func (e *exporter) passGap(gap span, cause error) error {
 	return e.dir.writeMarker(e.marker)
 }
 
-func (e *exporter) add(block backend.ReadyBlock) (err error) {
+func (e *exporter) add(ctx context.Context, block backend.ReadyBlock) (err error) {
 	day := clock.Floor(block.Time, dayMillis)
 	if d := e.draft; d != nil && (d.day != day || d.bytes+d.rows.held() >= e.FileBytes) {
-		if err := e.publishDraft(); err != nil {
+		if err := e.publishDraft(ctx); err != nil {
 			return err
 		}
 	}
@@ -200,10 +230,27 @@ func (e *exporter) add(block backend.ReadyBlock) (err error) {
 			return err
 		}
 	}
-	return e.draft.add(block)
+	if !e.warned && block.Decoded.Erased() > 0 {
+		e.warned = true
+		backend.WarnOfErasure(e.store, e.Stream)
+	}
+	return e.draft.add(block.BlockRef, e.messagesOf(block.Decoded))
 }
 
-func (e *exporter) publishDraft() error {
+func (e *exporter) messagesOf(block backend.Records) iter.Seq[backend.Message] {
+	if e.Messages {
+		return block.Messages(backend.Filter{})
+	}
+	return func(yield func(backend.Message) bool) {
+		for offset, record := range block.Values() {
+			if !yield(backend.Message{Offset: offset, Data: record}) {
+				return
+			}
+		}
+	}
+}
+
+func (e *exporter) publishDraft(ctx context.Context) error {
 	d := e.draft
 	if d == nil {
 		return nil
@@ -212,18 +259,24 @@ func (e *exporter) publishDraft() error {
 	if err := d.finish(); err != nil {
 		return err
 	}
+	if _, err := e.streamNow(ctx); err != nil {
+		return err
+	}
 	// The marker goes first, so that no part is ever of unknown origin.
 	if d.End > e.marker.Reached.End {
 		e.marker.Reached = reach{d.End, d.lastTime}
 	}
-	if err := e.dir.writeMarker(e.marker); err != nil {
+	if d.records == 0 { // pyarrow refuses a directory with an empty file of JSON
+		e.marker.Empty = append(e.marker.Empty, emptyPart{d.span, d.day})
+	}
+	if err := e.dir.writeMarker(e.marker); err != nil || d.records == 0 {
 		return err
 	}
 	if err := e.dir.publish(d.part); err != nil {
 		return err
 	}
 	e.added.Files++
-	e.added.Records += int64(d.End - d.Start)
+	e.added.Records += d.records
 	e.added.Bytes += d.bytes
 	return nil
 }

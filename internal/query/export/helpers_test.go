@@ -119,7 +119,7 @@ func decode(t *testing.T, path string, data []byte) (rows []row) {
 			Raw            []byte
 		}
 		check(t, json.Unmarshal(line, &r))
-		rows = append(rows, row{r.Stream, r.Offset, r.Time.UnixMilli(), []byte(r.Record), r.Raw})
+		rows = append(rows, row{Stream: r.Stream, Offset: r.Offset, Time: r.Time.UnixMilli(), Record: []byte(r.Record), Raw: r.Raw})
 	}
 	return rows
 }
@@ -177,7 +177,9 @@ func (s store) add(words string) (times []time.Time) {
 }
 
 func (s store) trim(before uint64) {
-	_, err := fsm.NewLocal(s.Parts().Machine).Submit(s.t.Context(), fsm.Command{Trim: &fsm.Trim{Stream: "s", Before: before, Force: true}})
+	machine := s.Parts().Machine
+	trim := &fsm.Trim{Stream: "s", Before: before, Force: true, Created: machine.Stream("s").Created}
+	_, err := fsm.NewLocal(machine).Submit(s.t.Context(), fsm.Command{Trim: trim})
 	check(s.t, err)
 }
 

@@ -2,10 +2,9 @@ package export
 
 import (
 	"bufio"
-	"encoding/base64"
 	"io"
+	"iter"
 	"strconv"
-	"unicode/utf8"
 
 	"github.com/weir/weir/internal/backend"
 	"github.com/weir/weir/internal/base/clock"
@@ -24,14 +23,11 @@ func newJSONEncoder(w io.Writer, stream string) *jsonEncoder {
 	return &jsonEncoder{bufio.NewWriterSize(w, 256<<10), `{"stream":` + string(wire.AppendJSON(nil, stream)) + `,"offset":`}
 }
 
-func (e *jsonEncoder) add(block backend.ReadyBlock) error {
-	afterOffset := `,"time":"` + clock.Time(block.Time).Format(timeLayout) + `","record":`
-	for offset, record := range block.Decoded.Values() {
-		line := strconv.AppendUint(append(e.out.AvailableBuffer(), e.beforeOffset...), offset, 10)
-		line = wire.AppendJSON(append(line, afterOffset...), string(record))
-		if !utf8.Valid(record) {
-			line = append(base64.StdEncoding.AppendEncode(append(line, `,"raw":"`...), record), '"')
-		}
+func (e *jsonEncoder) add(blockTime int64, messages iter.Seq[backend.Message]) error {
+	afterOffset := `,"time":"` + clock.Time(blockTime).Format(timeLayout) + `",`
+	for m := range messages {
+		line := strconv.AppendUint(append(e.out.AvailableBuffer(), e.beforeOffset...), m.Offset, 10)
+		line = m.AppendJSON(append(line, afterOffset...))
 		if _, err := e.out.Write(append(line, "}\n"...)); err != nil {
 			return err
 		}

@@ -22,9 +22,27 @@ type marker struct {
 	Stream       string `json:"stream"`
 	RecordFormat string `json:"record_format"`
 	Epoch        string `json:"epoch"`
-	Reached      reach  `json:"reached"`
+	// Created tells the stream from others that have had its name.
+	Created uint64 `json:"created,omitempty"`
+	Reached reach  `json:"reached"`
 	// Skipped lists, in order, the gaps that the user has accepted.
 	Skipped []span `json:"skipped,omitempty"`
+	// Empty lists the parts that have no file, since all their records were erased.
+	Empty []emptyPart `json:"empty,omitempty"`
+}
+
+type emptyPart struct {
+	span
+	Day int64 `json:"day"`
+}
+
+// withEmpty adds the parts that have no file, and keeps the order of offsets.
+func (m marker) withEmpty(parts []part) []part {
+	for _, empty := range m.Empty {
+		parts = append(parts, part{span: empty.span, day: empty.Day})
+	}
+	slices.SortFunc(parts, func(a, b part) int { return cmp.Compare(a.Start, b.Start) })
+	return parts
 }
 
 // A reach is the end and the time of the furthest block that was exported. Two
@@ -97,7 +115,10 @@ func (e *exporter) checkDirectory(ctx context.Context, epoch string) ([]part, er
 	}
 	e.Format = cmp.Or(e.Format, Parquet)
 	parts = slices.DeleteFunc(parts, func(p part) bool { return p.stream != e.Stream })
-	e.marker = marker{formatVersion, e.Stream, e.stream.Format, epoch, old.Reached, old.Skipped}
+	e.marker = marker{
+		Version: formatVersion, Stream: e.Stream, RecordFormat: e.stream.Format, Epoch: epoch, Created: e.stream.Created,
+		Reached: old.Reached, Skipped: old.Skipped, Empty: old.Empty,
+	}
 	switch {
 	case old.Version == 0 && len(parts) == 0:
 		return nil, nil
@@ -107,6 +128,8 @@ func (e *exporter) checkDirectory(ctx context.Context, epoch string) ([]part, er
 		return nil, refusal("it holds stream %q, whose files cannot be told from those of %q", old.Stream, e.Stream)
 	case old.Epoch != epoch:
 		return nil, refusal("it holds stream %q of another store, or of the one from which this was restored", e.Stream)
+	case old.Created != e.stream.Created:
+		return nil, refusal("it holds an earlier stream %q, which was removed, and whose offsets stand for other records", e.Stream)
 	}
 	return parts, e.checkReach(ctx, old.Reached)
 }

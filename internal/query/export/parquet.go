@@ -2,8 +2,8 @@ package export
 
 import (
 	"io"
+	"iter"
 	"strconv"
-	"unicode/utf8"
 
 	"github.com/parquet-go/parquet-go"
 
@@ -13,20 +13,8 @@ import (
 const (
 	// rowGroupBytes bounds memory: a row group is held until it is whole.
 	rowGroupBytes = 32 << 20
-	// rowOverhead is what a row counts for beside its record.
-	rowOverhead = 20
-	batchRows   = 1024
+	batchRows     = 1024
 )
-
-// A row's Record is always UTF-8, as readers demand of a string. Where that
-// takes replacing bytes with U+FFFD, Raw has the record as it is stored.
-type row struct {
-	Stream string `parquet:"stream,dict"`
-	Offset int64  `parquet:"offset,delta"`
-	Time   int64  `parquet:"time,timestamp(millisecond:utc),delta"`
-	Record []byte `parquet:"record,string,plain"`
-	Raw    []byte `parquet:"raw,optional,plain"`
-}
 
 type parquetEncoder struct {
 	out        *parquet.GenericWriter[row]
@@ -46,13 +34,10 @@ func newParquetEncoder(w io.Writer, stream, recordFormat string) *parquetEncoder
 		parquet.KeyValueMetadata("weir.record_format", recordFormat))}
 }
 
-func (e *parquetEncoder) add(block backend.ReadyBlock) error {
-	for offset, record := range block.Decoded.Values() {
-		r := row{Stream: e.stream, Offset: int64(offset), Time: block.Time, Record: record}
-		if !utf8.Valid(record) {
-			r.Record, r.Raw = []byte(string([]rune(string(record)))), record
-		}
-		size := len(r.Record) + len(r.Raw) + rowOverhead
+func (e *parquetEncoder) add(blockTime int64, messages iter.Seq[backend.Message]) error {
+	for m := range messages {
+		r := rowOf(e.stream, blockTime, m)
+		size := r.size()
 		e.groupBytes, e.longest = e.groupBytes+size, max(e.longest, size)
 		if e.batch = append(e.batch, r); len(e.batch) == batchRows {
 			if err := e.writeBatch(); err != nil {

@@ -12,6 +12,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/parquet-go/parquet-go"
+
 	"github.com/weir/weir/internal/base/clock"
 )
 
@@ -21,6 +23,41 @@ type seenRow struct {
 	Offset, Time       int64
 	Stored             []byte
 }
+
+// A releasedRow is one of the first release's Parquet files.
+type releasedRow struct {
+	Stream string `parquet:"stream,dict"`
+	Offset int64  `parquet:"offset,delta"`
+	Time   int64  `parquet:"time,timestamp(millisecond:utc),delta"`
+	Record []byte `parquet:"record,string,plain"`
+	Raw    []byte `parquet:"raw,optional,plain"`
+}
+
+// exportMixed writes directories with a file of the first release, and one of messages.
+func exportMixed(t *testing.T, root string) {
+	s := newStore(t)
+	export := func() {
+		for _, format := range []Format{Parquet, JSONLines} {
+			_, err := Write(t.Context(), s, filepath.Join(root, "mixed-"+string(format)), Options{Stream: "s", Format: format, Messages: true})
+			check(t, err)
+		}
+	}
+	old := s.addBlock("s", "old")[0]
+	export()
+	files, err := filepath.Glob(filepath.Join(root, "mixed-parquet/*/*"))
+	check(t, err)
+	check(t, parquet.WriteFile(files[0], []releasedRow{{Stream: "s", Time: old.Time, Record: []byte("old")}}))
+	s.addMessages(everyKindOfMessage())
+	export()
+}
+
+// mixedRows is what testdata/read.py reports of those.
+const mixedRows = `{"record": "old", "key": null, "headers": null, "micros": null, "partition": null, "tombstone": null}
+{"record": "plain", "key": null, "headers": null, "micros": null, "partition": null, "tombstone": null}
+{"record": "empty key", "key": "", "headers": null, "micros": 0, "partition": 0, "tombstone": null}
+{"record": "all", "key": "a/8=", "headers": [["Yg==", "MQ=="], ["YQ==", null], ["Yg==", ""], ["/g==", "/w=="]], "micros": 1893499200001500, "partition": 7, "tombstone": null}
+{"record": "", "key": "aw==", "headers": null, "micros": null, "partition": null, "tombstone": true}
+`
 
 func TestSparkAndPyarrowReadBothFormats(t *testing.T) {
 	s, root := newStore(t), t.TempDir()
@@ -43,6 +80,8 @@ func TestSparkAndPyarrowReadBothFormats(t *testing.T) {
 		}
 		check(t, os.WriteFile(filepath.Join(dir, draftName), []byte("half a file, as after a crash"), 0o600))
 	}
+
+	exportMixed(t, root)
 
 	script, err := filepath.Abs("testdata/read.py")
 	check(t, err)
@@ -71,6 +110,10 @@ func TestSparkAndPyarrowReadBothFormats(t *testing.T) {
 				equal(t, seen.Rows[i], seenRow{r.Stream, clock.Time(r.Time).Format(time.DateOnly), string([]rune(r.Record)), r.Offset, r.Time, []byte(r.Record)})
 			}
 			equal(t, seen.Needles, 1) // a filter relies on the statistics in a file
+			data, err = os.ReadFile(filepath.Join(root, strings.Replace(name, "-", "-mixed-", 1)+".json"))
+			if check(t, err); string(data) != mixedRows {
+				t.Errorf("got\n%swant\n%s", data, mixedRows)
+			}
 		})
 	}
 }
