@@ -37,6 +37,9 @@ type position struct {
 	Batch   int64  `json:"batch_ms"`
 	// Next is what has been sent of the batch at Batch+1.
 	Next part `json:"next,omitzero"`
+	// Messages says that the output sends whole messages, and that Next was summed so.
+	// The first release passes over it.
+	Messages bool `json:"messages,omitempty"`
 }
 
 // A part is the first rows of a batch.
@@ -45,10 +48,19 @@ type part struct {
 	CRC  uint32 `json:"crc"`
 }
 
-func (p *part) add(row []byte) {
+// add sums a row with its metadata, of which a plain one has none.
+func (p *part) add(row, meta []byte) {
+	p.Rows++
+	p.sum(row)
+	if len(meta) > 0 {
+		p.sum(meta)
+	}
+}
+
+func (p *part) sum(data []byte) {
 	var length [4]byte
-	binary.LittleEndian.PutUint32(length[:], uint32(len(row)))
-	p.Rows, p.CRC = p.Rows+1, crc32.Update(crc32.Update(p.CRC, crc32.IEEETable, length[:]), crc32.IEEETable, row)
+	binary.LittleEndian.PutUint32(length[:], uint32(len(data)))
+	p.CRC = crc32.Update(crc32.Update(p.CRC, crc32.IEEETable, length[:]), crc32.IEEETable, data)
 }
 
 func (p storedPosition) record(topic, id string) *kgo.Record {

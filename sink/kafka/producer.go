@@ -20,7 +20,9 @@ const (
 	// the transaction's timeout, and never of the broker's reason.
 	messageRetries = 20
 	// recordBytes is at least what Kafka adds to each record of a message.
-	recordBytes = 24
+	recordBytes = 32
+	// noPartition leaves a row's partition to its key.
+	noPartition = -1
 )
 
 // A producer is the client that holds an output's transactional id.
@@ -86,6 +88,8 @@ func partitioner(positionsTopic, id string) kgo.Partitioner {
 		return func(r *kgo.Record, partitions int) int {
 			if topic == positionsTopic {
 				return positionsPartition
+			} else if r.Partition != noPartition && int(r.Partition) < partitions {
+				return int(r.Partition)
 			} else if r.Key == nil {
 				r = keyless
 			}
@@ -148,7 +152,7 @@ func (tx *kafkaTx) send(row *kgo.Record) error {
 	if tx.producer.recompresses {
 		// The client's own limit cannot leave this room, as it would refuse a large
 		// row too. Snappy adds the most: up to a sixth.
-		size := len(row.Key) + len(row.Value) + recordBytes
+		size := sizeOf(row) + recordBytes
 		if tx.unflushed+size > (tx.producer.messageBytes-2*framingBytes)*6/7 {
 			if err := tx.flush(); err != nil {
 				return err

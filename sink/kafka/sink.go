@@ -1,5 +1,6 @@
 // Package kafka writes the rows of a job to a Kafka topic, exactly once for
-// consumers that read with isolation.level=read_committed.
+// consumers that read with isolation.level=read_committed. A [Sink] takes values,
+// and a [MessageSink] whole messages.
 //
 // Each commit is a Kafka transaction that holds the rows and, in a compacted
 // topic, the output's position. An output's transactional id is
@@ -44,6 +45,7 @@ type Options struct {
 	// Key returns the Kafka key of a row, which may be a part of the row. Rows with
 	// equal keys go, in order, to the partition that Kafka's Java client would
 	// choose. All rows whose key is nil, as by default, go in order to one partition.
+	// A [MessageSink] asks it about the Data of each message that has no key.
 	Key func(row []byte) []byte
 	// PositionsTopic is the compacted topic that holds positions, "weir-positions"
 	// by default. Any number of outputs can share it. It is created if need be.
@@ -57,6 +59,11 @@ type Options struct {
 	// the start of a batch before its end. If the job computes such a batch again
 	// with other rows, it logs that and sends the batch whole, which can repeat rows.
 	SplitBatches bool
+
+	// PartitionByKey makes a [MessageSink] ignore a message's own partition.
+	PartitionByKey bool
+	// Content is what a [MessageSink] sends of each message.
+	Content Content
 }
 
 func (o Options) connection() kafkaurl.Connection {
@@ -69,6 +76,9 @@ func (o Options) check() error {
 	const longestTimeout = 24 * time.Hour
 	if o.TransactionTimeout < time.Second || o.TransactionTimeout > longestTimeout {
 		return fault.New(fault.ErrInvalid, "the Kafka transaction timeout is %v, but must be from 1s to %v", o.TransactionTimeout, longestTimeout)
+	}
+	if o.Content > AsBefore {
+		return fault.New(fault.ErrInvalid, "there is no Content %d; use WholeMessages, ValuesOnly or AsBefore", o.Content)
 	}
 	if o.PositionsTopic == o.Topic {
 		return fault.New(fault.ErrInvalid, "the Kafka topic %q cannot hold both rows and positions; name another for one of them", o.Topic)
@@ -101,6 +111,8 @@ type output struct {
 	// oversized says that the broker has found a message too large.
 	oversized bool
 	warned    []string
+	// warnedOfValues says that the job has heard that messages are not sent whole.
+	warnedOfValues bool
 	// stale is a position whose part of a batch the job no longer computes.
 	stale position
 }
@@ -118,6 +130,14 @@ func New(options Options) (*Sink, error) {
 
 // Begin implements [dstream.Sink].
 func (s *Sink) Begin(ctx context.Context, id dstream.Output) (dstream.Tx[[]byte], error) {
+	t, err := s.begin(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	return t, nil
+}
+
+func (s *Sink) begin(ctx context.Context, id dstream.Output) (*transaction, error) {
 	out, err := s.take(id)
 	if err != nil {
 		return nil, err
@@ -196,7 +216,7 @@ func (s *Sink) refresh(ctx context.Context, out *output) error {
 	switch {
 	case errors.Is(err, errRecreated):
 		// Unlike no position, one before all batches tells the job that rows are missing.
-		at = storedPosition{position: position{Version: positionVersion, Epoch: at.Epoch}}
+		at = storedPosition{position: position{Version: positionVersion, Epoch: at.Epoch, Messages: at.Messages}}
 	case errors.Is(err, errTruncated):
 		return permanent("%w. Writing them again would repeat others; to go on without them, write a tombstone for the key %q to %q",
 			err, out.id, s.options.PositionsTopic)
@@ -232,7 +252,8 @@ func (s *Sink) explain(out *output, err error) error {
 	case errors.Is(err, kerr.InvalidRecord):
 		err = permanent("the broker rejects a row, and its log says why; a compacted topic needs keys, and one that checks schemas its own format: %w", err)
 	case errors.Is(err, kerr.InvalidTimestamp):
-		err = permanent("this machine's clock is further from the broker's than the topic's message.timestamp settings allow; set it right: %w", err)
+		err = permanent("a message's own time, or else this machine's clock, is further from the broker's clock than the topic allows; "+
+			"raise its message.timestamp.before.max.ms or message.timestamp.after.max.ms, or set the clock right: %w", err)
 	case kafkaclient.IsRejection(err):
 		err = fault.Permanent(err)
 	case kafkaclient.IsRefusal(err):

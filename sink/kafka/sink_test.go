@@ -36,6 +36,11 @@ func testSink(t *testing.T, brokers []string) {
 		"timeout":             testTimeout,
 		"split batch":         testSplitBatch,
 		"changed split batch": testChangedSplitBatch,
+		"messages":            testMessages,
+		"bad messages":        testBadMessages,
+		"content as before":   testContentAsBefore,
+		"split as values":     testBatchSplitAsValuesEndsAsValues,
+		"split messages":      testSplitBatchOfMessages,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -1,7 +1,7 @@
 package kafka
 
 import (
-	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -12,6 +12,7 @@ import (
 
 	"github.com/weir/weir"
 	"github.com/weir/weir/dstream"
+	"github.com/weir/weir/internal/backend"
 	"github.com/weir/weir/internal/base/clock"
 )
 
@@ -40,6 +41,11 @@ type transaction struct {
 	batch int64 // in hand
 	taken part  // of that batch, if batches are split or this one was
 	sent  part  // of that batch, by an earlier writer
+
+	// whole says that messages are sent with more than their values. The batch in hand
+	// differs if it was begun the other way.
+	whole, batchWhole bool
+	meta              []byte // scratch
 }
 
 func (t *transaction) Position() dstream.Position {
@@ -56,12 +62,16 @@ func (t *transaction) Destination() string { return t.destination }
 func (t *transaction) Warnings() []string { return t.warnings }
 
 func (t *transaction) Write(ctx context.Context, batch time.Time, rows [][]byte) error {
+	return writeAll(ctx, t, batch, rows, func(row []byte) weir.Message { return weir.Message{Data: row} })
+}
+
+func writeAll[T any](ctx context.Context, t *transaction, batch time.Time, rows []T, messageOf func(T) weir.Message) error {
 	return t.do(ctx, func() error {
 		if err := t.enter(batch); err != nil {
 			return err
 		}
 		for _, row := range rows {
-			if err := t.write(row); err != nil {
+			if err := t.write(messageOf(row)); err != nil {
 				return err
 			}
 		}
@@ -77,7 +87,7 @@ func (t *transaction) Commit(ctx context.Context, through time.Time) error {
 		if t.current == nil && through.UnixMilli() <= t.out.at.Batch {
 			return nil
 		}
-		return t.commit(through.UnixMilli(), part{})
+		return t.commit(position{Batch: through.UnixMilli(), Messages: t.whole})
 	})
 }
 
@@ -119,9 +129,9 @@ func (t *transaction) enter(batch time.Time) error {
 	case t.taken.Rows < t.sent.Rows:
 		return t.stopSkipping()
 	default:
-		t.batch, t.taken, t.sent = millis, part{}, part{}
-		if at := t.start; millis == at.Batch+1 && at.Epoch == t.out.Epoch && at != t.out.stale {
-			t.sent = at.Next
+		t.batch, t.taken, t.sent, t.batchWhole = millis, part{}, part{}, t.whole
+		if at := t.start; millis == at.Batch+1 && at.Epoch == t.out.Epoch && at != t.out.stale && at.Next.Rows > 0 {
+			t.sent, t.batchWhole = at.Next, at.Messages
 		}
 	}
 	return nil
@@ -134,11 +144,15 @@ func (t *transaction) stopSkipping() error {
 		formatBatch(t.batch), t.sent.Rows)
 }
 
-func (t *transaction) write(row []byte) error {
+func (t *transaction) write(m weir.Message) error {
 	o := &t.sink.options
+	if !t.batchWhole {
+		m = weir.Message{Data: m.Data}
+	}
 	repeated := t.taken.Rows < t.sent.Rows
 	if repeated || o.SplitBatches {
-		t.taken.add(row)
+		t.meta = (*backend.Message)(&m).AppendMeta(t.meta[:0])
+		t.taken.add(m.Data, t.meta)
 	}
 	if repeated {
 		if t.taken.Rows == t.sent.Rows && t.taken != t.sent {
@@ -146,11 +160,8 @@ func (t *transaction) write(row []byte) error {
 		}
 		return nil
 	}
-	r := &kgo.Record{Topic: o.Topic, Value: append([]byte{}, row...)} // nil would be a tombstone
-	if o.Key != nil {
-		r.Key = bytes.Clone(o.Key(row))
-	}
-	if err := t.checkRow(r); err != nil {
+	r := o.recordOf(m)
+	if err := cmp.Or(t.checkMessage(m), t.checkRow(r)); err != nil {
 		return err
 	}
 	if err := t.open(); err != nil {
@@ -160,7 +171,7 @@ func (t *transaction) write(row []byte) error {
 		return err
 	}
 	if o.SplitBatches && time.Since(t.current.opened) >= o.TransactionTimeout/splitsPerTimeout {
-		return t.commit(t.batch-1, t.taken)
+		return t.commit(position{Batch: t.batch - 1, Next: t.taken, Messages: t.batchWhole})
 	}
 	return nil
 }
@@ -169,12 +180,12 @@ func formatBatch(millis int64) string { return clock.Time(millis).Format(time.RF
 
 // checkRow refuses what the broker would, whose reasons the client does not pass on.
 func (t *transaction) checkRow(r *kgo.Record) error {
-	switch size, rules := len(r.Key)+len(r.Value), &t.out.producer.topicRules; {
+	switch size, rules := sizeOf(r), &t.out.producer.topicRules; {
 	case size > mostRowBytes:
-		return permanent("%w: a row of batch %s has %d bytes with its key, but the sink takes at most %d MiB; make the rows smaller",
+		return permanent("%w: a row of batch %s has %d bytes with its key and headers, but the sink takes at most %d MiB; make the rows smaller",
 			weir.ErrTooLarge, formatBatch(t.batch), size, mostRowBytes>>20)
 	case size+framingBytes > rules.messageBytes:
-		return permanent("%w: a row of batch %s has %d bytes with its key, but a message takes at most %d; raise the topic's max.message.bytes to %d, and run the job again",
+		return permanent("%w: a row of batch %s has %d bytes with its key and headers, but a message takes at most %d; raise the topic's max.message.bytes to %d, and run the job again",
 			weir.ErrTooLarge, formatBatch(t.batch), size, rules.messageBytes-framingBytes, size+framingBytes)
 	case r.Key == nil && rules.needsKeys:
 		return permanent("a row of batch %s has no key, which a compacted topic refuses (%s); "+
@@ -199,15 +210,16 @@ func (t *transaction) open() error {
 	return nil
 }
 
-func (t *transaction) commit(batch int64, next part) error {
+func (t *transaction) commit(reached position) error {
 	if err := t.open(); err != nil {
 		return err
 	}
 	if err := t.current.flush(); err != nil {
 		return err
 	}
+	reached.Version, reached.Epoch = positionVersion, t.out.Epoch
 	at := storedPosition{
-		position: position{Version: positionVersion, Epoch: t.out.Epoch, Batch: batch, Next: next},
+		position: reached,
 		extent:   extent{topicIdentity: t.out.at.topicIdentity, Ends: map[int32]int64{}},
 	}
 	maps.Copy(at.Ends, t.out.at.Ends)
