@@ -52,5 +52,5 @@ func show[T any](record T) string {
 	if raw, isBytes := any(record).([]byte); isBytes {
 		return string(raw)
 	}
-	return fmt.Sprintf("%+v", record)
+	return fmt.Sprintf("%+v", readable(record))
 }

@@ -4,12 +4,13 @@ import (
 	"time"
 	"unsafe"
 
+	"github.com/weir/weir/internal/backend"
 	"github.com/weir/weir/internal/base/clock"
 	"github.com/weir/weir/internal/engine"
 )
 
 // Lines returns the records of a stream as text, with a partition for each
-// block. The stream need not exist yet.
+// block. It leaves out tombstones. The stream need not exist yet.
 func (g *Graph) Lines(stream string) DStream[string] {
 	return records(g, stream, func(emit func(string), record []byte, _ uint64, _ time.Time) { emit(text(record)) })
 }
@@ -38,6 +39,19 @@ func (g *Graph) Bytes(stream string) DStream[[]byte] {
 }
 
 func records[T any](g *Graph, stream string, pass func(emit func(T), record []byte, offset uint64, at time.Time)) DStream[T] {
+	return input(g, stream, func(t *engine.Task, block backend.Records, at time.Time, emit func(T)) {
+		for offset, record := range block.Values() {
+			t.Offset = offset
+			pass(emit, record, offset, at)
+			if t.Err != nil {
+				return
+			}
+		}
+	})
+}
+
+// input has rows turn each partition of a stream into rows.
+func input[T any](g *Graph, stream string, rows func(t *engine.Task, block backend.Records, at time.Time, emit func(T))) DStream[T] {
 	op, in := g.graph.AddInput(stream)
 	return source(op, func(b *engine.Batch) (RDD[T], error) {
 		rdd := RDD[T]{partitions: make([]partition[T], len(in.Current))}
@@ -49,14 +63,7 @@ func records[T any](g *Graph, stream string, pass func(emit func(T), record []by
 					return
 				}
 				t.Stream = stream
-				at := clock.Time(ref.Time)
-				for offset, record := range block.Values() {
-					t.Offset = offset
-					pass(emit, record, offset, at)
-					if t.Err != nil {
-						return
-					}
-				}
+				rows(t, block, clock.Time(ref.Time), emit)
 			}
 		}
 		return rdd, nil

@@ -14,7 +14,8 @@ import (
 // Save writes each row to a sink as a JSON object: {"time":…,"key":…,"value":…}
 // for a [Pair], and {"time":…,"value":…} for anything else, where time is the
 // batch's. A preview adds "partial":true. Name identifies the output within the
-// job, in the sink and in a replay.
+// job, in the sink and in a replay. A value that is a message has the form of a
+// line of `streamctl replay --json`.
 func Save[T any](in DStream[T], name string, sink Sink[[]byte]) {
 	SaveAs(in, name, appendJSON[T], sink)
 }
@@ -28,12 +29,35 @@ func SaveAs[T any](in DStream[T], name string, encode func(dst []byte, b Batch, 
 
 // SaveRows writes the rows themselves to a sink. A replay shows them as [Save] would.
 func SaveRows[T any](in DStream[T], name string, sink Sink[T]) {
-	addOutput(in, name, sink, appendJSON[T], func(t *engine.Task, label string, write func([]T) error) func(T) {
+	encode := appendJSON[T]
+	checker, checks := sink.(rowChecker[T])
+	if checks {
+		encode = func(dst []byte, b Batch, row T) ([]byte, error) {
+			if err := checker.check(row); err != nil {
+				return nil, err
+			}
+			return appendJSON(dst, b, row)
+		}
+	}
+	addOutput(in, name, sink, encode, func(t *engine.Task, label string, write func([]T) error) func(T) {
 		var rows []T
 		t.InOrder(label, func() error { return write(rows) })
-		return func(row T) { rows = append(rows, row) }
+		if !checks {
+			return func(row T) { rows = append(rows, row) }
+		}
+		return guard(t, label, func(row T) error {
+			err := checker.check(row)
+			if err == nil {
+				rows = append(rows, row)
+			}
+			return err
+		})
 	})
 }
+
+// A rowChecker is a sink that tells which rows it would refuse, so that they are
+// rejected one by one, and in a replay too.
+type rowChecker[T any] interface{ check(row T) error }
 
 func addOutput[T, R any](in DStream[T], name string, sink Sink[R],
 	encode func([]byte, Batch, T) ([]byte, error), deliver func(t *engine.Task, label string, write func([]R) error) func(T),
@@ -96,6 +120,9 @@ func appendJSON[T any](dst []byte, b Batch, row T) ([]byte, error) {
 	if pair, keyed := object.Value.(keyedRow); keyed {
 		object.Key, object.Value = pair.parts()
 	}
+	if m, isMessage := asMessageJSON(object.Value); isMessage {
+		object.Value = m
+	}
 	buffer := bytes.NewBuffer(dst)
 	encoder := json.NewEncoder(buffer)
 	encoder.SetEscapeHTML(false)
@@ -126,7 +153,7 @@ func Print[T any](in DStream[T], w io.Writer, n int) {
 			if i == n {
 				text = append(text, "...\n"...)
 			} else {
-				text = fmt.Appendf(text, "%v\n", row)
+				text = fmt.Appendf(text, "%v\n", readable(row))
 			}
 		}
 		_, err = w.Write(text)

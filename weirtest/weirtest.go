@@ -97,6 +97,27 @@ func (h *Harness) Append(stream string, lines ...string) {
 	h.check(h.Store().Append(context.Background(), stream, records...))
 }
 
+// AppendMessages is [Harness.Append] for messages.
+func (h *Harness) AppendMessages(stream string, messages ...weir.Message) {
+	h.t.Helper()
+	_, err := h.Store().AppendMessages(context.Background(), stream, messages...)
+	h.check(err)
+}
+
+// Messages is [Harness.Records] with all of each message, and with tombstones.
+func (h *Harness) Messages(stream string) (messages []weir.Message) {
+	h.t.Helper()
+	for m, err := range h.Store().ReadMessages(context.Background(), stream, weir.ReadOptions{}) {
+		if errors.Is(err, weir.ErrNotFound) {
+			break
+		}
+		h.check(err)
+		messages = append(messages, m)
+	}
+	h.settle()
+	return messages
+}
+
 // Records returns all that a stream holds, or nothing if it does not exist.
 func (h *Harness) Records(stream string) (lines []string) {
 	h.t.Helper()

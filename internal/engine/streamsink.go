@@ -3,12 +3,14 @@ package engine
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/weir/weir/blocks"
 	"github.com/weir/weir/internal/backend"
 	"github.com/weir/weir/internal/base/clock"
 	"github.com/weir/weir/internal/base/fault"
+	"github.com/weir/weir/internal/base/format"
 )
 
 type streamDestination string
@@ -58,14 +60,20 @@ func (tx *StreamTx) Write(ctx context.Context, _ time.Time, rows [][]byte) error
 		if len(row) > backend.MaxAppendBytes {
 			return fault.Permanent(fault.New(fault.ErrTooLarge, "a row of %d bytes is over the 4 MiB limit of a record", len(row)))
 		}
-		tx.block.Add(row)
-		if tx.block.Size() >= blocks.MaxBytes {
-			if err := tx.stage(ctx); err != nil {
-				return err
-			}
+		if err := tx.Add(ctx, row, nil); err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+// Add adds a record that is within the limits, with its metadata.
+func (tx *StreamTx) Add(ctx context.Context, record, meta []byte) error {
+	tx.block.AddWithMeta(record, meta)
+	if tx.block.Size() < blocks.MaxBytes {
+		return nil
+	}
+	return tx.stage(ctx)
 }
 
 // Commit stages the rest, for the checkpoint that follows.
@@ -83,7 +91,26 @@ func (tx *StreamTx) stage(ctx context.Context) error {
 	}
 	defer tx.block.Reset()
 	r := tx.run
+	if tx.block.Block().HasMeta() {
+		if err := r.allowMessages(ctx); err != nil {
+			return err
+		}
+	}
 	r.staged++
 	stage := backend.Stage{Job: tx.out.Job, Run: r.id, Ordinal: r.staged, Stream: tx.stream, Records: tx.block.Len(), Bytes: tx.block.Bytes()}
+	stage.Contents = backend.Summarize(tx.block.Block())
 	return fault.Permanent(r.backend.StageOutput(ctx, stage, tx.block.Encode(nil, blocks.S2)))
+}
+
+// allowMessages raises the store's format version. The job waits for an older
+// member to be upgraded as it waits for a sink that is down.
+func (r *run) allowMessages(ctx context.Context) error {
+	if r.view.Header.Version >= format.V2 {
+		return nil
+	}
+	err := r.backend.RatchetFormat(ctx, format.V2)
+	if errors.Is(err, fault.ErrOlderMember) {
+		return fmt.Errorf("messages need format version 2: %w", err)
+	}
+	return fault.Permanent(err)
 }

@@ -1,0 +1,102 @@
+package dstream
+
+import (
+	"context"
+	"strconv"
+	"time"
+
+	"github.com/weir/weir"
+	"github.com/weir/weir/internal/backend"
+	"github.com/weir/weir/internal/base/fault"
+	"github.com/weir/weir/internal/engine"
+)
+
+// Messages is [Graph.Lines] with all of each message. It alone gives tombstones.
+// The operators that take a row share its bytes, so none may change them.
+func (g *Graph) Messages(stream string) DStream[weir.Message] {
+	return input(g, stream, func(t *engine.Task, block backend.Records, _ time.Time, emit func(weir.Message)) {
+		eachMessage(t, block, emit)
+	})
+}
+
+func eachMessage(t *engine.Task, block backend.Records, emit func(weir.Message)) {
+	for m := range block.Messages(backend.Filter{}) {
+		t.Offset = m.Offset
+		if emit(weir.Message(m)); t.Err != nil {
+			return
+		}
+	}
+}
+
+// MessageSink is [StreamSink] for whole messages, to be used with [SaveRows]. A row
+// that no append would take stops the job, or becomes a dead letter. The first
+// that is more than Data raises the store's format version to 2.
+func MessageSink(stream string) Sink[weir.Message] { return messageSink(stream) }
+
+type messageSink string
+
+func (s messageSink) Begin(ctx context.Context, out Output) (Tx[weir.Message], error) {
+	tx, err := engine.BeginStream(ctx, string(s), engine.OutputID(out))
+	return messageTx{streamTx{tx}}, err
+}
+
+func (messageSink) check(row weir.Message) error {
+	_, err := appendMeta(nil, row)
+	return err
+}
+
+type messageTx struct{ streamTx }
+
+func (tx messageTx) Write(ctx context.Context, _ time.Time, rows []weir.Message) (err error) {
+	var meta []byte
+	for _, row := range rows {
+		if meta, err = appendMeta(meta[:0], row); err != nil {
+			return fault.Permanent(err)
+		}
+		if err := tx.Add(ctx, row.Data, meta); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// appendMeta refuses a message that no append would take.
+func appendMeta(dst []byte, row weir.Message) ([]byte, error) {
+	m := backend.Message(row)
+	if err := m.Check(); err != nil {
+		return nil, err
+	}
+	meta := m.AppendMeta(dst)
+	if size := len(m.Data) + len(meta) - len(dst); size > backend.MaxAppendBytes {
+		return nil, fault.New(fault.ErrTooLarge, "a message of %d bytes, with its key and headers, is over the limit of 4 MiB", size)
+	}
+	return meta, nil
+}
+
+// A messageJSON has the form of a line of `streamctl replay --json`.
+type messageJSON struct{ backend.Message }
+
+func (m messageJSON) MarshalJSON() ([]byte, error) { return m.appendTo(nil), nil }
+
+func (m messageJSON) appendTo(text []byte) []byte {
+	text = append(text, '{')
+	if !m.Stored.IsZero() {
+		text = strconv.AppendUint(append(text, `"offset":`...), m.Offset, 10)
+		text = append(m.Stored.UTC().AppendFormat(append(text, `,"time":"`...), time.RFC3339Nano), `",`...)
+	}
+	return append(m.AppendJSON(text), '}')
+}
+
+// asMessageJSON returns the readable form of a row that is a message.
+func asMessageJSON(row any) (_ messageJSON, isMessage bool) {
+	m, isMessage := row.(weir.Message)
+	return messageJSON{backend.Message(m)}, isMessage
+}
+
+// readable returns a row, or for a message its JSON, since fmt shows bytes as numbers.
+func readable(row any) any {
+	if m, isMessage := asMessageJSON(row); isMessage {
+		return string(m.appendTo(nil))
+	}
+	return row
+}
