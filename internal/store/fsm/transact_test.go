@@ -25,8 +25,8 @@ func prompt(first, answered uint64, appends ...words) Command {
 
 func expecting(offset uint64, text string) words { return words{text, backend.Claim{Expect: &offset}} }
 
-// transaction appends to stream "s".
-func transaction(number uint64, w words) []Command {
+// transacting appends to stream "s".
+func transacting(number uint64, w words) []Command {
 	b, writer := encodeWords(w), Writer{Node: "n", Generation: 1}
 	return []Command{
 		{Prepare: &Prepare{Writer: writer, Number: number, Stream: "s", Records: b.Len(), Bytes: b.Bytes()}, Block: b.Encode(nil, blocks.None)},
@@ -37,7 +37,7 @@ func transaction(number uint64, w words) []Command {
 func TestGroupThatIsSentAgainGetsTheSameAnswers(t *testing.T) {
 	r := newLatestRig(t)
 	group := []Command{prompt(1, 0, expecting(0, "a b"), expecting(0, "late")), prompt(3, 0, expecting(2, "c"))}
-	group = append(append(group, transaction(1, expecting(0, "late"))...), transaction(2, expecting(3, "d"))...)
+	group = append(append(group, transacting(1, expecting(0, "late"))...), transacting(2, expecting(3, "d"))...)
 	for range 2 {
 		var offsets [][]uint64
 		var refused []int
@@ -57,7 +57,7 @@ func TestGroupThatIsSentAgainGetsTheSameAnswers(t *testing.T) {
 
 func TestLateCopyOfWhatMayBeErasedAsksForAnotherPurge(t *testing.T) {
 	r := newLatestRig(t)
-	old, prepared := prompt(1, 0, plain("a")...), transaction(1, words{text: "b"})
+	old, prepared := prompt(1, 0, plain("a")...), transacting(1, words{text: "b"})
 	r.do(old)
 	r.do(prepared...)
 	both := encodeWords(plain("a b")...)
@@ -88,7 +88,7 @@ func TestLateCommandsSpareANewStreamOfTheSameName(t *testing.T) {
 
 func TestNewFieldsNeedTheirVersion(t *testing.T) {
 	r := newRig(t)
-	for _, c := range append(transaction(1, words{text: "a"}), prompt(1, 0, plain("a")...), put(200, 1, 1, expecting(0, "a")),
+	for _, c := range append(transacting(1, words{text: "a"}), prompt(1, 0, plain("a")...), put(200, 1, 1, expecting(0, "a")),
 		Command{Rewrite: &backend.Rewrite{}}, Command{Purge: &backend.Erasure{}}, Command{Remove: &Remove{}}, Command{Trim: &Trim{Created: 1}},
 		Command{Stage: &backend.Stage{Contents: backend.Contents{MetaBytes: 1}}}, Command{Put: &Put{Contents: backend.Contents{MetaBytes: 1}}}) {
 		expect.Equal(t, c.Encode()[0], byte(format.V2))
