@@ -35,8 +35,10 @@ func (t *transaction) rewrite(r *backend.Rewrite) error {
 		t.keepPayload(&block)
 		t.placeBlock(&s, block)
 	}
-	if s.Unmerged.Start = max(s.Unmerged.Start, r.Merged); s.Unmerged.Start >= s.Unmerged.End {
+	if r.Merged >= s.Unmerged.End {
 		s.Unmerged = backend.Stretch{}
+	} else if r.Merged > 0 { // a block that has come meanwhile may join the last merged one
+		s.Unmerged.Start = max(s.Unmerged.Start, r.Merged-1)
 	}
 	if r.Erasure != nil {
 		s.Erased += r.Erasure.Records

@@ -95,3 +95,13 @@ func TestNewFieldsNeedTheirVersion(t *testing.T) {
 		r.refuse(c, fault.ErrInvalid)
 	}
 }
+
+func TestBlockThatComesDuringAMergeIsMergedWithIt(t *testing.T) {
+	r := newLatestRig(t)
+	r.do(prompt(1, 0, plain("a")...), prompt(2, 1, plain("b")...))
+	both := encodeWords(plain("a b")...)
+	merge := backend.NewRewrite("s", r.blocks(backend.BlockQuery{Stream: "s"}), &both)
+	merge.Merged = 2
+	r.do(prompt(3, 2, plain("c")...), Command{Rewrite: &merge, Block: both.Encode(nil, blocks.None)})
+	expect.Equal(t, len(r.blocks(backend.BlockQuery{Stream: "s", Offset: r.Stream("s").Unmerged.Start})), 2)
+}
