@@ -159,14 +159,21 @@ func (m *Machine) Apply(entries ...Entry) ([]Result, error) {
 }
 
 // Sync returns a log index that no crash takes the machine back before: the last that it has applied.
+// Commands are applied meanwhile.
 func (m *Machine) Sync() (applied uint64, err error) {
 	m.applying.Lock()
-	defer m.applying.Unlock()
-	if m.unsynced {
-		err = m.db.NewBatch().Commit(true)
-		m.unsynced = err != nil
+	applied, unsynced := m.Header().Applied, m.unsynced
+	m.applying.Unlock()
+	if !unsynced {
+		return applied, nil
 	}
-	return m.Header().Applied, err
+	if err := m.db.NewBatch().Commit(true); err != nil {
+		return applied, err
+	}
+	m.applying.Lock()
+	defer m.applying.Unlock()
+	m.unsynced = m.unsynced && m.Header().Applied != applied
+	return applied, nil
 }
 
 // A refusal is an error that every node reaches alike, unlike a disk's.

@@ -202,12 +202,30 @@ func (n *Node) beforeReading(ctx context.Context, whole bool, step func(context.
 	if err == nil {
 		err = n.cluster.CatchUp(long)
 	}
+	if err == nil {
+		err = n.syncApplied(long)
+	}
 	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
 		return n.makeDo(ctx, whole)
 	} else if err != nil || n.awaited.Load() >= n.machine.Header().Purge {
 		return err
 	}
 	return n.purgeHere(ctx) // of what was erased while it was away
+}
+
+// syncApplied lets a node that crashes show again, also without a quorum, what it is about to show.
+func (n *Node) syncApplied(ctx context.Context) error {
+	synced := make(chan error, 1)
+	go func() { // a full disk can hold it up for long
+		_, err := n.machine.Sync()
+		synced <- err
+	}()
+	select {
+	case err := <-synced:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }
 
 // makeDo lets a read go on with this node's state, unless it is known to hold what has been erased.
