@@ -16,7 +16,7 @@ import (
 func (a *app) clusterCommand() *cobra.Command {
 	return group(&cobra.Command{
 		Use:   "cluster",
-		Short: "Found a cluster, show and remove its members, recover it, make its certificates",
+		Short: "Found a cluster, show and remove its members, recover or upgrade it, make its certificates",
 		Long: `A cluster keeps a whole copy of a store on each node. Three nodes go on by
 themselves when one is lost. Two nodes keep every acknowledged record, but take
 no writes without each other until cluster recover promotes the survivor.`,
@@ -24,7 +24,8 @@ no writes without each other until cluster recover promotes the survivor.`,
   streamctl serve --dir n1 --raft 127.0.0.1:7001
   streamctl serve --dir n2 --raft 127.0.0.1:7002 --join 127.0.0.1:7001
   streamctl cluster status --dir n1`,
-	}, a.clusterInitCommand(), a.clusterStatusCommand(), a.clusterRemoveCommand(), a.clusterRecoverCommand(), clusterCertsCommand())
+	}, a.clusterInitCommand(), a.clusterStatusCommand(), a.clusterRemoveCommand(), a.clusterRecoverCommand(),
+		a.clusterUpgradeCommand(), clusterCertsCommand())
 }
 
 func (a *app) clusterInitCommand() *cobra.Command {

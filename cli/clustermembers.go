@@ -101,6 +101,8 @@ func showMembers(c *console, status backend.ClusterStatus, version format.Versio
 		c.warn("this node has not joined a cluster yet")
 	} else if status.Leader == "" {
 		c.warn("there is no leader; writes wait until a majority of the voters can reach each other")
+	} else {
+		suggestUpgrade(c, status.Members, version)
 	}
 	return err
 }

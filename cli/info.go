@@ -15,14 +15,15 @@ import (
 
 // A report is what info shows. Scripts read its JSON.
 type report struct {
-	Dir       string         `json:"dir"`
-	DiskBytes int64          `json:"disk_bytes"`
-	Format    format.Version `json:"format_version"`
-	MaxBytes  uint64         `json:"max_bytes,omitempty"`
-	Holder    *holderReport  `json:"holder,omitempty"`
-	Streams   []streamReport `json:"streams"`
-	Sources   []sourceReport `json:"sources"`
-	Jobs      []jobReport    `json:"jobs"`
+	Dir       string           `json:"dir"`
+	DiskBytes int64            `json:"disk_bytes"`
+	Format    format.Version   `json:"format_version"`
+	MaxBytes  uint64           `json:"max_bytes,omitempty"`
+	Holder    *holderReport    `json:"holder,omitempty"`
+	Streams   []streamReport   `json:"streams"`
+	Sources   []sourceReport   `json:"sources"`
+	Jobs      []jobReport      `json:"jobs"`
+	Consumers []consumerReport `json:"consumers"`
 }
 
 // A holderReport describes the other process that has the store open.
@@ -43,6 +44,9 @@ type streamReport struct {
 	Last        string `json:"last,omitempty"`
 	Trimmed     uint64 `json:"records_trimmed,omitempty"`
 	Retain      string `json:"retain,omitempty"`
+	Next        uint64 `json:"next_offset"`
+	// Erased counts all that ever were. Each keeps its offset, and so counts in Records or Trimmed.
+	Erased uint64 `json:"records_erased,omitempty"`
 	// Rate is in records a second since the last report of --watch.
 	Rate *float64 `json:"records_per_second,omitempty"`
 }
@@ -55,10 +59,19 @@ type sourceReport struct {
 	LastError string `json:"last_error,omitempty"`
 }
 
+type consumerReport struct {
+	Stream     string  `json:"stream"`
+	Name       string  `json:"name"`
+	Offset     uint64  `json:"offset"`
+	Behind     uint64  `json:"records_behind"`
+	LagSeconds float64 `json:"lag_seconds"`
+}
+
 type jobReport struct {
 	Name       string   `json:"name"`
 	State      string   `json:"state"`
 	Streams    []string `json:"streams"`
+	Patterns   []string `json:"patterns,omitempty"`
 	Batch      string   `json:"batch"`
 	Committed  string   `json:"committed,omitempty"`
 	Behind     uint64   `json:"records_behind"`
@@ -90,7 +103,7 @@ func (a *app) infoCommand() *cobra.Command {
 	)
 	cmd = &cobra.Command{
 		Use:   "info --dir D",
-		Short: "Show a store's streams, sources, jobs and disk use",
+		Short: "Show a store's streams, sources, jobs, consumers and disk use",
 		Example: `  streamctl info --dir data
   streamctl info --dir data --watch
   streamctl info --dir data --json | jq '.jobs[].lag_seconds'`,
@@ -138,7 +151,7 @@ func (s store) describe(ctx context.Context) (report, error) {
 	}
 	r := report{
 		Dir: info.Dir, DiskBytes: info.DiskBytes, Format: info.Format.OrReleased(), MaxBytes: info.MaxBytes,
-		Streams: []streamReport{}, Sources: []sourceReport{}, Jobs: []jobReport{},
+		Streams: []streamReport{}, Sources: []sourceReport{}, Jobs: []jobReport{}, Consumers: []consumerReport{},
 	}
 	if s.remote {
 		r.Holder = &holderReport{BlockInterval: info.BlockInterval.String(), Codec: info.Codec, Failure: query.TextInFlags(info.Failure)}
@@ -147,7 +160,7 @@ func (s store) describe(ctx context.Context) (report, error) {
 		r.Streams = append(r.Streams, streamReport{
 			Name: stream.Name, Format: stream.Format, Records: stream.Next - stream.First, Trimmed: stream.First,
 			Retain: describeRetention(stream.Retention), Blocks: stream.Blocks, Bytes: stream.Bytes, StoredBytes: stream.StoredBytes,
-			First: formatTime(stream.FirstTime), Last: formatTime(stream.LastTime),
+			First: formatTime(stream.FirstTime), Last: formatTime(stream.LastTime), Next: stream.Next, Erased: stream.Erased,
 		})
 	}
 	for _, source := range info.Sources {
@@ -159,13 +172,16 @@ func (s store) describe(ctx context.Context) (report, error) {
 	for _, job := range jobs {
 		r.Jobs = append(r.Jobs, describeJob(job))
 	}
+	for _, c := range info.Consumers {
+		r.Consumers = append(r.Consumers, consumerReport{Stream: c.Stream, Name: c.Name, Offset: c.Offset, Behind: c.Behind, LagSeconds: float64(c.Lag) / 1000})
+	}
 	return r, nil
 }
 
 func describeJob(job backend.JobStatus) jobReport {
 	record, definition := job.Record, job.Record.Definition
 	r := jobReport{
-		Name: record.Name, State: "stopped", Streams: definition.Streams, Query: definition.Query,
+		Name: record.Name, State: "stopped", Streams: append([]string{}, definition.Streams...), Patterns: definition.Patterns, Query: definition.Query,
 		Batch: clock.Duration(definition.Interval).String(), Behind: job.Behind, LagSeconds: float64(job.Lag) / 1000,
 		Committed: formatTime(job.Committed), StateBytes: job.StateSize, Error: query.TextInFlags(job.Activity.Error),
 	}

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+
+	"github.com/weir/weir/internal/backend"
 )
 
 func (r report) String() string {
@@ -24,7 +26,7 @@ func (r report) String() string {
 		}
 	}
 	text.WriteByte('\n')
-	for _, section := range []string{streamTable(r.Streams), sourceTable(r.Sources), jobTable(r.Jobs), activityTable(r.Jobs)} {
+	for _, section := range []string{streamTable(r.Streams), sourceTable(r.Sources), jobTable(r.Jobs), activityTable(r.Jobs), consumerTable(r.Consumers)} {
 		if section != "" {
 			text.WriteString("\n" + section)
 		}
@@ -34,13 +36,38 @@ func (r report) String() string {
 
 func streamTable(streams []streamReport) string {
 	if slices.ContainsFunc(streams, func(s streamReport) bool { return s.Rate != nil }) {
-		return tableOf(streams, "STREAM RECORDS/S RECORDS STORED LAST", func(s streamReport) []string {
+		return tableOfStreams(streams, "STREAM RECORDS/S RECORDS STORED LAST", func(s streamReport) []string {
 			return []string{s.Name, fmt.Sprintf("%.0f", *cmp.Or(s.Rate, new(float64))), fmt.Sprint(s.Records), humanize.Bytes(s.StoredBytes), s.Last}
 		})
 	}
-	return tableOf(streams, "STREAM FORMAT RECORDS BLOCKS SIZE STORED FIRST LAST RETAIN", func(s streamReport) []string {
+	return tableOfStreams(streams, "STREAM FORMAT RECORDS BLOCKS SIZE STORED FIRST LAST RETAIN", func(s streamReport) []string {
 		return []string{s.Name, s.Format, fmt.Sprint(s.Records), fmt.Sprint(s.Blocks), humanize.Bytes(s.Bytes), humanize.Bytes(s.StoredBytes), s.First, s.Last, s.Retain}
 	})
+}
+
+func streamListTable(streams []streamReport) string {
+	return tableOfStreams(streams, "STREAM FORMAT RECORDS OFFSETS STORED LAST RETAIN", func(s streamReport) []string {
+		offsets := formatOffsets(backend.Stretch{Start: s.Trimmed, End: s.Next})
+		return []string{s.Name, s.Format, fmt.Sprint(s.Records), offsets, humanize.Bytes(s.StoredBytes), s.Last, s.Retain}
+	})
+}
+
+// tableOfStreams adds a column of erased records, if there are any.
+func tableOfStreams(streams []streamReport, header string, cells func(streamReport) []string) string {
+	if !slices.ContainsFunc(streams, func(s streamReport) bool { return s.Erased > 0 }) {
+		return tableOf(streams, header, cells)
+	}
+	return tableOf(streams, header+" ERASED", func(s streamReport) []string { return append(cells(s), fmt.Sprint(s.Erased)) })
+}
+
+func consumerTable(consumers []consumerReport) string {
+	return tableOf(consumers, "CONSUMER STREAM OFFSET BEHIND LAG", func(c consumerReport) []string {
+		return []string{c.Name, c.Stream, fmt.Sprint(c.Offset), fmt.Sprint(c.Behind), formatLag(c.LagSeconds)}
+	})
+}
+
+func formatLag(seconds float64) string {
+	return time.Duration(seconds * float64(time.Second)).Round(100 * time.Millisecond).String()
 }
 
 func sourceTable(sources []sourceReport) string {
@@ -51,9 +78,8 @@ func sourceTable(sources []sourceReport) string {
 
 func jobTable(jobs []jobReport) string {
 	return tableOf(jobs, "JOB STATE COMMITTED BEHIND LAG QUERY", func(j jobReport) []string {
-		lag := time.Duration(j.LagSeconds * float64(time.Second)).Round(100 * time.Millisecond)
-		goCode := fmt.Sprintf("Go code over %s, every %s", strings.Join(j.Streams, ", "), j.Batch)
-		return []string{j.Name, j.shownState(), j.Committed, fmt.Sprint(j.Behind), lag.String(), cmp.Or(j.Query, goCode)}
+		goCode := fmt.Sprintf("Go code over %s, every %s", strings.Join(slices.Concat(j.Streams, j.Patterns), ", "), j.Batch)
+		return []string{j.Name, j.shownState(), j.Committed, fmt.Sprint(j.Behind), formatLag(j.LagSeconds), cmp.Or(j.Query, goCode)}
 	})
 }
 

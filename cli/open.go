@@ -14,9 +14,11 @@ import (
 	"github.com/weir/weir"
 	"github.com/weir/weir/cli/internal/certs"
 	"github.com/weir/weir/internal/backend"
+	"github.com/weir/weir/internal/backend/jobs"
 	"github.com/weir/weir/internal/base/fault"
 	"github.com/weir/weir/internal/base/loopback"
 	"github.com/weir/weir/internal/store/control"
+	"github.com/weir/weir/internal/store/fsm"
 	"github.com/weir/weir/internal/store/node"
 )
 
@@ -138,6 +140,20 @@ func checkStoppedMember(ctx context.Context, c *console, dir string) error {
 		}
 		return nil
 	})
+}
+
+// checkUnused foresees whether the store would refuse to remove a stream.
+func checkUnused(info backend.Info, stream backend.Stream) error {
+	for _, source := range info.Sources {
+		if source.Stream == stream.Name && source.State != "" && !source.HasEnded() {
+			return fault.New(weir.ErrInUse, "source %q is feeding stream %q, and would start over; stop it first", source.Name, stream.Name)
+		}
+	}
+	var all []jobs.Record
+	for _, job := range info.Jobs {
+		all = append(all, job.Record)
+	}
+	return fsm.CheckUnused(all, stream)
 }
 
 // withScratchStore lends use an empty store, and removes it.

@@ -2,17 +2,16 @@ package cli
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"strconv"
+	"iter"
 
 	"github.com/weir/weir"
 	"github.com/weir/weir/internal/backend"
 	"github.com/weir/weir/internal/base/clock"
-	"github.com/weir/weir/internal/base/wire"
 	"github.com/weir/weir/internal/query"
 )
 
@@ -47,102 +46,115 @@ func adviseOnGap(err error) error {
 // short and so change the partitions that jobs see.
 func (r *replayer) printRecords(ctx context.Context, c *console, s store) error {
 	name := r.query.Stream
-	if _, err := s.settledStream(ctx, name); errors.Is(err, weir.ErrNotFound) && r.follow {
+	stream, err := s.settledStream(ctx, name)
+	if errors.Is(err, weir.ErrNotFound) && r.follow {
 		c.warn("the store has no stream %q yet; waiting for records", name)
 	} else if err != nil {
 		return err
 	}
-	after, through := r.blockRange(1)
-	out, progress := bufio.NewWriterSize(c, outputBuffer), c.recordProgress("replaying")
-	scan := backend.Scan{BlockQuery: r.blocksAfter(after), Through: through, Gaps: backend.Gaps(r.skipGaps), Follow: r.follow}
+	p := recordPrinter{out: bufio.NewWriterSize(c, outputBuffer), filter: r.filter(), end: r.offsets.End, json: r.json, terminal: c.terminal}
+	// The scan warns of erased records only in the blocks that it reads.
+	mayPassErased := stream.Erased > 0 && !p.filter.IsZero()
+	warnOfErased := func() {
+		if mayPassErased {
+			c.warn("stream %s has had records erased, and they may have matched; `streamctl stream erasures` lists when", name)
+		}
+		mayPassErased = false
+	}
+	scan, progress := r.scan(), c.recordProgress("replaying")
 	scan.CaughtUp = func() error {
 		c.endProgress()
-		return out.Flush()
+		defer warnOfErased()
+		return p.out.Flush()
 	}
 	var gaps []error
-	var err error
+	err = nil
 	for block, end := range scan.Blocks(ctx, s) {
-		progress(block.End(), end)
-		if block.Lost && block.Err != nil { // the rest is still worth having
+		progress(block.End(), min(end, p.end))
+		mayPassErased = mayPassErased && block.Contents.Erased == 0
+		if block.Offset >= p.end {
+			break
+		} else if block.Lost && block.Err != nil { // the rest is still worth having
 			gaps = append(gaps, block.Err)
-		} else if err = r.printBlock(block, out, c.terminal); err != nil {
+		} else if err = p.print(block); err != nil || block.End() >= p.end {
 			break
 		}
 	}
+	warnOfErased()
 	if r.follow && ctx.Err() != nil {
-		return cmp.Or(out.Flush(), errors.Join(gaps...))
+		return cmp.Or(p.out.Flush(), errors.Join(gaps...))
 	}
-	return adviseOnGap(errors.Join(append(gaps, cmp.Or(out.Flush(), err))...))
+	return adviseOnGap(errors.Join(append(gaps, cmp.Or(p.out.Flush(), err))...))
 }
 
-func (r *replayer) printBlock(block backend.ReadyBlock, out *bufio.Writer, terminal bool) error {
+func (r *replayer) scan() backend.Scan {
+	after, through := r.blockRange(1)
+	q := r.blocksAfter(after)
+	q.Offset, q.Hint = r.offsets.Start, r.filter().Hint()
+	q.Untrimmed = q.Untrimmed && !r.cmd.Flags().Changed("offsets")
+	return backend.Scan{BlockQuery: q, Through: through, Gaps: backend.Gaps(r.skipGaps), Follow: r.follow}
+}
+
+// A recordPrinter prints the records before the offset end that its filter selects.
+type recordPrinter struct {
+	out            *bufio.Writer
+	filter         backend.Filter
+	end            uint64
+	json, terminal bool
+	lines          []byte // reused
+}
+
+func (p *recordPrinter) print(block backend.ReadyBlock) error {
 	if block.Err != nil {
 		return block.Err
+	} else if p.json {
+		return p.printJSON(block)
 	}
-	afterOffset := `,"time":"` + formatTime(block.Time) + `","record":`
-	for offset, record := range block.Decoded.Values() {
-		line := out.AvailableBuffer()
-		switch {
-		case r.json:
-			line = strconv.AppendUint(append(line, `{"offset":`...), offset, 10)
-			line = append(wire.AppendJSON(append(line, afterOffset...), string(record)), '}')
-		case terminal:
+	for offset, record := range p.values(block.Decoded) {
+		if offset >= p.end {
+			break
+		}
+		line := p.out.AvailableBuffer()
+		if p.terminal {
 			line = append(line, escapeBetween(string(record), "\t")...)
-		default:
+		} else {
 			line = append(line, record...)
 		}
-		if _, err := out.Write(append(line, '\n')); err != nil {
+		if _, err := p.out.Write(append(line, '\n')); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-type batchSummary struct {
-	Time       string `json:"time"`
-	Partitions int    `json:"partitions"`
-	Records    int64  `json:"records"`
-	Bytes      int64  `json:"bytes"`
+// values leaves out tombstones, which would pass for empty records.
+func (p *recordPrinter) values(records backend.Records) iter.Seq2[uint64, []byte] {
+	if p.filter.IsZero() {
+		return records.Values()
+	}
+	return func(yield func(uint64, []byte) bool) {
+		for m := range records.Messages(p.filter) {
+			if !m.Tombstone && !yield(m.Offset, m.Data) {
+				return
+			}
+		}
+	}
 }
 
-func (r *replayer) listBatches(ctx context.Context, c *console, s store) error {
-	stream, err := s.settledStream(ctx, r.query.Stream)
-	if err != nil {
-		return err
-	}
-	var destination io.Writer = c
-	if !r.json {
-		destination = c.columns("TIME", "PARTITIONS", "RECORDS", "BYTES")
-	}
-	out := bufio.NewWriterSize(destination, outputBuffer)
-	var batch batchSummary
-	writeBatch := func() (err error) {
-		if batch.Partitions > 0 && r.json {
-			err = writeJSONLines(out, batch)
-		} else if batch.Partitions > 0 {
-			_, err = fmt.Fprintf(out, "%s\t%d\t%d\t%d\n", batch.Time, batch.Partitions, batch.Records, batch.Bytes)
+func (p *recordPrinter) printJSON(block backend.ReadyBlock) error {
+	p.lines = block.Decoded.AppendLines(p.lines[:0], formatTime(block.Time), p.filter)
+	if block.End() > p.end {
+		size := 0
+		for m := range block.Decoded.Messages(p.filter) { // one for each line
+			if m.Offset >= p.end {
+				break
+			}
+			size += bytes.IndexByte(p.lines[size:], '\n') + 1
 		}
-		return err
+		p.lines = p.lines[:size]
 	}
-	interval := r.query.Canonical().Batch.Milliseconds()
-	after, through := r.blockRange(interval)
-	refs := backend.Gaps(r.skipGaps).Blocks(ctx, s, r.blocksAfter(after))
-	for ref, err := range backend.Until(refs, stream.Next, through) {
-		if at := formatTime(clock.Ceil(ref.Time, interval)); err == nil && at != batch.Time {
-			err = writeBatch()
-			batch = batchSummary{Time: at}
-		}
-		if err = cmp.Or(err, ctx.Err()); err != nil {
-			return cmp.Or(out.Flush(), adviseOnGap(err))
-		} else if ref.Lost {
-			c.warn("%v", ref.Gap(stream.Name))
-			continue
-		}
-		batch.Partitions++
-		batch.Records += int64(ref.Records)
-		batch.Bytes += int64(ref.Bytes)
-	}
-	return cmp.Or(writeBatch(), out.Flush())
+	_, err := p.out.Write(p.lines)
+	return err
 }
 
 // formatTime renders a store time, or "" for 0, which stands for none.

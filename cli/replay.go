@@ -20,6 +20,7 @@ type replayer struct {
 	*app
 	queryFlags
 	engineFlags
+	selectionFlags
 	from, to                                  timeValue
 	job, output                               string
 	follow, batches, cold, backtest, skipGaps bool
@@ -34,10 +35,15 @@ func (a *app) replayCommand() *cobra.Command {
 recompute what a job has written. Nothing in the store changes. With
 --engine spark, a query's records are exported and Spark computes the same rows.
 
+Records can be selected by --offsets, --message-key, --since and --before, and
+--json shows their keys, headers and own times.
+
 ` + queryHelp + `
 
 A time is RFC 3339, a date (midnight UTC) or a duration ago (-1h).`,
 		Example: `  streamctl replay --dir data --stream logs --from -10m --follow
+  streamctl replay --dir data --stream orders --message-key customer-17 --since 2026-01-05 --json
+  streamctl replay --dir data --stream orders --offsets 120-135
   streamctl replay --dir data --stream logs --batches --batch 2s
   streamctl replay --dir data --stream logs --grep ERROR --window 1h --from 2026-01-05
   streamctl replay --dir data --stream web --time-field time --window 1d --key path --top 5 --csv
@@ -51,6 +57,7 @@ A time is RFC 3339, a date (midnight UTC) or a duration ago (-1h).`,
 	a.addJobFlag(r.cmd, &r.job)
 	r.addQueryFlags(r.cmd)
 	r.addEngineFlags(r.cmd)
+	r.addSelectionFlags(r.cmd)
 	flags := r.cmd.Flags()
 	flags.Var(&r.from, "from", "only batches after this time; with --time-field, events from it on")
 	flags.Var(&r.to, "to", "only batches up to and including this time; with --time-field, events before it")
@@ -66,7 +73,7 @@ A time is RFC 3339, a date (midnight UTC) or a duration ago (-1h).`,
 func (r *replayer) run(ctx context.Context, c *console, _ []string) error {
 	replay, err := r.chooseMode()
 	if err = cmp.Or(err, checkOptionalName("stream", r.query.Stream), checkOptionalName("job", r.job),
-		r.checkQuery(), r.checkEngine(), checkTimeRange(r.from, r.to)); err != nil {
+		r.checkQuery(), r.checkEngine(), checkTimeRange(r.from, r.to), r.checkSelection(r.follow)); err != nil {
 		return err
 	}
 	return r.withStore(ctx, c, existing, func(s store) (err error) {
@@ -80,6 +87,11 @@ func (r *replayer) run(ctx context.Context, c *console, _ []string) error {
 }
 
 func (r *replayer) chooseMode() (func(context.Context, *console, store) error, error) {
+	if other := firstGiven(r.cmd, append([]string{"job", "batches"}, queryFlagNames...)...); other != "" {
+		if err := refuseFlags(r.cmd, "with --"+other+", but only to a replay of records", selectionFlagNames...); err != nil {
+			return nil, err
+		}
+	}
 	if r.job != "" {
 		return r.replayJob, refuseFlags(r.cmd, "to a job, which has its own query", append([]string{"follow", "batches"}, queryFlagNames...)...)
 	}

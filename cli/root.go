@@ -48,7 +48,8 @@ status is 0 on success, 2 for wrong usage, 3 for damaged data, and otherwise 1.`
   streamctl replay --dir data --job errors --from -1h`,
 		Version: version(),
 	}, a.ingestCommand(), a.runCommand(), a.replayCommand(), a.queryCommand(), a.infoCommand(), a.jobCommand(),
-		a.serveCommand(), a.clusterCommand(), a.trimCommand(), a.exportCommand(), a.kafkaCommand(),
+		a.streamCommand(), a.consumerCommand(), a.serveCommand(), a.clusterCommand(), a.trimCommand(), a.eraseCommand(),
+		a.exportCommand(), a.kafkaCommand(),
 		a.verifyCommand(), a.repairCommand(), a.backupCommand(), a.restoreCommand())
 	root.SetVersionTemplate("{{.DisplayName}} version {{.Version}}\nreads format versions up to " + format.Latest.String() + "\n")
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {

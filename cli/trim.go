@@ -32,7 +32,8 @@ func (a *app) trimCommand() *cobra.Command {
 records stored up to a time. Then give the space back to the disk. It works on a
 disk that is full. --retain and --max-size are stored, and go on applying.
 
-Records that a job has yet to process stay, unless the size cap needs their space.`,
+Records that a job or a consumer has yet to process stay, unless the size cap
+needs their space.`,
 		Example: `  streamctl trim --dir data --stream logs --to -30d --dry-run
   streamctl trim --dir data --stream logs --retain 7d,10GB --yes
   streamctl trim --dir data --max-size 50GB`,
@@ -72,6 +73,10 @@ func trim(ctx context.Context, c *console, s store, request backend.TrimRequest,
 		if t.HeldBy != "" {
 			c.warn("stream %s keeps more than asked, because job %s still needs it; run that job, or remove it", t.Stream, t.HeldBy)
 		}
+		if t.HeldByConsumer != "" {
+			c.warn("stream %s keeps more than asked, because consumer %s has yet to commit it; let it read on, or see `streamctl consumer --help` to move or remove it",
+				t.Stream, t.HeldByConsumer)
+		}
 	}
 	consent.yes = consent.yes || !slices.ContainsFunc(plan, func(t backend.Trimmed) bool { return t.Blocks > 0 })
 	return consent.do(ctx, c, "remove "+describeTrims(plan), func() error {
@@ -93,6 +98,9 @@ func describeTrims(plan []backend.Trimmed) string {
 		if t.Overruns != "" {
 			part += ", some of which job " + t.Overruns + " has not processed"
 		}
+		if t.OverrunsConsumer != "" {
+			part += ", some of which consumer " + t.OverrunsConsumer + " has not committed"
+		}
 		parts = append(parts, part)
 	}
 	return cmp.Or(strings.Join(parts, "; "), "nothing")
@@ -109,7 +117,7 @@ func (f *limitFlags) addTo(cmd *cobra.Command) {
 		f.retention, err = parseRetention(text)
 		return err
 	})
-	cmd.Flags().Func("max-size", "cap the blocks of all streams at this `size`, even if a job needs them; or none", func(text string) error {
+	cmd.Flags().Func("max-size", "cap the blocks of all streams at this `size`, even if a job or consumer needs them; or none", func(text string) error {
 		size, ok := parseSize(text)
 		f.maxBytes = &size
 		if !ok && !strings.EqualFold(text, "none") {

@@ -16,7 +16,7 @@ func (m *Message) AppendJSON(dst []byte) []byte {
 	if m.Tombstone {
 		dst = append(dst, `"record":null,"tombstone":true`...)
 	} else {
-		dst = appendBytes(dst, `"record":`, `,"raw":"`, m.Data)
+		dst = appendData(dst, m.Data)
 	}
 	if m.Key != nil {
 		dst = appendBytes(dst, `,"key":`, `,"key_raw":"`, m.Key)
@@ -43,6 +43,8 @@ func (m *Message) AppendJSON(dst []byte) []byte {
 	return dst
 }
 
+func appendData(dst, data []byte) []byte { return appendBytes(dst, `"record":`, `,"raw":"`, data) }
+
 func appendBytes(dst []byte, beforeText, beforeRaw string, data []byte) []byte {
 	dst = wire.AppendJSON(append(dst, beforeText...), string(data))
 	if utf8.Valid(data) {
@@ -54,10 +56,18 @@ func appendBytes(dst []byte, beforeText, beforeRaw string, data []byte) []byte {
 // AppendLines appends a line of JSON for each message that f selects, as `replay --json` and
 // the HTTP API give them. Stored is the time of their block, as text.
 func (r Records) AppendLines(dst []byte, stored string, f Filter) []byte {
+	afterOffset := `,"time":"` + stored + `",`
+	begin := func(dst []byte, offset uint64) []byte {
+		return append(strconv.AppendUint(append(dst, `{"offset":`...), offset, 10), afterOffset...)
+	}
+	if f.IsZero() && !r.block.HasMeta() { // plain records do not pay for a Message
+		for offset, record := range r.Values() {
+			dst = append(appendData(begin(dst, offset), record), "}\n"...)
+		}
+		return dst
+	}
 	for m := range r.Messages(f) {
-		dst = strconv.AppendUint(append(dst, `{"offset":`...), m.Offset, 10)
-		dst = append(append(append(dst, `,"time":"`...), stored...), `",`...)
-		dst = append(m.AppendJSON(dst), "}\n"...)
+		dst = append(m.AppendJSON(begin(dst, m.Offset)), "}\n"...)
 	}
 	return dst
 }
