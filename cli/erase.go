@@ -77,12 +77,12 @@ func (e *eraser) addOffsets(text string) error {
 	return nil
 }
 
-func (e *eraser) run(ctx context.Context, c *console, s store) (err error) {
-	if e.request.Stream, err = s.chooseStream(ctx, e.request.Stream); err != nil {
+func (e *eraser) run(ctx context.Context, c *console, s store) error {
+	ch, err := s.prepareChange(ctx, c, format.V2, backend.Settling{})
+	if err != nil {
 		return err
 	}
-	ch, err := s.prepareChange(ctx, c, format.V2, backend.Settling{Streams: []string{e.request.Stream}})
-	if err != nil {
+	if e.request.Stream, err = s.chooseStream(ctx, e.request.Stream); err != nil {
 		return err
 	}
 	if err := e.boundOffsets(ch.Info); err != nil {

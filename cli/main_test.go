@@ -38,6 +38,7 @@ func TestScripts(t *testing.T) {
 		RequireExplicitExec: true,
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"exits": scriptExits, "write": scriptWrite, "damage": scriptDamage, "await": scriptAwait, "concat": scriptConcat,
+			"messages": scriptMessages, "consume": scriptConsume, "holds": scriptHolds,
 		},
 	})
 }

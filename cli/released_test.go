@@ -48,3 +48,34 @@ func TestReadsWithoutAQuorumWorkBetweenReleases(t *testing.T) {
 		}
 	}
 }
+
+func TestUpgradeOfAClusterThatTheFirstReleaseFounded(t *testing.T) {
+	t.Parallel()
+	released := releasedbin.Streamctl(t)
+	dir, first, second := t.TempDir(), freeAddr(t), freeAddr(t)
+	check(t, newProgram(t, released, "cluster", "init", "--dir", dir, "--raft", first).Run())
+	a := startNode(t, "serve", dir, "--raft", first)
+	b := startNodeOf(t, released, "serve", t.TempDir(), "--raft", second, "--join", first)
+	a.awaitVoters(t, 2)
+	a.post(t, 200, "a")
+	hints := func() bool {
+		status := newProcess(t, "cluster", "status", "--dir", dir)
+		check(t, status.Run())
+		return strings.Contains(status.stderr.String(), "streamctl cluster upgrade")
+	}
+	if hints() {
+		t.Error("status suggests an upgrade that would be refused")
+	}
+	expectFailure(t, second+" reads only format version 1", "cluster", "upgrade", "--dir", dir, "--dry-run")
+	expectFailure(t, "holds the store reads only format version 1", "erase", "--dir", b.dir, "--offsets", "0", "--dry-run")
+
+	b.stop(t)
+	b = startNode(t, "serve", b.dir, "--raft", second)
+	b.post(t, 200, "b")
+	eventually(t, "the hint", hints)
+	expectOutput(t, "raised the store's format version to 2\n", "cluster", "upgrade", "--addr", b.url, "--yes")
+	expectText(t, `"format_version":2`, "cluster", "status", "--dir", dir, "--json")
+	if hints() {
+		t.Error("status still suggests the upgrade")
+	}
+}

@@ -34,8 +34,8 @@ func (s store) chooseStream(ctx context.Context, name string) (string, error) {
 		return name, backend.CheckName("stream", name)
 	}
 	info, err := s.Info(ctx)
-	if err == nil && len(info.Streams) == 0 { // a member may just not have heard of one
-		if err = backend.CatchUp(ctx, s); err == nil {
+	if err == nil && len(info.Streams) == 0 { // its first records may be in no block yet, or unknown to this member
+		if err = s.settle(ctx); err == nil {
 			info, err = s.Info(ctx)
 		}
 	}
