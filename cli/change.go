@@ -20,6 +20,8 @@ type change struct {
 
 // prepareChange keeps a question, or a dry run, from promising what would fail: the store
 // must be writable, have a quorum, and be able to reach the format version that is needed.
+//
+//nolint:unparam // an upgrade needs the latest version, the others version 2, and today those are equal
 func (s store) prepareChange(ctx context.Context, c *console, needs format.Version, settling backend.Settling) (change, error) {
 	// A full disk is no obstacle to freeing space, and Settle gives an election time to end.
 	if err := s.Ready(ctx); errors.Is(err, weir.ErrFailed) {
