@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strconv"
 	"sync"
 	"testing"
@@ -63,7 +64,11 @@ func TestSecondWriterIsRefused(t *testing.T) {
 		wantErr(t, err, weir.ErrLocked, "already open")
 	}
 
-	// Last, because a careless attempt above would have dropped the POSIX lock.
+	if runtime.GOOS == "linux" {
+		_, err := os.ReadFile(filepath.Join(dir, "LOCK"))
+		check(t, err)
+	}
+	// Last, because a careless attempt above would have dropped a POSIX lock.
 	self, err := os.Executable()
 	check(t, err)
 	other := exec.CommandContext(t.Context(), self)

@@ -33,7 +33,7 @@ const (
 var ErrHeld = errors.New("the lock is held")
 
 // ownLocks are those that this process has on real files. Closing any descriptor
-// of such a file would release its lock, so none is opened a second time.
+// of such a file may release its lock, so none is opened a second time.
 var (
 	ownLocksMu sync.Mutex
 	ownLocks   []*ownLock
@@ -52,17 +52,17 @@ func (f closerFunc) Close() error { return f() }
 
 // Lock creates the file at path, and locks it against all others.
 func Lock(files vfs.FS, path string) (io.Closer, error) {
-	take := func() (io.Closer, error) {
-		lock, err := files.Lock(path)
+	take := func(lockFile func(string) (io.Closer, error)) (io.Closer, error) {
+		lock, err := lockFile(path)
 		if err != nil {
 			return nil, lockError(runtime.GOOS, path, err)
 		}
 		return lock, nil
 	}
 	if vfs.Root(files) != vfs.Default {
-		return take()
+		return take(files.Lock)
 	}
-	return takeOrJoin(path, false, take)
+	return takeOrJoin(path, false, func() (io.Closer, error) { return take(lockFile) })
 }
 
 // LockShared locks the file at path against Lock, and writes nothing. Where there
