@@ -1,5 +1,6 @@
 // Package clustertest holds only tests. They run clusters of streamctl
-// processes on loopback, and kill, pause, partition, wipe and damage them.
+// processes on loopback, and kill, pause, partition, wipe and damage them. Porcupine
+// checks the histories of appends and of expected offsets.
 //
 // The schedule of faults has a seed and a length:
 //

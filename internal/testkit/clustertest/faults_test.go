@@ -60,6 +60,12 @@ var faults = []fault{
 	}},
 }
 
+// A workload runs through the faults, and is checked once all have finished.
+type workload struct {
+	finishes []func()
+	check    func()
+}
+
 func TestFaults(t *testing.T) {
 	t.Parallel()
 	out := t.TempDir()
@@ -74,6 +80,12 @@ func TestFaults(t *testing.T) {
 		p := &producer{name: fmt.Sprint("producer", i), lines: 1 + i}
 		producers, finishes = append(producers, p), append(finishes, p.keepWriting(t, members...))
 	}
+	stores := connectAll(members)
+	workloads := []workload{startRacers(t, stores), startPairers(t, stores), startCopier(t, stores)}
+	for _, w := range workloads {
+		finishes = append(finishes, w.finishes...)
+	}
+	var reuser reuser
 	// The witness shows that the cluster takes writes again after every fault.
 	witness := &producer{name: "witness", lines: 1}
 
@@ -92,6 +104,7 @@ func TestFaults(t *testing.T) {
 		time.Sleep(duration)
 		mend()
 		witness.write(t, 3, members...)
+		reuser.reuse(t, stores...)
 		time.Sleep(time.Duration(random.IntN(600)) * time.Millisecond)
 	}
 	for _, finish := range finishes {
@@ -108,6 +121,10 @@ func TestFaults(t *testing.T) {
 		check(t, difference(m.name+"'s offsets and times", m.streamctl("replay", "--stream", stream, "--json"), withTimes))
 	}
 	awaitOutput(t, out, records, members...)
+	reuser.mustBeSeenBy(t, stores...)
+	for _, w := range workloads {
+		w.check()
+	}
 	for _, p := range producers {
 		t.Logf("%s made %d appends", p.name, len(p.history))
 	}

@@ -49,6 +49,14 @@ func (n *network) separate(m *member, others ...*member) {
 	}
 }
 
+// mend undoes separate for two members.
+func (n *network) mend(m, other *member) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	delete(n.cut, link{m.id(), other.raft})
+	delete(n.cut, link{other.id(), m.raft})
+}
+
 func (n *network) heal() {
 	n.mu.Lock()
 	defer n.mu.Unlock()
