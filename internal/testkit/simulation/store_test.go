@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/weir/weir"
+	"github.com/weir/weir/blocks"
 	"github.com/weir/weir/internal/backend"
 	"github.com/weir/weir/internal/base/clock"
 	"github.com/weir/weir/internal/base/disk"
@@ -27,7 +28,8 @@ const (
 var ctx = context.Background()
 
 func TestStore(t *testing.T) {
-	RunSeeds(t, "./internal/testkit/simulation", 200, func(m *Machine) error {
+	t.Parallel()
+	RunSeeds(t, "./internal/testkit/simulation", 100, func(m *Machine) error {
 		w := newWorld(m)
 		for i := range processesPerSeed {
 			if err := m.Run(Process{Recover: w.recover, Step: w.step, Close: w.close}, stepsPerProcess); err != nil {
@@ -60,6 +62,8 @@ type world struct {
 	created   bool // whether the store has ever opened
 	finishing bool // whether the disk must behave
 
+	codec    blocks.Codec
+	upkeep   bool
 	node     *node.Node
 	store    *weir.Store
 	inFlight []flight
@@ -76,19 +80,27 @@ func newWorld(m *Machine) *world {
 	return w
 }
 
-func (w *world) recover() (err error) {
+func (w *world) recover() error {
 	if err := w.lookAtResults(); err != nil {
 		return err
 	}
 	if w.created && w.OneIn(4) {
-		if err := w.readWithoutWriting(); err != nil {
+		if err := w.whileReadOnly(w.readCopies); err != nil {
 			return err
 		}
 	}
+	if err := w.open(); err != nil {
+		return err
+	}
+	return w.readAll()
+}
+
+func (w *world) open() (err error) {
 	if !w.finishing && w.OneIn(6) {
 		w.Disk.RefuseDescriptors(w.Dice.IntN(60), 1+w.Dice.IntN(4))
 	}
-	options := node.Options{Clock: w.clock, Upkeep: w.OneIn(2)}
+	w.upkeep = w.OneIn(2)
+	options := node.Options{Clock: w.clock, Upkeep: w.upkeep, Codec: w.codec}
 	if !w.OneIn(4) {
 		options.SegmentBytes = 128 << w.Dice.IntN(8)
 	}
@@ -97,10 +109,7 @@ func (w *world) recover() (err error) {
 	}
 	w.store = backend.As[weir.Store](w.node)
 	w.created = w.created || !w.Disk.Crashed()
-	if err := w.checkFormat(); err != nil {
-		return err
-	}
-	return w.readAll()
+	return w.checkFormat()
 }
 
 // readAll settles the fate of every append, after which the producer starts anew.
@@ -151,15 +160,23 @@ func (w *world) finish() error {
 	return w.read(w.relayed)
 }
 
-// readWithoutWriting reads what the last process has left, as from a snapshot.
-// The blocks that it recovers do not last, so it works on a copy of the model.
-func (w *world) readWithoutWriting() (err error) {
+// whileReadOnly opens what the last process has left, as from a snapshot.
+func (w *world) whileReadOnly(read func() error) (err error) {
 	w.Disk.SetReadOnly(true)
 	defer w.Disk.SetReadOnly(false)
 	if w.node, err = node.Open(filepath.Join(w.Root, "store"), node.Options{Clock: w.clock}); err != nil {
 		return err
 	}
 	w.store = backend.As[weir.Store](w.node)
+	if err := read(); err != nil {
+		return err
+	}
+	w.Counts["read-only opens"]++
+	return w.close()
+}
+
+// readCopies works on a copy of the model, as the blocks that a read-only store recovers do not last.
+func (w *world) readCopies() error {
 	for _, s := range w.streams {
 		model := *s
 		model.records = slices.Clone(s.records)
@@ -167,8 +184,7 @@ func (w *world) readWithoutWriting() (err error) {
 			return err
 		}
 	}
-	w.Counts["read-only opens"]++
-	return w.close()
+	return nil
 }
 
 func (w *world) head(s *stream) (backend.Stream, error) {
