@@ -10,7 +10,7 @@ import (
 
 // awaitTail returns what a follower lacks of its stream's open block, once that is
 // durable. If there is none, it waits for an append or a change, and returns nil.
-func (n *Node) awaitTail(ctx context.Context, w backend.Watch, changed <-chan struct{}) (*backend.Tail, error) {
+func (n *Node) awaitTail(ctx context.Context, w backend.Watch, view backend.View, changed <-chan struct{}) (*backend.Tail, error) {
 	var stream string
 	for stream = range w.Past {
 	}
@@ -30,8 +30,11 @@ func (n *Node) awaitTail(ctx context.Context, w backend.Watch, changed <-chan st
 	if records.Len() == 0 {
 		return nil, n.sleep(ctx, w.Until, changed, appended)
 	}
+	if _, exists := view.Streams[stream]; !exists { // a follower has to know which stream of that name it reads
+		return nil, n.generator.Flush(ctx, stream)
+	}
 	header := n.machine.Header()
-	if w.Removal != nil && *w.Removal != header.Removal { // the block may be another stream's
+	if header.Removal != view.Header.Removal { // the block may be another stream's
 		return nil, nil
 	}
 	tail.Time, tail.Encoded = max(tail.Time, header.Latest), records.Encode(nil, blocks.None)

@@ -40,7 +40,7 @@ func (n *Node) Watch(ctx context.Context, w backend.Watch) (backend.View, error)
 		case sees(w, view) || view.Now >= w.Until && (!w.Seal || view.Header.Sealed >= w.Until):
 			return view, nil
 		case view.Now < w.Until && w.Tail && n.cluster == nil:
-			if view.Tail, err = n.awaitTail(ctx, w, changed); view.Tail != nil {
+			if view.Tail, err = n.awaitTail(ctx, w, view, changed); view.Tail != nil {
 				return view, nil
 			}
 		case view.Now < w.Until:
