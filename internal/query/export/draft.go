@@ -37,16 +37,19 @@ type draft struct {
 	lastTime int64
 }
 
-func (d directory) newDraft(p part, recordFormat string) (*draft, error) {
+func (d directory) newDraft(p part, recordFormat string, messages bool) (*draft, error) {
 	file, err := d.files.Create(d.join(draftName), vfs.WriteCategoryUnspecified)
 	if err != nil {
 		return nil, err
 	}
 	next := &draft{part: p, file: file}
-	if p.format == JSONLines {
+	switch {
+	case p.format == JSONLines:
 		next.rows = newJSONEncoder(next, p.stream)
-	} else {
-		next.rows = newParquetEncoder(next, p.stream, recordFormat)
+	case messages:
+		next.rows = newParquetEncoder(next, p.stream, recordFormat, rowOf)
+	default:
+		next.rows = newParquetEncoder(next, p.stream, recordFormat, plainRowOf)
 	}
 	return next, nil
 }

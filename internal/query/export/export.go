@@ -21,6 +21,7 @@ import (
 	"github.com/weir/weir/internal/base/clock"
 	"github.com/weir/weir/internal/base/disk"
 	"github.com/weir/weir/internal/base/fault"
+	"github.com/weir/weir/internal/base/format"
 )
 
 const defaultFileBytes = 128 << 20
@@ -91,6 +92,7 @@ func (e *exporter) run(ctx context.Context, path string) (err error) {
 	if e.stream.Name == "" {
 		return backend.NoSuchStream(e.Stream)
 	}
+	e.Messages = e.Messages && view.Header.Version >= format.V2 // before which there are none
 	e.dir = directory{disk.At(path), path}
 	lock, err := e.dir.claim()
 	if err != nil {
@@ -226,7 +228,7 @@ func (e *exporter) add(ctx context.Context, block backend.ReadyBlock) (err error
 	}
 	if e.draft == nil {
 		first := part{stream: e.Stream, format: e.Format, day: day, span: span{block.Offset, block.Offset}}
-		if e.draft, err = e.dir.newDraft(first, e.stream.Format); err != nil {
+		if e.draft, err = e.dir.newDraft(first, e.stream.Format, e.Messages); err != nil {
 			return err
 		}
 	}

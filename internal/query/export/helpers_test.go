@@ -119,7 +119,7 @@ func decode(t *testing.T, path string, data []byte) (rows []row) {
 			Raw            []byte
 		}
 		check(t, json.Unmarshal(line, &r))
-		rows = append(rows, row{Stream: r.Stream, Offset: r.Offset, Time: r.Time.UnixMilli(), Record: []byte(r.Record), Raw: r.Raw})
+		rows = append(rows, row{plainRow: plainRow{r.Stream, r.Offset, r.Time.UnixMilli(), []byte(r.Record), r.Raw}})
 	}
 	return rows
 }

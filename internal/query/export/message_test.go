@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/parquet-go/parquet-go"
+
 	"github.com/weir/weir/blocks"
 	"github.com/weir/weir/internal/backend"
 	"github.com/weir/weir/internal/base/disk"
@@ -82,6 +84,15 @@ func TestMessagesAsParquet(t *testing.T) {
 		got = append(got, m)
 	}
 	equal(t, got, want)
+}
+
+func TestStoreWithoutMessagesKeepsTheReleasedColumns(t *testing.T) {
+	s, out := newStore(t), newPlace(t)
+	s.add("a")
+	s.export(out, Options{Messages: true})
+	file, err := parquet.OpenFile(bytes.NewReader(out.only()), int64(len(out.only())))
+	check(t, err)
+	equal(t, file.Schema().Columns(), [][]string{{"stream"}, {"offset"}, {"time"}, {"record"}, {"raw"}})
 }
 
 func TestAnotherEngineGetsWhatAJobOnLinesWould(t *testing.T) {

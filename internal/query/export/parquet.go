@@ -16,27 +16,30 @@ const (
 	batchRows     = 1024
 )
 
-type parquetEncoder struct {
-	out        *parquet.GenericWriter[row]
+type sized interface{ size() int }
+
+type parquetEncoder[R sized] struct {
+	out        *parquet.GenericWriter[R]
 	stream     string
-	batch      []row
+	batch      []R
+	rowOf      func(stream string, blockTime int64, m backend.Message) R
 	groupBytes int
 	// The footer has the least and the greatest value of each row group, whole.
 	// SkipPageBounds is no cure: it writes empty bounds, by which Spark's filters miss rows.
 	longest, footerBytes int
 }
 
-func newParquetEncoder(w io.Writer, stream, recordFormat string) *parquetEncoder {
-	return &parquetEncoder{stream: stream, out: parquet.NewGenericWriter[row](w,
+func newParquetEncoder[R sized](w io.Writer, stream, recordFormat string, rowOf func(string, int64, backend.Message) R) *parquetEncoder[R] {
+	return &parquetEncoder[R]{stream: stream, rowOf: rowOf, out: parquet.NewGenericWriter[R](w,
 		parquet.Compression(&parquet.Zstd),
 		parquet.DataPageStatistics(false), // they would repeat two whole records in each page's header
 		parquet.KeyValueMetadata("weir.version", strconv.Itoa(formatVersion)),
 		parquet.KeyValueMetadata("weir.record_format", recordFormat))}
 }
 
-func (e *parquetEncoder) add(blockTime int64, messages iter.Seq[backend.Message]) error {
+func (e *parquetEncoder[R]) add(blockTime int64, messages iter.Seq[backend.Message]) error {
 	for m := range messages {
-		r := rowOf(e.stream, blockTime, m)
+		r := e.rowOf(e.stream, blockTime, m)
 		size := r.size()
 		e.groupBytes, e.longest = e.groupBytes+size, max(e.longest, size)
 		if e.batch = append(e.batch, r); len(e.batch) == batchRows {
@@ -53,13 +56,13 @@ func (e *parquetEncoder) add(blockTime int64, messages iter.Seq[backend.Message]
 	return e.out.Flush()
 }
 
-func (e *parquetEncoder) writeBatch() error {
+func (e *parquetEncoder[R]) writeBatch() error {
 	_, err := e.out.Write(e.batch)
 	clear(e.batch) // or it would keep blocks in memory
 	e.batch = e.batch[:0]
 	return err
 }
 
-func (e *parquetEncoder) held() int64 { return int64(e.footerBytes) }
+func (e *parquetEncoder[R]) held() int64 { return int64(e.footerBytes) }
 
-func (e *parquetEncoder) finish() error { return e.out.Close() }
+func (e *parquetEncoder[R]) finish() error { return e.out.Close() }

@@ -9,19 +9,21 @@ import (
 // What a row and a header count for beside their bytes.
 const rowOverhead, headerOverhead = 20, 8
 
-// A row has the columns of a Parquet file, named as in JSON Lines. Its text is always
-// UTF-8, as readers demand of a string. Where that takes replacing bytes with U+FFFD,
-// the raw column beside it has them as they are stored.
-//
-// The columns after Raw are null for a plain record, as they are to a reader of the
-// first release's files, which lack them.
-type row struct {
+// A plainRow has the columns of every Parquet file, named as in JSON Lines. Text is
+// always UTF-8, as readers demand of a string. Where that takes replacing bytes with
+// U+FFFD, the raw column beside it has them as they are stored.
+type plainRow struct {
 	Stream string `parquet:"stream,dict"`
 	Offset int64  `parquet:"offset,delta"`
 	Time   int64  `parquet:"time,timestamp(millisecond:utc),delta"`
 	Record []byte `parquet:"record,string,plain"`
 	Raw    []byte `parquet:"raw,optional,plain"`
+}
 
+// A row adds the columns of a message. They are null for a plain record, as they are to
+// a reader of a file that lacks them. Even so they double the time of an export.
+type row struct {
+	plainRow
 	Key     *string  `parquet:"key,plain"`
 	KeyRaw  []byte   `parquet:"key_raw,optional,plain"`
 	Headers []header `parquet:"headers,optional,list"`
@@ -38,9 +40,13 @@ type header struct {
 	ValueRaw []byte  `parquet:"value_raw,optional,plain"`
 }
 
+func plainRowOf(stream string, blockTime int64, m backend.Message) plainRow {
+	text, raw := textOf(m.Data)
+	return plainRow{stream, int64(m.Offset), blockTime, text, raw}
+}
+
 func rowOf(stream string, blockTime int64, m backend.Message) row {
-	r := row{Stream: stream, Offset: int64(m.Offset), Time: blockTime, Tombstone: m.Tombstone}
-	r.Record, r.Raw = textOf(m.Data)
+	r := row{plainRow: plainRowOf(stream, blockTime, m), Tombstone: m.Tombstone}
 	r.Key, r.KeyRaw = nullableTextOf(m.Key)
 	for _, h := range m.Headers {
 		name, nameRaw := textOf([]byte(h.Name))
@@ -71,8 +77,10 @@ func nullableTextOf(data []byte) (_ *string, raw []byte) {
 	return new(string(text)), raw
 }
 
+func (r plainRow) size() int { return rowOverhead + len(r.Record) + len(r.Raw) }
+
 func (r row) size() int {
-	size := rowOverhead + len(r.Record) + len(r.Raw) + lengthOf(r.Key) + len(r.KeyRaw)
+	size := r.plainRow.size() + lengthOf(r.Key) + len(r.KeyRaw)
 	for _, h := range r.Headers {
 		size += headerOverhead + len(h.Name) + len(h.NameRaw) + lengthOf(h.Value) + len(h.ValueRaw)
 	}

@@ -12,8 +12,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/parquet-go/parquet-go"
-
 	"github.com/weir/weir/internal/base/clock"
 )
 
@@ -24,16 +22,7 @@ type seenRow struct {
 	Stored             []byte
 }
 
-// A releasedRow is one of the first release's Parquet files.
-type releasedRow struct {
-	Stream string `parquet:"stream,dict"`
-	Offset int64  `parquet:"offset,delta"`
-	Time   int64  `parquet:"time,timestamp(millisecond:utc),delta"`
-	Record []byte `parquet:"record,string,plain"`
-	Raw    []byte `parquet:"raw,optional,plain"`
-}
-
-// exportMixed writes directories with a file of the first release, and one of messages.
+// exportMixed writes directories with a file of plain records, as the first release wrote, and one of messages.
 func exportMixed(t *testing.T, root string) {
 	s := newStore(t)
 	export := func() {
@@ -42,11 +31,8 @@ func exportMixed(t *testing.T, root string) {
 			check(t, err)
 		}
 	}
-	old := s.addBlock("s", "old")[0]
+	s.addBlock("s", "old")
 	export()
-	files, err := filepath.Glob(filepath.Join(root, "mixed-parquet/*/*"))
-	check(t, err)
-	check(t, parquet.WriteFile(files[0], []releasedRow{{Stream: "s", Time: old.Time, Record: []byte("old")}}))
 	s.addMessages(everyKindOfMessage())
 	export()
 }
