@@ -21,6 +21,8 @@ type Options struct {
 	// format of the rows whose window is still open.
 	Sink           dstream.Sink[[]byte]
 	Whole, Partial Format
+	// Forward, unless nil, gets the messages of a query that forwards, in place of Sink.
+	Forward dstream.Sink[weir.Message]
 
 	// Strict stops at an ambiguous value, which is otherwise left out.
 	Strict bool
@@ -73,8 +75,11 @@ func (p *Plan) Job(name string) (*dstream.Job, error) {
 	}
 	job := dstream.NewJob(name, options, func(g *dstream.Graph) {
 		p.tally.restart()
-		if q.Forward {
-			dstream.SaveAs(g.Lines(q.Stream), outputName, o.Whole.appendRecord, o.Sink)
+		if q.Forward && o.Forward != nil {
+			dstream.SaveRows(g.Messages(q.Stream), outputName, o.Forward)
+			return
+		} else if q.Forward {
+			dstream.SaveAs(g.Messages(q.Stream), outputName, o.Whole.appendRecord, o.Sink)
 			return
 		}
 		rows := &encoder{whole: o.Whole, partial: o.Partial}
@@ -133,12 +138,12 @@ func (q Query) Replay(ctx context.Context, store *weir.Store, name string, w io.
 	return plan.LeftOut(), err
 }
 
-// appendRecord leaves a forwarded record as it is, except in the format for people.
-func (f Format) appendRecord(dst []byte, _ dstream.Batch, record string) ([]byte, error) {
+// appendRecord leaves a forwarded message's value as it is, except in the format for people.
+func (f Format) appendRecord(dst []byte, _ dstream.Batch, m weir.Message) ([]byte, error) {
 	if f == Columns {
-		return AppendText(dst, record), nil
+		return AppendText(dst, string(m.Data)), nil
 	}
-	return append(dst, record...), nil
+	return append(dst, m.Data...), nil
 }
 
 // mayWrite holds back rows that rest on misread numbers.
