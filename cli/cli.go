@@ -45,9 +45,9 @@ func (noKafka) Receiver(string, kafkaurl.SourceOptions) (receiver.Receiver, erro
 	return nil, errNoKafka
 }
 
-func (noKafka) Sink(string, kafkaurl.SinkOptions) (kafkaurl.Sink, error) {
-	return nil, errNoKafka
-}
+func (noKafka) Sink(string) (kafkaurl.Sink[[]byte], error) { return nil, errNoKafka }
+
+func (noKafka) Forwarder(string) (kafkaurl.Sink[weir.Message], error) { return nil, errNoKafka }
 
 // Main runs the command that os.Args names, and exits with its [ExitCode].
 // The first interrupt or SIGTERM stops the command in good order; a second one

@@ -39,7 +39,8 @@ lists them. With none, the job reads what others store.
 A job remembers its stream and query: leave them out to resume it.
 
 With --out kafka://BROKERS/TOPIC and no query, a new job forwards the records
-themselves, in order and once. Sources are stored while Kafka is out of reach.
+themselves, in order and once, with any keys, headers, times and partitions.
+Sources are stored while Kafka is out of reach.
 
 With --http or --raft it also does what serve does. Give every node of a cluster
 the same command: the job runs on whichever leads. Unless --drain is given, a job or

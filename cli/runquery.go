@@ -12,10 +12,8 @@ import (
 	"time"
 
 	"github.com/weir/weir"
-	"github.com/weir/weir/dstream"
 	"github.com/weir/weir/internal/backend/jobs"
 	"github.com/weir/weir/internal/base/clock"
-	"github.com/weir/weir/internal/kafka/kafkaurl"
 	"github.com/weir/weir/internal/query"
 	"github.com/weir/weir/sink"
 )
@@ -52,12 +50,12 @@ func (r *runner) runQuery(ctx context.Context, c *console, s store, sources []st
 		Workers: r.workers, Strict: r.drain, SkipGaps: r.skipGaps, Reported: clock.Time(record.Committed),
 	}
 	if r.out != "" {
-		out, done, err := r.openOut(q)
+		done, err := r.openOut(q, &options)
 		if err != nil {
 			return err
 		}
 		defer done()
-		options.Sink, options.Whole = out, query.JSON
+		options.Whole = query.JSON
 		options.AcceptSinkAhead, options.AcceptSinkBehind = r.acceptSinkAhead, r.acceptSinkBehind
 		if r.drain && q.TimeField != "" && q.Lateness == nil {
 			c.warn("without --lateness, --drain keeps every window open for older records, so none reaches --out in this run")
@@ -102,7 +100,7 @@ func (r *runner) queryError(runErr, misfit error, record jobs.Record) error {
 // chooseQuery reconciles the flags with the query that the job has stored.
 func (r *runner) chooseQuery(ctx context.Context, s store, record jobs.Record) (q query.Query, err error) {
 	q = r.query
-	q.Forward = r.toKafka() && firstGiven(r.cmd, queryFlagNames[1:]...) == ""
+	q.Forward = r.mayForward()
 	if record.Name == "" {
 		q.Stream, err = s.chooseStream(ctx, q.Stream)
 		return q, err
@@ -182,11 +180,12 @@ func (r *runner) toKafka() bool { return strings.HasPrefix(strings.ToLower(r.out
 // checkOut refuses, before a store is opened, what a sink would retry for ever.
 func (r *runner) checkOut() error {
 	if r.toKafka() {
-		out, err := r.kafka.Sink(r.out, kafkaurl.SinkOptions{})
-		if err != nil {
-			return err
+		// Whether a job without a query forwards is known only from the store. A forwarder takes any parameter.
+		done, err := r.openOut(query.Query{Forward: r.mayForward()}, &query.Options{})
+		if err == nil {
+			done()
 		}
-		return out.Close()
+		return err
 	}
 	if info, err := os.Stat(r.out); err == nil && !info.IsDir() || errors.Is(err, syscall.ENOTDIR) {
 		return usageError("--out %s is not a directory; name one, or a new one", r.out)
@@ -194,11 +193,24 @@ func (r *runner) checkOut() error {
 	return nil
 }
 
-// openOut returns the sink that --out names.
-func (r *runner) openOut(q query.Query) (_ dstream.Sink[[]byte], done func(), _ error) {
-	if !r.toKafka() {
-		return sink.Files(r.out), func() {}, nil
+// mayForward is true unless the flags give a query, or an output other than Kafka.
+func (r *runner) mayForward() bool {
+	return r.toKafka() && firstGiven(r.cmd, queryFlagNames[1:]...) == ""
+}
+
+// openOut gives o the sink that --out names. Closing it cannot lose rows: all is
+// committed, or will be sent again.
+func (r *runner) openOut(q query.Query, o *query.Options) (done func(), _ error) {
+	switch {
+	case !r.toKafka():
+		o.Sink = sink.Files(r.out)
+		return func() {}, nil
+	case q.Forward:
+		out, err := r.kafka.Forwarder(r.out)
+		o.Forward = out
+		return func() { _ = out.Close() }, err
 	}
-	out, err := r.kafka.Sink(r.out, kafkaurl.SinkOptions{Forward: q.Forward})
-	return out, func() { _ = out.Close() }, err // all is committed, or will be sent again
+	out, err := r.kafka.Sink(r.out)
+	o.Sink = out
+	return func() { _ = out.Close() }, err
 }

@@ -34,7 +34,8 @@ const sourceHelp = `A SOURCE is one of:
   tcp://HOST:PORT     a server to read from, again whenever the connection ends
   listen://HOST:PORT  clients that connect and send
   kafka://BROKERS/TOPIC[?partitions=0-3&start=latest&tls=true&sasl=...]
-                      the committed records of a Kafka topic
+                      the committed messages of a Kafka topic, with keys, headers
+                      and timestamps unless values-only=true is added
 In a GLOB, ** stands for any number of folders. Quote it, so that the shell
 leaves it alone and files that appear later are read too.`
 

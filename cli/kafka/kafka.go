@@ -12,6 +12,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/weir/weir"
 	"github.com/weir/weir/cli"
 	"github.com/weir/weir/internal/base/fault"
 	"github.com/weir/weir/internal/kafka/kafkaurl"
@@ -26,7 +27,7 @@ func New() cli.Kafka { return opener{} }
 type opener struct{}
 
 func (opener) Receiver(url string, flags kafkaurl.SourceOptions) (receiver.Receiver, error) {
-	u, err := kafkaurl.Parse(url, "partitions", "start", "name", "skip-gaps", "skip-oversized")
+	u, err := kafkaurl.Parse(url, "partitions", "start", "name", "skip-gaps", "skip-oversized", "values-only")
 	if err != nil {
 		return nil, err
 	}
@@ -37,13 +38,14 @@ func (opener) Receiver(url string, flags kafkaurl.SourceOptions) (receiver.Recei
 	partitions, partitionsErr := parsePartitions(u.Parameters.Get("partitions"))
 	skipGaps, gapsErr := u.Bool("skip-gaps")
 	skipOversized, oversizedErr := u.Bool("skip-oversized")
-	if err := cmp.Or(partitionsErr, gapsErr, oversizedErr); err != nil {
+	valuesOnly, valuesErr := u.Bool("values-only")
+	if err := cmp.Or(partitionsErr, gapsErr, oversizedErr, valuesErr); err != nil {
 		return nil, err
 	}
 	return kafkareceiver.New(kafkareceiver.Options{
 		Brokers: u.Brokers, Topic: u.Topic, TLS: u.TLS, SASL: u.SASL, User: u.User, Password: u.Password,
 		Name: u.Parameters.Get("name"), Partitions: partitions, FromLatest: start == "latest",
-		Again: flags.Again, Once: flags.Once, SkipGaps: skipGaps, SkipOversized: skipOversized,
+		Again: flags.Again, Once: flags.Once, SkipGaps: skipGaps, SkipOversized: skipOversized, ValuesOnly: valuesOnly,
 	}), nil
 }
 
@@ -70,28 +72,60 @@ func parsePartitions(list string) (partitions []int, err error) {
 	return partitions, nil
 }
 
-func (opener) Sink(url string, o kafkaurl.SinkOptions) (kafkaurl.Sink, error) {
-	u, err := kafkaurl.Parse(url, "positions-topic", "transaction-timeout")
+func (opener) Sink(url string) (kafkaurl.Sink[[]byte], error) {
+	_, options, err := parseOutput(url)
 	if err != nil {
 		return nil, err
 	}
-	options := kafkasink.Options{
-		Brokers: u.Brokers, Topic: u.Topic, TLS: u.TLS, SASL: u.SASL, User: u.User, Password: u.Password,
-		PositionsTopic: u.Parameters.Get("positions-topic"), SplitBatches: o.Forward,
-	}
-	if !o.Forward {
-		options.Key = resultKey
-	}
-	if text := u.Parameters.Get("transaction-timeout"); text != "" {
-		if options.TransactionTimeout, err = time.ParseDuration(text); err != nil || options.TransactionTimeout <= 0 {
-			return nil, fault.New(fault.ErrInvalid, "the Kafka URL has transaction-timeout=%s; use a duration such as 30s or 5m", text)
-		}
-	}
+	options.Key = resultKey
 	out, err := kafkasink.New(options)
 	if err != nil {
 		return nil, err
 	}
 	return out, nil
+}
+
+func (opener) Forwarder(url string) (kafkaurl.Sink[weir.Message], error) {
+	u, options, err := parseOutput(url, "values-only", "partition-by-key")
+	if err != nil {
+		return nil, err
+	}
+	valuesOnly, valuesErr := u.Bool("values-only")
+	byKey, byKeyErr := u.Bool("partition-by-key")
+	if err := cmp.Or(valuesErr, byKeyErr); err != nil {
+		return nil, err
+	}
+	options.SplitBatches, options.PartitionByKey = true, byKey
+	switch {
+	case valuesOnly && byKey:
+		return nil, fault.New(fault.ErrInvalid, "the Kafka URL has values-only, which sends no keys to partition by; leave out that or partition-by-key")
+	case valuesOnly:
+		options.Content = kafkasink.ValuesOnly
+	case !u.Parameters.Has("values-only") && !byKey: // the consumers of a released job may rely on its one partition
+		options.Content = kafkasink.AsBefore
+	}
+	out, err := kafkasink.NewMessageSink(options)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+// parseOutput reads the parameters of every output, and admits the caller's own.
+func parseOutput(url string, own ...string) (u kafkaurl.URL, options kafkasink.Options, err error) {
+	if u, err = kafkaurl.Parse(url, append(own, "positions-topic", "transaction-timeout")...); err != nil {
+		return u, options, err
+	}
+	options = kafkasink.Options{
+		Brokers: u.Brokers, Topic: u.Topic, TLS: u.TLS, SASL: u.SASL, User: u.User, Password: u.Password,
+		PositionsTopic: u.Parameters.Get("positions-topic"),
+	}
+	if text := u.Parameters.Get("transaction-timeout"); text != "" {
+		if options.TransactionTimeout, err = time.ParseDuration(text); err != nil || options.TransactionTimeout <= 0 {
+			return u, options, fault.New(fault.ErrInvalid, "the Kafka URL has transaction-timeout=%s; use a duration such as 30s or 5m", text)
+		}
+	}
+	return u, options, nil
 }
 
 // resultKey is never nil, so the rows of the key "" also have one.

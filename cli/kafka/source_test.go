@@ -84,6 +84,7 @@ func TestBadSourceIsRefusedBeforeAStoreIsMade(t *testing.T) {
 		"/t?partitions=3-1":            `"3-1" among its partitions`,
 		"/t?partitions=0-2000000000":   "among its partitions",
 		"/t?skip-gaps=maybe":           "true or false",
+		"/t?values-only=1.5":           "true or false",
 		"/t?password=hunter2":          "must not hold a password",
 		"/t?password=hunter2%":         "malformed",
 		"/t?user=u":                    "needs a SASL mechanism",

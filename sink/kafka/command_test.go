@@ -34,6 +34,8 @@ func TestRunChoosesBetweenForwardingAndAQuery(t *testing.T) {
 	expect(2, "another query", "run --job ship --batch 20ms --agg count --drain --out URL")
 	expect(2, "needs brokers and a topic", "run --job ship --out kafka:/typo")
 	expect(2, "use a duration", "run --job ship --out URL?transaction-timeout=5")
+	expect(2, "leave out that or", "run --job ship --out URL?values-only=true&partition-by-key=true")
+	expect(2, `no parameter "values-only"`, "run --job new --words --out URL?values-only=true")
 	expect(1, "does not exist", "run --job ship --out URL-missing")
 
 	// A job that counts goes on counting, wherever it writes.

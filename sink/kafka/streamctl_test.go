@@ -93,8 +93,6 @@ func (f *fixture) kcat(format string) string {
 		"-X", "isolation.level=read_committed", "-X", "fetch.wait.max.ms=20")
 }
 
-func (f *fixture) url(topic string) string { return "kafka://" + f.Brokers[0] + "/" + topic }
-
 func (f *fixture) expectText(what, got, want string) {
 	f.Helper()
 	gotLines, wantLines := strings.Split(got, "\n"), strings.Split(want, "\n")
@@ -204,6 +202,28 @@ func TestKafkaToKafkaThroughKillsAndBrokerRestart(t *testing.T) {
 
 	f.check(forwarder.Wait())
 	f.expectText("the forwarded stream", copied.kcat(`%s\n`), lines.String())
+}
+
+func TestKafkaCopyIsTheSameToKcat(t *testing.T) {
+	from, to := newFixture(t, realBrokers(t), 3), newFixture(t, realBrokers(t), 3)
+	sent := copyTopic(from, to)
+	// A length of -1 is a null. The order within a partition is part of the comparison.
+	dump := func(f *fixture) string {
+		records := strings.Split(f.kcat(`%p %T %K:%k %S:%s [%h]<end>`), "<end>")
+		records = records[:len(records)-1]
+		if len(records) != len(sent) {
+			t.Fatalf("kcat finds %d records in %s, want %d", len(records), f.Topic, len(sent))
+		}
+		slices.SortStableFunc(records, func(a, b string) int { return int(a[0]) - int(b[0]) })
+		return strings.Join(records, "\n")
+	}
+	original := dump(from)
+	to.expectText("the copy", dump(to), original)
+	for _, text := range []string{" -1: -1: ", " 0: 0: ", "h2=NULL,h1=,h0=text"} {
+		if !strings.Contains(original, text) {
+			t.Errorf("kcat shows no %q in %q", text, original)
+		}
+	}
 }
 
 // uplink returns an address that hangs up until up is set, and then leads to the broker.

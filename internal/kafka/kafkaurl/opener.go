@@ -1,6 +1,7 @@
 package kafkaurl
 
 import (
+	"github.com/weir/weir"
 	"github.com/weir/weir/dstream"
 	"github.com/weir/weir/receiver"
 )
@@ -9,20 +10,16 @@ import (
 // and do not connect yet.
 type Opener interface {
 	Receiver(url string, o SourceOptions) (receiver.Receiver, error)
-	Sink(url string, o SinkOptions) (Sink, error)
+	// Sink is for a query's results, and Forwarder for a stream's messages.
+	Sink(url string) (Sink[[]byte], error)
+	Forwarder(url string) (Sink[weir.Message], error)
 }
 
 // SourceOptions are what the flags of a command say about a source.
 type SourceOptions struct{ Once, Again bool }
 
-// SinkOptions are what a command knows about an output.
-type SinkOptions struct {
-	// Forward says that the rows are a stream's records, not a query's results.
-	Forward bool
-}
-
 // A Sink holds connections until it is closed.
-type Sink interface {
-	dstream.Sink[[]byte]
+type Sink[T any] interface {
+	dstream.Sink[T]
 	Close() error
 }
