@@ -60,9 +60,11 @@ type ReceiverStats struct {
 
 // JobStats describe a job, whether or not it runs.
 type JobStats struct {
-	Name    string
-	Streams []string
-	Batch   time.Duration
+	Name string
+	// Streams are those that it reads by name, and Patterns select further ones.
+	Streams  []string
+	Patterns []string
+	Batch    time.Duration
 	// Running is true on every node that runs the job or waits to.
 	Running bool
 	// Error is why the job has stopped or is retrying, until it commits, catches
@@ -144,7 +146,8 @@ func (s *Store) Stats(ctx context.Context) (Stats, error) {
 func jobStats(job backend.JobStatus) JobStats {
 	definition, totals := job.Record.Definition, job.Activity.Totals
 	stats := JobStats{
-		Name: job.Record.Name, Streams: slices.Clone(definition.Streams), Batch: clock.Duration(definition.Interval),
+		Name: job.Record.Name, Streams: slices.Clone(definition.Streams), Patterns: slices.Clone(definition.Patterns),
+		Batch:   clock.Duration(definition.Interval),
 		Running: job.Running, Error: job.Activity.Error, Committed: timeOrZero(job.Committed),
 		Behind: job.Behind, Lag: clock.Duration(job.Lag), StateBytes: job.StateSize,
 		Batches: totals.Batches, Records: totals.Records, Rows: totals.Rows,

@@ -18,6 +18,8 @@ type Definition struct {
 	Name    string
 	Batch   time.Duration
 	Streams []string
+	// Patterns select the further streams that it reads.
+	Patterns []string
 	// Query is that of its dstream.Options.
 	Query string
 	// Operators are those that save state, in the order of their names.
@@ -91,7 +93,10 @@ func existingJob(ctx context.Context, store *weir.Store, job string) (jobs.Recor
 
 func definitionOf(record jobs.Record) Definition {
 	stored := record.Definition
-	d := Definition{Name: record.Name, Batch: clock.Duration(stored.Interval), Streams: slices.Clone(stored.Streams), Query: stored.Query}
+	d := Definition{
+		Name: record.Name, Batch: clock.Duration(stored.Interval), Query: stored.Query,
+		Streams: slices.Clone(stored.Streams), Patterns: slices.Clone(stored.Patterns),
+	}
 	for _, name := range slices.Sorted(maps.Keys(stored.Operators)) {
 		o := stored.Operators[name]
 		d.Operators = append(d.Operators, Operator{Name: name, Kind: o.Kind, Key: o.Key, Value: o.Value, Keyed: state.Keyed(o.Kind)})

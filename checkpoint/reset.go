@@ -38,12 +38,15 @@ func Reset(ctx context.Context, store *weir.Store, job string, options ResetOpti
 	if err := b.ResetJob(ctx, reset); err != nil {
 		return err
 	}
-	isTrimmed := func(stream string) bool { return backend.TrimmedSinceStart(record, streams[stream]) != nil }
-	if !slices.ContainsFunc(record.Definition.Streams, isTrimmed) || record.First == 0 && !options.SkipGaps {
+	lacksInput := backend.RemovedGap(record.Removed) != nil
+	for _, stream := range streams {
+		lacksInput = lacksInput || backend.TrimmedSinceStart(record, stream) != nil
+	}
+	if !lacksInput || record.First == 0 && !options.SkipGaps {
 		return nil
 	}
-	// The next run refuses whatever is trimmed beyond the job's starting offsets,
-	// and only a Register moves those.
+	// The next run refuses whatever is removed, or trimmed beyond the job's starting
+	// offsets, and only a Register accepts that.
 	if err := b.RegisterJob(ctx, backend.Register{Job: job, Run: rand.Text(), Definition: record.Definition}); err != nil {
 		return err
 	}

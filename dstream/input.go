@@ -39,7 +39,7 @@ func (g *Graph) Bytes(stream string) DStream[[]byte] {
 }
 
 func records[T any](g *Graph, stream string, pass func(emit func(T), record []byte, offset uint64, at time.Time)) DStream[T] {
-	return input(g, stream, func(t *engine.Task, block backend.Records, at time.Time, emit func(T)) {
+	return input(g.graph.AddInput(stream), func(t *engine.Task, block backend.Records, at time.Time, emit func(T)) {
 		for offset, record := range block.Values() {
 			t.Offset = offset
 			pass(emit, record, offset, at)
@@ -50,20 +50,20 @@ func records[T any](g *Graph, stream string, pass func(emit func(T), record []by
 	})
 }
 
-// input has rows turn each partition of a stream into rows.
-func input[T any](g *Graph, stream string, rows func(t *engine.Task, block backend.Records, at time.Time, emit func(T))) DStream[T] {
-	op, in := g.graph.AddInput(stream)
-	return source(op, func(b *engine.Batch) (RDD[T], error) {
-		rdd := RDD[T]{partitions: make([]partition[T], len(in.Current))}
-		for i, ref := range in.Current {
-			rdd.partitions[i] = func(t *engine.Task, emit func(T)) {
-				block, err := in.Read(b.Ctx, ref)
-				if err != nil {
-					t.Stop(err)
-					return
-				}
-				t.Stream = stream
-				rows(t, block, clock.Time(ref.Time), emit)
+// input has rows turn each partition of the streams that op reads into rows.
+func input[T any](op *engine.Node, rows func(t *engine.Task, block backend.Records, at time.Time, emit func(T))) DStream[T] {
+	return source(op, func(b *engine.Batch) (rdd RDD[T], _ error) {
+		for _, in := range op.Inputs() {
+			for _, ref := range in.Current {
+				rdd.partitions = append(rdd.partitions, func(t *engine.Task, emit func(T)) {
+					block, err := in.Read(b.Ctx, ref)
+					if err != nil {
+						t.Stop(err)
+						return
+					}
+					t.Stream = in.Stream()
+					rows(t, block, clock.Time(ref.Time), emit)
+				})
 			}
 		}
 		return rdd, nil

@@ -8,14 +8,34 @@ import (
 	"github.com/weir/weir"
 	"github.com/weir/weir/internal/backend"
 	"github.com/weir/weir/internal/base/fault"
+	"github.com/weir/weir/internal/base/wire"
 	"github.com/weir/weir/internal/engine"
 )
 
 // Messages is [Graph.Lines] with all of each message. It alone gives tombstones.
 // The operators that take a row share its bytes, so none may change them.
 func (g *Graph) Messages(stream string) DStream[weir.Message] {
-	return input(g, stream, func(t *engine.Task, block backend.Records, _ time.Time, emit func(weir.Message)) {
+	return input(g.graph.AddInput(stream), func(t *engine.Task, block backend.Records, _ time.Time, emit func(weir.Message)) {
 		eachMessage(t, block, emit)
+	})
+}
+
+// A StreamMessage is a message with the name of its stream.
+type StreamMessage struct {
+	Stream string
+	weir.Message
+}
+
+// Matching is [Graph.Messages] for every stream whose name matches a pattern, also
+// those that are made later. In a pattern '*' stands for any characters and '?' for
+// one. A batch's partitions are in the order of their streams' names.
+//
+// The job must not write to a stream that matches. Running it raises the store's
+// format version to 2.
+func (g *Graph) Matching(pattern string) DStream[StreamMessage] {
+	return input(g.graph.AddPattern(pattern), func(t *engine.Task, block backend.Records, _ time.Time, emit func(StreamMessage)) {
+		stream := t.Stream
+		eachMessage(t, block, func(m weir.Message) { emit(StreamMessage{stream, m}) })
 	})
 }
 
@@ -34,6 +54,8 @@ func eachMessage(t *engine.Task, block backend.Records, emit func(weir.Message))
 func MessageSink(stream string) Sink[weir.Message] { return messageSink(stream) }
 
 type messageSink string
+
+func (s messageSink) stream() string { return string(s) }
 
 func (s messageSink) Begin(ctx context.Context, out Output) (Tx[weir.Message], error) {
 	tx, err := engine.BeginStream(ctx, string(s), engine.OutputID(out))
@@ -73,13 +95,19 @@ func appendMeta(dst []byte, row weir.Message) ([]byte, error) {
 	return meta, nil
 }
 
-// A messageJSON has the form of a line of `streamctl replay --json`.
-type messageJSON struct{ backend.Message }
+// A messageJSON has the form of a line of `streamctl replay --json`, with its stream if it has one.
+type messageJSON struct {
+	stream string
+	backend.Message
+}
 
 func (m messageJSON) MarshalJSON() ([]byte, error) { return m.appendTo(nil), nil }
 
 func (m messageJSON) appendTo(text []byte) []byte {
 	text = append(text, '{')
+	if m.stream != "" {
+		text = append(wire.AppendJSON(append(text, `"stream":`...), m.stream), ',')
+	}
 	if !m.Stored.IsZero() {
 		text = strconv.AppendUint(append(text, `"offset":`...), m.Offset, 10)
 		text = append(m.Stored.UTC().AppendFormat(append(text, `,"time":"`...), time.RFC3339Nano), `",`...)
@@ -89,8 +117,13 @@ func (m messageJSON) appendTo(text []byte) []byte {
 
 // asMessageJSON returns the readable form of a row that is a message.
 func asMessageJSON(row any) (_ messageJSON, isMessage bool) {
-	m, isMessage := row.(weir.Message)
-	return messageJSON{backend.Message(m)}, isMessage
+	switch m := row.(type) {
+	case weir.Message:
+		return messageJSON{"", backend.Message(m)}, true
+	case StreamMessage:
+		return messageJSON{m.Stream, backend.Message(m.Message)}, true
+	}
+	return messageJSON{}, false
 }
 
 // readable returns a row, or for a message its JSON, since fmt shows bytes as numbers.

@@ -7,7 +7,6 @@ import (
 
 	"github.com/weir/weir"
 	"github.com/weir/weir/dstream"
-	"github.com/weir/weir/internal/backend"
 	"github.com/weir/weir/weirtest"
 )
 
@@ -84,7 +83,5 @@ func TestMessageOverTheLimits(t *testing.T) {
 		offsets = append(offsets, m.Offset)
 	}
 	wantEqual(t, "offsets of key b", offsets, []uint64{1})
-	view, err := backend.Of(h.Store()).Watch(t.Context(), backend.Watch{})
-	wantNoError(t, err)
-	wantEqual(t, "format version", int(view.Header.Version), 2)
+	wantEqual(t, "format version", int(formatOf(t, h)), 2)
 }

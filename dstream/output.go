@@ -67,6 +67,9 @@ func addOutput[T, R any](in DStream[T], name string, sink Sink[R],
 	if sink != nil {
 		erased = erasedSink[R]{sink}
 	}
+	if inStore, is := sink.(interface{ stream() string }); is {
+		op.WritesTo(inStore.stream())
+	}
 	g, to := op.Graph, op.AddOutput(name, erased)
 	in.s.feed(op, func(t *engine.Task) func(T) {
 		switch {

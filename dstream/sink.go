@@ -59,6 +59,8 @@ func StreamSink(stream string) Sink[[]byte] { return streamSink(stream) }
 
 type streamSink string
 
+func (s streamSink) stream() string { return string(s) }
+
 func (s streamSink) Begin(ctx context.Context, out Output) (Tx[[]byte], error) {
 	tx, err := engine.BeginStream(ctx, string(s), engine.OutputID(out))
 	return streamTx{tx}, err

@@ -29,23 +29,43 @@ func CheckRebuild(job jobs.Record, streams map[string]Stream) error {
 	if job.First == 0 {
 		return nil
 	}
-	for _, stream := range job.Definition.Streams {
+	for _, stream := range slices.Sorted(maps.Keys(streams)) {
 		s := streams[stream]
 		gone := TrimmedSinceStart(job, s)
-		if gone == nil {
+		if gone == nil || !job.Definition.Reads(stream) {
 			continue
 		}
-		for _, name := range slices.Sorted(maps.Keys(job.Definition.Operators)) {
-			o := job.Definition.Operators[name]
-			if !o.Disposable && (!o.IsWindow() || s.Trimmed > job.Committed-job.Definition.LookBack) {
-				return fmt.Errorf("its state %q cannot be rebuilt, as %w", name, gone)
-			}
-		}
-		if s.Trimmed > job.Floor && s.First > job.Skipped[stream] {
-			return fmt.Errorf("its next batches need input that is gone: %w", gone)
+		if err := checkNeeded(job, gone, s.Trimmed, s.First <= job.Skipped[stream]); err != nil {
+			return err
 		}
 	}
+	if gone := RemovedGap(job.Removed); gone != nil {
+		return checkNeeded(job, gone, job.Removed.LastTime, false)
+	}
 	return nil
+}
+
+// checkNeeded says what of a job depends on records that are gone up to a time, if anything.
+func checkNeeded(job jobs.Record, gone error, through int64, skipped bool) error {
+	for _, name := range slices.Sorted(maps.Keys(job.Definition.Operators)) {
+		o := job.Definition.Operators[name]
+		if !o.Disposable && (!o.IsWindow() || through > job.Committed-job.Definition.LookBack) {
+			return fmt.Errorf("its state %q cannot be rebuilt, as %w", name, gone)
+		}
+	}
+	if through > job.Floor && !skipped {
+		return fmt.Errorf("its next batches need input that is gone: %w", gone)
+	}
+	return nil
+}
+
+// RemovedGap returns an ErrGap for a job's removed input, or nil if there is none.
+func RemovedGap(removed jobs.RemovedInput) error {
+	if removed.Stream == "" {
+		return nil
+	}
+	return fault.New(fault.ErrGap, "stream %q, which the job read by a pattern, was removed with its records stored up to %s",
+		removed.Stream, clock.Time(removed.LastTime).Format(time.RFC3339Nano))
 }
 
 // ResetAdvice says how to start a job over, and what that would lose.

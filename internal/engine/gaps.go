@@ -2,7 +2,6 @@ package engine
 
 import (
 	"errors"
-	"slices"
 	"sort"
 
 	"github.com/weir/weir/internal/backend"
@@ -28,14 +27,33 @@ func (r *replay) checkHistory(position int64) error {
 	if trimmed == nil {
 		return nil
 	}
-	gap, interval := trimmed.head.Gap(), r.graph.interval
+	gap := trimmed.head.Gap()
 	if r.gaps.Skip(r.backend, gap) == nil {
 		for _, in := range r.graph.inputs {
 			r.starts[in.stream] = in.head.First
 		}
 		return nil
 	}
-	whole := clock.Ceil(trimmed.head.Trimmed, interval) // later batches have all their records
+	return r.adviseStart(gap, trimmed.head.Trimmed)
+}
+
+// checkRemovedHistory is checkHistory for streams that were removed.
+func (r *replay) checkRemovedHistory() error {
+	gap, through := r.removedAfter(r.startFor(r.from)), r.removed.LastTime
+	r.removed = jobs.RemovedInput{}
+	if r.gaps.Skip(r.backend, gap) == nil {
+		return nil
+	}
+	for _, in := range r.graph.inputs {
+		through = max(through, in.head.Trimmed)
+	}
+	return r.adviseStart(gap, through)
+}
+
+// adviseStart says where a replay can start, if records are gone up to a time.
+func (r *replay) adviseStart(gap error, through int64) error {
+	interval := r.graph.interval
+	whole := clock.Ceil(through, interval) // later batches have all their records
 	most := int(min(r.graph.settlingTime()/interval+1, 1<<30))
 	warming := sort.Search(most, func(i int) bool { return r.startFor(whole+int64(i)*interval) >= whole })
 	if warming == most {
@@ -76,12 +94,18 @@ func (r *run) checkTrimmedSinceReset(before jobs.Record) error {
 	if before.First != 0 || r.job.SkipGaps {
 		return nil
 	}
+	refuse := func(gone error) error {
+		return fault.New(errAdvised, "job %q was reset, and cannot rebuild its state: %w; %s", r.job.Name, gone, acceptTrimmed)
+	}
+	if gone := backend.RemovedGap(before.Removed); gone != nil && r.graph.remembersRowsOf((*Node).isPattern) {
+		return refuse(gone)
+	}
 	for _, in := range r.graph.inputs {
-		if !slices.Contains(before.Definition.Streams, in.stream) || !r.graph.remembers(in) {
+		if !before.Definition.Reads(in.stream) || !r.graph.remembers(in) {
 			continue
 		}
 		if gone := backend.TrimmedSinceStart(before, in.head); gone != nil {
-			return fault.New(errAdvised, "job %q was reset, and cannot rebuild its state: %w; %s", r.job.Name, gone, acceptTrimmed)
+			return refuse(gone)
 		}
 	}
 	return nil

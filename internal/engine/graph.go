@@ -18,10 +18,14 @@ type Graph struct {
 	Job      *Job
 	interval int64
 	nodes    []*Node // parents before children
-	inputs   []*Input
-	outputs  []*output
-	saved    map[string]*State
-	err      error
+	// streams and patterns are what the code reads. There is an input for each of
+	// those streams, and for each that matches in the last view.
+	streams, patterns []string
+	inputs            []*Input
+	current           []*Input // those with partitions in the batch in hand, by name
+	outputs           []*output
+	saved             map[string]*State
+	err               error
 
 	// Rules1Through is the last batch that has the first release's rules, and
 	// Rules1 says whether the batch in hand has.
@@ -87,9 +91,13 @@ func (g *Graph) inputNeededFrom(t int64, restored bool) int64 {
 // remembers reports whether the rows of an active operator may depend on every
 // record of an input.
 func (g *Graph) remembers(in *Input) bool {
+	return g.remembersRowsOf(func(node *Node) bool { return node.reads(in) })
+}
+
+func (g *Graph) remembersRowsOf(isSource func(*Node) bool) bool {
 	fed := map[*Node]bool{}
 	for _, node := range g.nodes {
-		fed[node] = node.input == in || slices.ContainsFunc(node.parents, func(parent *Node) bool { return fed[parent] })
+		fed[node] = isSource(node) || slices.ContainsFunc(node.parents, func(parent *Node) bool { return fed[parent] })
 		// CountByWindow remembers only that there was a row.
 		if fed[node] && node.Active && node.remembers() && node.hasNamedState() {
 			return true
@@ -106,17 +114,17 @@ func (g *Graph) settlingTime() (longest int64) {
 	return longest
 }
 
-func (g *Graph) streams() []string {
-	names := make([]string, len(g.inputs))
-	for i, in := range g.inputs {
-		names[i] = in.stream
+// settled returns the streams for a backend.Settling, where nil stands for all.
+func (g *Graph) settled() []string {
+	if len(g.patterns) > 0 {
+		return nil
 	}
-	return names
+	return g.streams
 }
 
 func (g *Graph) definition() jobs.Definition {
 	d := jobs.Definition{
-		Interval: g.interval, Streams: g.streams(), Query: g.Job.Query,
+		Interval: g.interval, Streams: append([]string{}, g.streams...), Patterns: g.patterns, Query: g.Job.Query,
 		Operators: map[string]jobs.Operator{},
 	}
 	for _, node := range g.nodes {

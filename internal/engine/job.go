@@ -55,5 +55,6 @@ func (j *Job) newGraph() (*Graph, error) {
 		}
 		return nil
 	}))
+	g.checkTargets()
 	return g, g.err
 }

@@ -45,6 +45,8 @@ type Node struct {
 	// Consumers counts the nodes that have it as a parent.
 	Consumers int
 	input     *Input // if it reads a stream
+	pattern   string // if it reads the streams that match
+	target    string // the stream that it writes to, if it is known to
 	Saved     *State // if it has state in the checkpoint
 	// Active means that it runs. Every parent of an active node is active.
 	Active bool

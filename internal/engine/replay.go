@@ -51,7 +51,10 @@ type replay struct {
 
 func (r *replay) execute(out *printer) error {
 	first, end, err := r.bounds()
-	if err != nil || first == clock.Never {
+	if err != nil {
+		return err
+	}
+	if err := r.checkRemovedHistory(); err != nil || first == clock.Never {
 		return err
 	}
 	position := max(r.startFor(r.from), clock.Ceil(first, r.graph.interval)-r.graph.interval)
@@ -104,7 +107,7 @@ func (r *replay) nextTimeout() int64 {
 func (r *replay) bounds() (first, end int64, err error) {
 	g := r.graph
 	// A store that cannot write can neither settle nor seal, but is still worth reading.
-	err = r.backend.Settle(r.ctx, backend.Settling{Streams: g.streams(), Patient: true})
+	err = r.backend.Settle(r.ctx, backend.Settling{Streams: g.settled(), Patient: true})
 	if err != nil && !backend.OnlyReads(err) {
 		return 0, 0, err
 	}
@@ -163,19 +166,9 @@ func (r *replay) bounds() (first, end int64, err error) {
 }
 
 func (r *replay) reportProgress() {
-	if r.options.Progress == nil {
-		return
+	if r.options.Progress != nil {
+		r.options.Progress(r.backlog.total-r.backlog.unread, r.backlog.total)
 	}
-	var done, total uint64
-	for _, in := range r.graph.inputs {
-		total += in.head.Next
-		if len(in.queue) > 0 {
-			done += min(in.queue[0].Offset, in.head.Next)
-		} else {
-			done += in.head.Next
-		}
-	}
-	r.options.Progress(done, total)
 }
 
 // A printer writes rows as lines.

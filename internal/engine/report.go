@@ -18,7 +18,7 @@ func (r *run) measure(b *Batch, started time.Time) {
 		Time: b.Time, Rows: b.written.Load(), Late: b.Late.Load(), Skipped: b.Skipped.Load() + uint64(len(b.letters)),
 		SchedulingDelay: max(clock.Duration(r.view.Now-b.End)+started.Sub(r.viewedAt), 0), Processing: time.Since(started),
 	}
-	for _, in := range r.graph.inputs {
+	for _, in := range r.graph.current {
 		report.Partitions += len(in.Current)
 		for _, block := range in.Current {
 			report.Records += uint64(block.Records)

@@ -73,7 +73,7 @@ func (r *run) execute() error {
 			return err
 		}
 	}
-	if err := r.backend.Settle(r.ctx, backend.Settling{Streams: r.graph.streams()}); err != nil {
+	if err := r.backend.Settle(r.ctx, backend.Settling{Streams: r.graph.settled()}); err != nil {
 		return err
 	}
 	if err := r.watch(r.ctx, backend.Watch{}); err != nil {
@@ -127,9 +127,12 @@ func (r *run) follow(live context.Context, end int64) error {
 func (r *run) await(ctx context.Context, t int64) error {
 	w := backend.Watch{Until: t, Seal: true, Job: r.job.Name, Past: map[string]uint64{}}
 	for _, in := range r.graph.inputs {
-		if len(in.queue) == 0 || in.queue[0].Offset >= in.head.Next {
+		if !in.hasNext() {
 			w.Past[in.stream] = in.head.Next
 		}
+	}
+	if len(r.graph.patterns) > 0 {
+		return r.awaitMatching(ctx, w)
 	}
 	return r.watch(ctx, w)
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/internal/backend"
+	"github.com/weir/weir/internal/backend/jobs"
 	"github.com/weir/weir/internal/base/clock"
 	"github.com/weir/weir/internal/engine/state"
 )
@@ -25,6 +26,10 @@ type scheduler struct {
 	gaps    backend.Gaps
 	// starts holds the offsets before which the job has never had a use for a stream.
 	starts map[string]uint64
+	// removed is that of the job's record, read after view, if the graph has patterns.
+	// It is zero once it has been checked.
+	removed jobs.RemovedInput
+	backlog backlog
 
 	// position is the last batch that is done. No input has a block at or before
 	// it left, and no operator has seen a later one.
@@ -46,7 +51,7 @@ func (s *scheduler) begin(base state.Base, position int64) error {
 	g := s.graph
 	s.position, s.settling = position, g.settlingTime()
 	for _, in := range g.inputs {
-		in.backend, in.gaps, in.query = s.backend, s.gaps, backend.BlockQuery{Stream: in.stream, Offset: s.starts[in.stream], After: position}
+		s.open(in)
 	}
 	for name, saved := range g.saved {
 		saved.Table = state.NewTable(base, g.Job.Name, name)
@@ -61,21 +66,35 @@ func (s *scheduler) begin(base state.Base, position int64) error {
 	return nil
 }
 
+// open makes an input start after position.
+func (s *scheduler) open(in *Input) {
+	in.backend, in.gaps = s.backend, s.gaps
+	in.query = backend.BlockQuery{Stream: in.stream, Offset: s.starts[in.stream], After: s.position}
+	if !in.named {
+		in.query.Limit = matchedPageBlocks
+	}
+	s.backlog.valid = false
+}
+
 // watch waits as w says, and takes in the view that results.
 func (s *scheduler) watch(ctx context.Context, w backend.Watch) error {
-	w.Streams = s.graph.streams()
+	w.Streams, w.Patterns = s.graph.streams, s.graph.patterns
 	view, err := s.backend.Watch(ctx, w)
 	if err == nil && view.Header.LastLeap != s.view.Header.LastLeap {
 		longest := min(s.graph.interval, clock.Never/maxIdleBatches) * maxIdleBatches
 		s.leaps, err = s.backend.Leaps(s.ctx, backend.LeapQuery{LongerThan: longest})
 	}
+	if err == nil && len(w.Patterns) > 0 {
+		err = s.match(view)
+	}
 	if err != nil {
 		return err
 	}
-	s.view, s.viewedAt = view, time.Now()
 	for _, in := range s.graph.inputs {
+		in.forgetAfter(s.view.Header.Sealed)
 		in.head = view.Streams[in.stream]
 	}
+	s.view, s.viewedAt, s.backlog.valid = view, time.Now(), false
 	return nil
 }
 
@@ -99,14 +118,13 @@ func (s *scheduler) next(closing bool) (int64, error) {
 			next = min(next, s.slideAt(node, pending.Timer))
 		}
 	}
-	for _, in := range s.graph.inputs {
-		t, err := in.nextTime(s.ctx)
-		if err != nil {
-			return 0, err
-		}
-		next = min(next, clock.Ceil(t, s.graph.interval))
+	if err := s.checkRemoved(); err != nil {
+		return 0, err
 	}
-	return next, nil
+	if err := s.backlog.refresh(s.ctx, s.graph.inputs); err != nil {
+		return 0, err
+	}
+	return min(next, clock.Ceil(s.backlog.nextTime(), s.graph.interval)), nil
 }
 
 // slideAt returns a node's first slide from t on that is not done. It passes
@@ -125,16 +143,14 @@ func (s *scheduler) newBatch(t int64) *Batch {
 	return &Batch{Job: s.job, Ctx: s.ctx, Time: clock.Time(t), End: t}
 }
 
-// evaluate runs one batch.
-func (s *scheduler) evaluate(b *Batch) error {
+// evaluate runs the batch that next has returned.
+func (s *scheduler) evaluate(b *Batch) (err error) {
 	if err := s.ctx.Err(); err != nil {
 		return err
 	}
 	s.graph.Rules1 = b.End <= s.graph.Rules1Through
-	for _, in := range s.graph.inputs {
-		if err := in.advance(s.ctx, b.End); err != nil {
-			return err
-		}
+	if s.graph.current, err = s.backlog.advance(s.ctx, b.End); err != nil {
+		return err
 	}
 	for _, node := range s.graph.nodes {
 		if node.Active && node.Operator != nil && b.End%node.step == 0 {

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"fmt"
 	"maps"
 	"time"
 
@@ -8,6 +9,7 @@ import (
 	"github.com/weir/weir/internal/backend/jobs"
 	"github.com/weir/weir/internal/base/clock"
 	"github.com/weir/weir/internal/base/fault"
+	"github.com/weir/weir/internal/base/format"
 )
 
 // start registers the run, and brings the graph and the sinks to where the checkpoint is.
@@ -73,6 +75,11 @@ func (r *run) register() (before, record jobs.Record, err error) {
 	if err := r.checkTrimmedSinceReset(before); err != nil {
 		return before, record, err
 	}
+	if needs := register.Definition.Needs(); needs > max(r.view.Header.Version, format.Released) {
+		if err := r.backend.RatchetFormat(r.stop, needs); err != nil {
+			return before, record, fmt.Errorf("job %q reads streams by a pattern: %w", r.job.Name, err)
+		}
+	}
 	if err := r.backend.RegisterJob(r.ctx, register); err != nil {
 		return before, record, err
 	}
@@ -80,11 +87,14 @@ func (r *run) register() (before, record jobs.Record, err error) {
 		return before, record, err
 	}
 	maps.Copy(r.outputs, record.Outputs)
+	if len(r.graph.patterns) > 0 {
+		r.removed = record.Removed // which the first run after a reset clears
+	}
 	r.starts = map[string]uint64{}
-	for _, stream := range r.graph.streams() {
-		r.starts[stream] = record.Starts[stream]
-		if r.gaps == backend.FailAtGaps { // a run that skips tells of each gap
-			r.starts[stream] = max(r.starts[stream], record.Skipped[stream])
+	maps.Copy(r.starts, record.Starts)
+	if r.gaps == backend.FailAtGaps { // a run that skips tells of each gap
+		for stream, offset := range record.Skipped {
+			r.starts[stream] = max(r.starts[stream], offset)
 		}
 	}
 	return before, record, r.watch(r.ctx, backend.Watch{})

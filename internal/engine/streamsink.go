@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -32,7 +33,8 @@ func BeginStream(ctx context.Context, stream string, out OutputID) (*StreamTx, e
 	if !inJob {
 		return nil, fault.Permanent(errors.New("a stream sink works only inside a running job"))
 	}
-	return &StreamTx{run: r, stream: stream, out: out}, fault.Permanent(backend.CheckName("stream", stream))
+	err := cmp.Or(backend.CheckName("stream", stream), r.graph.checkTarget(stream))
+	return &StreamTx{run: r, stream: stream, out: out}, fault.Permanent(err)
 }
 
 // A StreamTx stages blocks in the store, where only the next checkpoint can

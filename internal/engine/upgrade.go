@@ -52,11 +52,20 @@ func (r *run) warnOfAdditions(before jobs.Record) {
 		return
 	}
 	g, log, committed := r.graph, r.backend.Logger(), clock.Time(before.Committed)
+	var matched []string
 	for _, in := range g.inputs {
-		if !slices.Contains(before.Definition.Streams, in.stream) && in.head.Blocks > 0 && in.head.FirstTime <= before.Committed {
+		switch {
+		case before.Definition.Reads(in.stream) || in.head.Blocks == 0 || in.head.FirstTime > before.Committed:
+		case in.named:
 			log.Warn("the job has a new input, and skips that stream's records up to where the job is; a reset or a new job name reads them all",
 				"job", g.Job.Name, "stream", in.stream, "from", clock.Time(in.head.FirstTime), "through", committed)
+		default:
+			matched = append(matched, in.stream)
 		}
+	}
+	if len(matched) > 0 {
+		log.Warn("the job has a new pattern, and skips those streams' records up to where the job is; a reset or a new job name reads them all",
+			"job", g.Job.Name, "streams", len(matched), "first", matched[0], "through", committed)
 	}
 	for _, name := range slices.Sorted(maps.Keys(g.saved)) {
 		_, known := before.Definition.Operators[name]
