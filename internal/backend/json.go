@@ -56,18 +56,24 @@ func appendBytes(dst []byte, beforeText, beforeRaw string, data []byte) []byte {
 // AppendLines appends a line of JSON for each message that f selects, as `replay --json` and
 // the HTTP API give them. Stored is the time of their block, as text.
 func (r Records) AppendLines(dst []byte, stored string, f Filter) []byte {
-	afterOffset := `,"time":"` + stored + `",`
-	begin := func(dst []byte, offset uint64) []byte {
-		return append(strconv.AppendUint(append(dst, `{"offset":`...), offset, 10), afterOffset...)
-	}
 	if f.IsZero() && !r.block.HasMeta() { // plain records do not pay for a Message
 		for offset, record := range r.Values() {
-			dst = append(appendData(begin(dst, offset), record), "}\n"...)
+			dst = append(appendData(beginLine(dst, offset, stored), record), "}\n"...)
 		}
 		return dst
 	}
 	for m := range r.Messages(f) {
-		dst = append(m.AppendJSON(begin(dst, m.Offset)), "}\n"...)
+		dst = m.AppendLine(dst, stored)
 	}
 	return dst
+}
+
+// AppendLine is AppendLines for one message.
+func (m *Message) AppendLine(dst []byte, stored string) []byte {
+	return append(m.AppendJSON(beginLine(dst, m.Offset, stored)), "}\n"...)
+}
+
+func beginLine(dst []byte, offset uint64, stored string) []byte {
+	dst = strconv.AppendUint(append(dst, `{"offset":`...), offset, 10)
+	return append(append(append(dst, `,"time":"`...), stored...), `",`...)
 }
