@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Fails if the Go API or the command line differs from its baseline in
+# Fails if the Go API, the command line or the HTTP routes differ from their baselines in
 # internal/testkit/released/testdata. "update" records additions, and never a removal.
 set -euo pipefail
 cd "$(dirname "$0")/.."

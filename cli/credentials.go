@@ -35,17 +35,25 @@ func (f *credentialFlags) tls() (*tls.Config, error) {
 
 // token returns "" if there is none.
 func (f *credentialFlags) token() (string, error) {
-	const shortest, longest = 16, 4096
-	origin, token := "WEIR_TOKEN", os.Getenv("WEIR_TOKEN")
 	if f.tokenFile != "" {
-		data, err := os.ReadFile(f.tokenFile)
-		if err != nil {
-			return "", usageError("cannot read --token-file: %v", err)
-		}
-		origin, token = f.tokenFile, string(data)
-	} else if token == "" {
-		return "", nil
+		return loadToken("token-file", f.tokenFile)
 	}
+	if token := os.Getenv("WEIR_TOKEN"); token != "" {
+		return checkToken("WEIR_TOKEN", token)
+	}
+	return "", nil
+}
+
+func loadToken(flag, path string) (string, error) {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return "", usageError("cannot read --%s: %v", flag, err)
+	}
+	return checkToken(path, string(data))
+}
+
+func checkToken(origin, token string) (string, error) {
+	const shortest, longest = 16, 4096
 	token = strings.TrimSpace(token)
 	if len(token) < shortest || len(token) > longest || strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
 		return "", usageError("%s must hold one token of %d to %d ASCII characters with no spaces; `streamctl cluster certs` makes one",

@@ -38,17 +38,19 @@ func (a *app) serveCommand() *cobra.Command {
 	)
 	cmd = &cobra.Command{
 		Use:   "serve --dir D [--http ADDR] [--raft ADDR [--join RAFT_ADDR]]",
-		Short: "Keep a store open for HTTP ingest and the dashboard, alone or in a cluster",
+		Short: "Keep a store open for HTTP and the dashboard, alone or in a cluster",
 		Long: `Keep a store open until interrupted, and create it if need be. A command such as
 run or ingest that has the store open hands it over, and goes on through this one.
 
 With --http, the dashboard is at /, POST /v1/streams/NAME stores the lines of its
-body, GET /metrics is for Prometheus, and GET /healthz tells whether writes can be
+body, GET /v1/streams/NAME?offset=N&follow=true gives records as JSON Lines,
+GET /metrics is for Prometheus, and GET /healthz tells whether writes can be
 acknowledged. With --raft the store is a node of a cluster: found that with
 cluster init, and start the other nodes with --join.
 
 On loopback no credentials are needed. On any other address Raft needs --tls-dir,
-and HTTP also a token; cluster certs makes both.`,
+and HTTP also a token; cluster certs makes both. That token may do everything.
+Give programs that only read records another, with --read-token-file.`,
 		Example: `  streamctl serve --dir data --http 127.0.0.1:8080
   streamctl serve --dir n2 --http 127.0.0.1:8002 --raft 127.0.0.1:7002 --join 127.0.0.1:7001
   streamctl serve --dir data --http :8443 --raft db1:7000 --tls-dir tls --token-file tls/token`,
@@ -92,15 +94,17 @@ func (s store) awaitFailure(ctx context.Context) error {
 type serveFlags struct {
 	http, raft, raftListen, join string
 	localAck                     bool
+	readTokenFile                string
 
 	// Check loads these.
-	tls   *tls.Config
-	token string
+	tls              *tls.Config
+	token, readToken string
 }
 
 func (f *serveFlags) addTo(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringVar(&f.http, "http", "", "serve the dashboard, /metrics and HTTP ingest on this `host:port`; port 0 picks a free one")
+	flags.StringVar(&f.http, "http", "", "serve the dashboard, /metrics and the streams on this `host:port`; port 0 picks a free one")
+	flags.StringVar(&f.readTokenFile, "read-token-file", "", "the `file` with a second bearer token, which may only GET records")
 	flags.StringVar(&f.raft, "raft", "", "be a node of a cluster, which the others reach at this `host:port`")
 	flags.StringVar(&f.raftListen, "raft-listen", "", "listen for the other nodes on this `host:port` (default: --raft)")
 	flags.StringVar(&f.join, "join", "", "join the cluster of the node at this Raft `host:port`; ignored once joined")
@@ -114,6 +118,8 @@ func (f *serveFlags) check(credentials credentialFlags) (err error) {
 	switch {
 	case f.raft == "" && (f.raftListen != "" || f.join != "" || f.localAck):
 		return usageError("--join, --raft-listen and --local-ack need --raft, the address at which other nodes reach this one")
+	case f.http == "" && f.readTokenFile != "":
+		return usageError("--read-token-file does not apply without --http; leave it out")
 	case !f.given():
 		return nil
 	case f.http == "" && credentials.tokenFile != "":
@@ -141,7 +147,20 @@ func (f *serveFlags) check(credentials credentialFlags) (err error) {
 		return usageError("%s is not a loopback address such as 127.0.0.1:8080, so HTTP needs TLS certificates in --tls-dir and a token in --token-file; %s",
 			f.http, certsHint)
 	}
-	return nil
+	return f.loadReadToken()
+}
+
+func (f *serveFlags) loadReadToken() (err error) {
+	if f.readTokenFile == "" {
+		return nil
+	} else if f.token == "" {
+		return usageError("--read-token-file needs --token-file, since without that any program on this machine may do everything")
+	}
+	f.readToken, err = loadToken("read-token-file", f.readTokenFile)
+	if f.readToken == f.token {
+		return usageError("--read-token-file has the token that may do everything; make another, as with `openssl rand -hex 32`")
+	}
+	return err
 }
 
 func splitAddr(addr string) (host string, port uint64, err error) {
@@ -209,8 +228,10 @@ func (a *app) withServedStore(ctx context.Context, c *console, f *serveFlags, op
 }
 
 func (f *serveFlags) serveHTTPDuring(ctx context.Context, c *console, s store, listener net.Listener, use func(context.Context, store) error) error {
+	// Read grants nothing new, as the dashboard and the control API show the same callers every record.
+	options := server.Options{Token: f.token, ReadToken: f.readToken, Read: true, Dashboard: true, Control: true}
 	web := &http.Server{
-		Handler:           server.New(s.public(), server.Options{Token: f.token, Dashboard: true, Control: true}),
+		Handler:           server.New(s.public(), options),
 		ReadHeaderTimeout: 10 * time.Second,
 		ReadTimeout:       time.Minute,
 		WriteTimeout:      time.Minute,

@@ -176,3 +176,19 @@ func TestHTTPSNeedsTrustAndTheToken(t *testing.T) {
 	expectFailure(t, "cannot trust", "replay", "--addr", n.url, "--tls-dir", makeCerts(t), "--token-file", token)
 	n.stop(t)
 }
+
+func TestReadTokenGetsWhatReplayPrints(t *testing.T) {
+	t.Parallel()
+	tlsDir, readToken := makeCerts(t), filepath.Join(makeCerts(t), certs.TokenFile)
+	n := startNode(t, "serve", t.TempDir(), "--tls-dir", tlsDir, "--token-file", filepath.Join(tlsDir, certs.TokenFile), "--read-token-file", readToken)
+	reader, writer := n.trust(t, filepath.Dir(readToken)), n.trust(t, tlsDir)
+	n.post(t, 403, "refused", reader...)
+	n.post(t, 200, "a\n\"b\"", writer...)
+	want := streamctl(t, "replay", "--dir", n.dir, "--json")
+	for _, bearer := range [][]string{reader, writer} {
+		if status, got := n.call(t, http.MethodGet, "/v1/streams/s?offset=0", "", bearer...); got != want {
+			t.Errorf("got %d %s, want %s", status, got, want)
+		}
+	}
+	n.stop(t)
+}

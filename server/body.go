@@ -46,9 +46,9 @@ func (u *upload) readBody(w http.ResponseWriter, r *http.Request, memory *reserv
 			}
 		}
 		var n int
-		memory.beginRead()
+		memory.beginWait()
 		n, err = source.Read(body[len(body):cap(body)])
-		took, revoked := memory.endRead()
+		took, revoked := memory.endWait()
 		if revoked {
 			return nil, errRevoked
 		}

@@ -12,14 +12,15 @@ const (
 	// each half read never wait for one another.
 	maxHeldBytes = 128 << 20
 	sharedBytes  = maxHeldBytes - maxBufferBytes
-	// slowAfter is how long a sender may keep the server waiting, in all, before
+	// slowAfter is how long a client may keep the server waiting, in all, before
 	// its memory can go to another.
 	slowAfter = time.Second
 	// slowCheckInterval is how often a body that lacks memory checks for a slow one.
 	slowCheckInterval = 50 * time.Millisecond
 )
 
-// A budget reserves memory for bodies as they arrive.
+// A budget reserves memory for bodies: those of requests as they arrive or, in
+// another budget, those of answers until they are sent.
 type budget struct {
 	mu           sync.Mutex
 	reservations map[*reservation]struct{}
@@ -32,10 +33,10 @@ type budget struct {
 type reservation struct {
 	budget *budget
 	bytes  int64
-	// waited sums the reads that have returned, and readingSince is zero between two.
+	// waited sums the waits for the client that have ended, and waitingSince is zero between two.
 	waited       time.Duration
-	readingSince time.Time
-	// interrupt ends the read in progress, once the reservation is revoked.
+	waitingSince time.Time
+	// interrupt ends the wait in progress, once the reservation is revoked.
 	// It is nil once it has failed, as it does with a writer that has no deadlines.
 	interrupt func() error
 	revoked   bool
@@ -118,21 +119,21 @@ func (b *budget) revokeLargestSlow() {
 }
 
 func (r *reservation) isSlow() bool {
-	return r.interrupt != nil && !r.readingSince.IsZero() && r.waited+time.Since(r.readingSince) >= slowAfter
+	return r.interrupt != nil && !r.waitingSince.IsZero() && r.waited+time.Since(r.waitingSince) >= slowAfter
 }
 
-func (r *reservation) beginRead() {
+func (r *reservation) beginWait() {
 	r.budget.mu.Lock()
 	defer r.budget.mu.Unlock()
-	r.readingSince = time.Now()
+	r.waitingSince = time.Now()
 }
 
-// endRead returns how long the read took.
-func (r *reservation) endRead() (took time.Duration, revoked bool) {
+// endWait returns how long the client took.
+func (r *reservation) endWait() (took time.Duration, revoked bool) {
 	r.budget.mu.Lock()
 	defer r.budget.mu.Unlock()
-	took = time.Since(r.readingSince)
-	r.waited, r.readingSince = r.waited+took, time.Time{}
+	took = time.Since(r.waitingSince)
+	r.waited, r.waitingSince = r.waited+took, time.Time{}
 	return took, r.revoked
 }
 

@@ -33,5 +33,5 @@ func Example() {
 	defer response.Body.Close()
 	_, err = io.Copy(os.Stdout, response.Body)
 	check(err)
-	// Output: {"records":2,"duplicate":false}
+	// Output: {"records":2,"duplicate":false,"offset":0}
 }

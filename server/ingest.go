@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"strconv"
 	"time"
 
 	"github.com/weir/weir"
@@ -13,30 +12,27 @@ import (
 	"github.com/weir/weir/internal/base/fault"
 )
 
-const (
-	maxCutters = 4
-
-	producerHeader = "Weir-Producer"
-	sequenceHeader = "Weir-Sequence"
-)
+const maxCutters = 4
 
 type receipt struct {
-	Records   int  `json:"records"`
-	Duplicate bool `json:"duplicate"`
+	Records   int     `json:"records"`
+	Duplicate bool    `json:"duplicate"`
+	Offset    *uint64 `json:"offset,omitempty"`
 }
 
 // An upload is a request on its way into the store.
 type upload struct {
-	entry    weir.Entry // without its records
+	head
 	records  int
-	ack      weir.Ack
+	ack      backend.Ack
+	refused  error // by the store, in place of an ack
 	deadline time.Time
 }
 
 func (h *handler) ingest(w http.ResponseWriter, r *http.Request) {
 	u := upload{deadline: time.Now().Add(h.ackTimeout)}
 	var err error
-	if u.entry, err = parseHead(r); err == nil {
+	if u.head, err = parseHead(r); err == nil {
 		err = h.submit(w, r, &u)
 	}
 	if err != nil {
@@ -46,35 +42,29 @@ func (h *handler) ingest(w http.ResponseWriter, r *http.Request) {
 	}
 	ctx, cancel := context.WithDeadline(r.Context(), u.deadline)
 	defer cancel()
-	switch duplicate, err := u.ack.Wait(ctx); {
-	case err == nil:
-		reply(w, http.StatusOK, receipt{u.records, duplicate})
-	case errors.Is(err, weir.ErrSequence):
-		refuse(w, h.gap(ctx, u.entry, err))
-	default:
-		refuse(w, h.explain(err))
+	if done, err := u.await(ctx); err != nil {
+		refuse(w, h.explainVerdict(ctx, u.entry, err))
+	} else {
+		reply(w, http.StatusOK, done)
 	}
 }
 
-// parseHead refuses what it can without reading the body.
-func parseHead(r *http.Request) (e weir.Entry, err error) {
-	e = weir.Entry{Stream: r.PathValue("name"), Producer: r.Header.Get(producerHeader)}
-	if producers, sequences := r.Header.Values(producerHeader), r.Header.Values(sequenceHeader); len(producers)+len(sequences) > 0 {
-		e.Sequence, err = strconv.ParseUint(r.Header.Get(sequenceHeader), 10, 64)
-		if err != nil || e.Sequence == 0 || e.Producer == "" || len(producers)+len(sequences) > 2 {
-			return e, fault.New(weir.ErrInvalid, "send one %s, a name, with one %s, a number that counts from 1; or send neither", producerHeader, sequenceHeader)
-		}
+func (u *upload) await(ctx context.Context) (done receipt, err error) {
+	if u.refused != nil {
+		return done, u.refused
 	}
-	if err := (backend.Entry{Stream: e.Stream, Claim: backend.Claim{Producer: e.Producer, Sequence: e.Sequence}}).Check(); err != nil {
-		return e, &refusal{status: http.StatusBadRequest, Message: err.Error()}
+	done.Records = u.records
+	if done.Duplicate, err = u.ack.Wait(ctx); err != nil {
+		return done, err
 	}
-	if encoding := r.Header.Get("Content-Encoding"); encoding != "" && encoding != "identity" {
-		return e, &refusal{status: http.StatusUnsupportedMediaType, Message: "a Content-Encoding is not supported; send the lines as they are"}
+	// The offset comes with the ack, except on a node that acknowledges locally,
+	// whose answer must not wait for the quorum.
+	ended, end := context.WithCancel(ctx)
+	end()
+	if offset, known, _ := u.ack.Offset(ended); known {
+		done.Offset = &offset
 	}
-	if r.ContentLength > maxBodyBytes {
-		return e, errTooLarge
-	}
-	return e, nil
+	return done, nil
 }
 
 // submit holds the body only until the store has taken it, not until the ack.
@@ -91,19 +81,28 @@ func (h *handler) submit(w http.ResponseWriter, r *http.Request, u *upload) erro
 		return err
 	}
 	defer h.cutters.Release(1)
-	entry := u.entry
-	if entry.Records, err = cutLines(body); err != nil {
+	entry, err := u.entryOf(body)
+	if err != nil {
 		return err
 	}
 	u.records = len(entry.Records)
-	u.ack, _ = h.store.AppendAsync(ctx, entry) // Wait repeats the error, so both kinds of store refuse there
+	u.ack, u.refused = h.store.Append(ctx, entry) // a store in a cluster gives the same verdicts later
 	return nil
 }
 
-func (h *handler) gap(ctx context.Context, e weir.Entry, cause error) error {
-	r := &refusal{status: http.StatusConflict, Message: cause.Error()}
-	if last, err := h.store.Sequence(ctx, e.Stream, e.Producer); err == nil { // the message has it too
-		r.Expected = last + 1
+// explainVerdict adds to a conflict where the producer or the stream stands.
+func (h *handler) explainVerdict(ctx context.Context, e backend.Entry, err error) error {
+	skipped := errors.Is(err, weir.ErrSequence)
+	if !skipped && !errors.Is(err, weir.ErrOffset) {
+		return h.explain(err)
+	}
+	r := &refusal{status: http.StatusConflict, Message: err.Error()}
+	switch at, err := h.store.Position(ctx, backend.PositionQuery{Stream: e.Stream, Producer: e.Claim.Producer}); {
+	case err != nil: // the message has it too
+	case skipped:
+		r.Expected = at.Sequence + 1
+	default:
+		r.NextOffset = &at.Next
 	}
 	return r
 }
@@ -112,6 +111,8 @@ func (h *handler) gap(ctx context.Context, e weir.Entry, cause error) error {
 func (h *handler) explain(err error) error {
 	const advice = "send it again, with " + producerHeader + " and " + sequenceHeader + " so that it is stored once"
 	switch {
+	case errors.Is(err, fault.ErrOlderMember):
+		return fmt.Errorf("nothing is stored, since a key, a header, a time, a tombstone and, in a cluster, an expected offset need a newer format: %w", err)
 	case errors.Is(err, weir.ErrNoQuorum):
 		return fmt.Errorf("no quorum acknowledged the append, which may still be stored; %s (%w)", advice, err)
 	case errors.Is(err, context.DeadlineExceeded):

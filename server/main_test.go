@@ -24,7 +24,7 @@ func check(t *testing.T, err error) {
 }
 
 func openStore(t *testing.T) *weir.Store {
-	store, err := weir.Open(t.TempDir(), weir.Options{})
+	store, err := weir.Open(t.TempDir(), weir.Options{NoSocket: true})
 	check(t, err)
 	t.Cleanup(func() { check(t, store.Close()) })
 	return store

@@ -57,6 +57,13 @@ func TestBadRequestsStoreNothing(t *testing.T) {
 		post("a", producerHeader, "p", sequenceHeader, "-1"),
 		post("a", producerHeader, "p", sequenceHeader, "1", sequenceHeader, "2"),
 		post("a", producerHeader, strings.Repeat("p", 300), sequenceHeader, "1"),
+		post("a", producerHeader, ""),
+		post("a", "Weir-Key", "100%"),
+		post("a", "Weir-Key", "a", "Weir-Key", "b"),
+		post("a", "Weir-Expect-Offset", ""),
+		post("a", headersHeader, "a=%"),
+		post("a", "Weir-Time", "9999-12-31T23:59:59-01:00"),
+		post("a", "Weir-Body", "tombstone"),
 		post("\xff\xfe\x00\x00"),
 		request(http.MethodPost, "/v1/streams/..%2Fs", strings.NewReader("a")),
 		request(http.MethodPost, "/v1/streams/s", io.MultiReader(strings.NewReader("a\n"), iotest.ErrReader(io.ErrUnexpectedEOF))),
@@ -64,7 +71,6 @@ func TestBadRequestsStoreNothing(t *testing.T) {
 		expect(t, h, r, 400, `"error"`)
 	}
 	expect(t, h, post("a", "Content-Encoding", "gzip"), 415, "Content-Encoding")
-	expect(t, h, request(http.MethodGet, "/v1/streams/s", nil), 405, "")
 	expectStored(t, store)
 }
 

@@ -1,0 +1,117 @@
+package server
+
+import (
+	"errors"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/weir/weir"
+	"github.com/weir/weir/internal/backend"
+	"github.com/weir/weir/internal/base/fault"
+)
+
+const (
+	producerHeader = "Weir-Producer"
+	sequenceHeader = "Weir-Sequence"
+	headersHeader  = "Weir-Headers"
+)
+
+// A head is what a POST says before its body.
+type head struct {
+	entry backend.Entry // without its records
+	// message has what each record gets beside its data.
+	message backend.Message
+	// whole makes the body one record.
+	whole bool
+}
+
+var postHeaders = parameters[head]{
+	producerHeader: func(h *head, v string) error {
+		h.entry.Claim.Producer = v
+		if v == "" {
+			return errors.New("a name")
+		}
+		return nil
+	},
+	sequenceHeader:       func(h *head, v string) (err error) { h.entry.Claim.Sequence, err = parseCount(v); return err },
+	"Weir-Expect-Offset": func(h *head, v string) (err error) { h.entry.Claim.Expect, err = parseOffset(v); return err },
+	"Weir-Key":           func(h *head, v string) (err error) { h.message.Key, err = parseBytes(v); return err },
+	"Weir-Time":          func(h *head, v string) (err error) { h.message.Time, err = parseTime(v); return err },
+	headersHeader:        func(h *head, v string) (err error) { h.message.Headers, err = parseHeaders(v); return err },
+	"Weir-Body": func(h *head, v string) error {
+		h.whole, h.message.Tombstone = v != "lines", v == "tombstone"
+		if h.whole && !h.message.Tombstone && v != "record" {
+			return errors.New("lines, record or tombstone")
+		}
+		return nil
+	},
+}
+
+// parseHead refuses what it can without reading the body.
+func parseHead(r *http.Request) (h head, err error) {
+	h.entry.Stream = r.PathValue("name")
+	given := r.Header
+	if list := given.Values(headersHeader); len(list) > 1 { // HTTP lets a list take several lines
+		given = given.Clone()
+		given.Set(headersHeader, strings.Join(list, ","))
+	}
+	if err := postHeaders.set(&h, given); err != nil {
+		return h, err
+	}
+	if claim := h.entry.Claim; (claim.Producer == "") != (claim.Sequence == 0) {
+		return h, invalid("send %s, a name, with %s, a number that counts from 1; or send neither", producerHeader, sequenceHeader)
+	}
+	if err := h.entry.Check(); err != nil {
+		return h, &refusal{status: http.StatusBadRequest, Message: err.Error()}
+	}
+	if encoding := r.Header.Get("Content-Encoding"); encoding != "" && encoding != "identity" {
+		return h, &refusal{status: http.StatusUnsupportedMediaType, Message: "a Content-Encoding is not supported; send the lines as they are"}
+	}
+	if r.ContentLength > maxBodyBytes {
+		return h, errTooLarge
+	}
+	return h, h.message.Check()
+}
+
+// parseHeaders reads a list such as "trace=1, tag=a%2Cb, flag".
+func parseHeaders(list string) (headers []backend.MessageHeader, _ error) {
+	for item := range strings.SplitSeq(list, ",") {
+		if item = strings.Trim(item, " \t"); item == "" {
+			continue
+		}
+		encodedName, encodedValue, hasValue := strings.Cut(item, "=")
+		name, err := parseBytes(encodedName)
+		header := backend.MessageHeader{Name: string(name)}
+		if err == nil && hasValue {
+			header.Value, err = parseBytes(encodedValue)
+		}
+		if err != nil {
+			return nil, err
+		}
+		headers = append(headers, header)
+	}
+	return headers, nil
+}
+
+// entryOf returns the append that a body makes.
+func (h head) entryOf(body []byte) (e backend.Entry, err error) {
+	e = h.entry
+	if h.message.Tombstone && len(body) > 0 {
+		return e, invalid("a tombstone has no data; send an empty body")
+	} else if h.whole {
+		e.Records = [][]byte{body}
+	} else if e.Records, err = cutLines(body); err != nil {
+		return e, err
+	}
+	meta := h.message.AppendMeta(nil)
+	if len(meta) == 0 || len(e.Records) == 0 {
+		return e, nil
+	}
+	if e.RecordBytes()+int64(len(meta))*int64(len(e.Records)) > weir.MaxAppendBytes {
+		return e, fault.New(weir.ErrTooLarge, "with %d bytes of key, headers and time for each of its %d records, the body is over the limit of %d MiB; split it into several requests",
+			len(meta), len(e.Records), weir.MaxAppendBytes>>20)
+	}
+	e.Meta = slices.Repeat([][]byte{meta}, len(e.Records))
+	return e, nil
+}
