@@ -105,6 +105,19 @@ func showsALiveJob(t *testing.T, b *tab) {
 	b.awaitText("#records", markup+` \xff\x00`)
 	b.do(chromedp.Click("#batch-title + button"))
 
+	_, err := store.AppendMessages(t.Context(), "keyed", weir.Message{Data: []byte("private")}, weir.Message{Key: []byte(markup), Tombstone: true})
+	check(t, err)
+	_, err = store.Erase(t.Context(), "keyed", weir.EraseOptions{Offsets: []weir.OffsetRange{{End: 1}}})
+	check(t, err)
+	_, err = store.OpenConsumer(t.Context(), "keyed", "mailer", weir.ConsumerOptions{})
+	check(t, err)
+	b.awaitText("#consumers", "mailer")
+	b.do(chromedp.SendKeys("#streams tbody tr:first-child button", kb.Enter))
+	for _, text := range []string{markup, "tombstone", "Erased here: 1 record"} {
+		b.awaitText("#records", text)
+	}
+	b.do(chromedp.Click("#batch-title + button"))
+
 	b.do(chromedp.Click("[name=words]"), chromedp.SendKeys("[name=top]", "9"), chromedp.SetValue("[name=window]", "1s"), chromedp.Click("#run"))
 	b.await(drawn("replay"))
 	b.awaitText("#replay-rows", markup)

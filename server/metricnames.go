@@ -16,9 +16,16 @@ var storeMetrics = family[backend.Info]{nil, func(backend.Info) []string { retur
 var streamMetrics = family[backend.Stream]{[]string{"stream"}, func(s backend.Stream) []string { return []string{s.Name} }, []metric[backend.Stream]{
 	{"weir_stream_records_total", "Records that the stream has ever stored.", func(s backend.Stream) float64 { return float64(s.Next) }},
 	{"weir_stream_trimmed_records_total", "Records that have been trimmed.", func(s backend.Stream) float64 { return float64(s.First) }},
+	{"weir_stream_erased_records_total", "Records that have been erased.", func(s backend.Stream) float64 { return float64(s.Erased) }},
 	{"weir_stream_bytes", "Size of the records that it holds.", func(s backend.Stream) float64 { return float64(s.Bytes) }},
 	{"weir_stream_stored_bytes", "Size of its blocks.", func(s backend.Stream) float64 { return float64(s.StoredBytes) }},
 	{"weir_stream_last_block_timestamp_seconds", "Time of its last block, or 0.", func(s backend.Stream) float64 { return unixSeconds(s.LastTime) }},
+}}
+
+var consumerMetrics = family[backend.ConsumerInfo]{[]string{"stream", "consumer"}, func(c backend.ConsumerInfo) []string { return []string{c.Stream, c.Name} }, []metric[backend.ConsumerInfo]{
+	{"weir_consumer_offset", "Offset of the first record that it has not committed.", func(c backend.ConsumerInfo) float64 { return float64(c.Offset) }},
+	{"weir_consumer_behind_records", "Stored records that it has not committed.", func(c backend.ConsumerInfo) float64 { return float64(c.Behind) }},
+	{"weir_consumer_lag_seconds", "Age of the oldest record that it has not committed.", func(c backend.ConsumerInfo) float64 { return clock.Duration(c.Lag).Seconds() }},
 }}
 
 var receiverMetrics = family[backend.SourceStatus]{[]string{"stream", "receiver"}, func(r backend.SourceStatus) []string { return []string{r.Stream, r.Name} }, []metric[backend.SourceStatus]{

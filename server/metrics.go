@@ -64,6 +64,7 @@ type collector struct{ store backend.Monitor }
 func (collector) Describe(out chan<- *prometheus.Desc) {
 	storeMetrics.describe(out)
 	streamMetrics.describe(out)
+	consumerMetrics.describe(out)
 	receiverMetrics.describe(out)
 	jobMetrics.describe(out)
 	memberMetrics.describe(out)
@@ -84,6 +85,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	}
 	storeMetrics.collect(out, info)
 	streamMetrics.collect(out, info.Streams...)
+	consumerMetrics.collect(out, info.Consumers...)
 	receiverMetrics.collect(out, receiversAmong(info.Sources)...)
 	jobMetrics.collect(out, jobs...)
 	memberMetrics.collect(out, members...)

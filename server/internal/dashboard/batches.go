@@ -2,10 +2,13 @@ package dashboard
 
 import (
 	"cmp"
+	"context"
+	"math"
 	"net/http"
 	"slices"
 
 	"github.com/weir/weir/internal/backend"
+	"github.com/weir/weir/internal/base/clock"
 )
 
 const (
@@ -53,7 +56,7 @@ type batch struct {
 	Cut, Trimmed bool
 }
 
-// batch lists the blocks of some streams in (after, to].
+// batch lists the partitions of some streams in (after, to].
 func (d *dashboard) batch(_ http.ResponseWriter, r *http.Request) (b batch, _ error) {
 	after, badAfter := number(r, "after")
 	to, badTo := number(r, "to")
@@ -74,49 +77,87 @@ func (d *dashboard) batch(_ http.ResponseWriter, r *http.Request) (b batch, _ er
 			continue // a job may read a stream before its first record
 		}
 		b.Trimmed = b.Trimmed || after < stream.Trimmed
-		room := maxPartitions - len(b.Partitions)
-		refs, err := d.backend.Blocks(r.Context(), backend.BlockQuery{Stream: name, After: after, Limit: room + 1, Untrimmed: true})
+		refs, cut, err := d.partitions(r.Context(), name, after, to, maxPartitions-len(b.Partitions))
 		if err != nil {
 			return b, err
 		}
-		refs = slices.DeleteFunc(refs, func(ref backend.BlockRef) bool { return ref.Time > to })
-		b.Cut = b.Cut || len(refs) > room
-		for _, ref := range refs[:min(len(refs), room)] {
+		b.Cut = b.Cut || cut
+		for _, ref := range refs {
 			b.Partitions = append(b.Partitions, partition{name, ref.Time, ref.Offset, ref.Records, ref.Bytes, ref.StoredBytes, ref.Lost})
 		}
 	}
 	return b, nil
 }
 
-type record struct {
-	Offset uint64
-	Bytes  int
-	Text   string
-	Cut    bool
+// partitions joins a stream's blocks in (after, to], and reports whether they make more than limit.
+func (d *dashboard) partitions(ctx context.Context, stream string, after, to int64, limit int) (all []backend.BlockRef, cut bool, _ error) {
+	refs := backend.FailAtGaps.Blocks(ctx, d.backend, backend.BlockQuery{Stream: stream, After: after, Limit: limit + 1, Untrimmed: true})
+	for ref, err := range backend.Until(refs, math.MaxUint64, to) {
+		switch {
+		case err != nil:
+			return nil, false, err
+		case len(all) > 0 && all[len(all)-1].Join(ref):
+		case len(all) == limit:
+			return all, true, nil
+		default:
+			all = append(all, ref)
+		}
+	}
+	return all, false, nil
 }
 
-// records samples one block from an offset on.
-func (d *dashboard) records(_ http.ResponseWriter, r *http.Request) (sample []record, _ error) {
-	stream := r.URL.Query().Get("stream")
-	from, err := number(r, "offset")
-	if err = cmp.Or(err, backend.CheckName("stream", stream)); err != nil {
-		return nil, err
+type record struct {
+	Offset    uint64
+	Key       *string
+	Bytes     int
+	Text      string
+	Cut       bool
+	Tombstone bool
+}
+
+// A sample covers the offsets up to Next. Those that it lacks were erased.
+type sample struct {
+	Records []record
+	Next    uint64
+}
+
+// records samples a stream from an offset on, up to the end of a partition.
+func (d *dashboard) records(_ http.ResponseWriter, r *http.Request) (s sample, _ error) {
+	ctx, stream := r.Context(), r.URL.Query().Get("stream")
+	from, badFrom := number(r, "offset")
+	end, badEnd := number(r, "end")
+	if err := cmp.Or(badFrom, badEnd, backend.CheckName("stream", stream)); err != nil {
+		return s, err
 	}
-	refs, err := d.backend.Blocks(r.Context(), backend.BlockQuery{Stream: stream, Offset: uint64(from), Limit: 1})
-	if err != nil || len(refs) == 0 {
-		return nil, err
+	if err := backend.CatchUp(ctx, d.backend); err != nil { // a node that was away erases before it serves
+		return s, err
 	}
-	records, err := backend.ReadBlock(r.Context(), d.backend, stream, refs[0])
-	if err != nil {
-		return nil, err
-	}
-	for offset, data := range records.Values() {
-		if offset >= uint64(from) {
-			sample = append(sample, record{offset, len(data), visible(string(data), maxRecordBytes), len(data) > maxRecordBytes})
+	s.Next = uint64(from)
+	refs := backend.FailAtGaps.Blocks(ctx, d.backend, backend.BlockQuery{Stream: stream, Offset: s.Next, Limit: sampleRecords})
+	for ref, err := range backend.Until(refs, uint64(end), clock.Never) {
+		if err != nil {
+			return s, err
 		}
-		if len(sample) == sampleRecords {
-			break
+		records, err := backend.ReadBlock(ctx, d.backend, stream, ref)
+		if err != nil {
+			return s, err
 		}
+		for m := range records.Messages(backend.Filter{}) {
+			s.Next = min(m.Offset, uint64(end))
+			if len(s.Records) == sampleRecords || m.Offset >= uint64(end) {
+				return s, nil
+			}
+			s.Records = append(s.Records, describeRecord(m))
+		}
+		s.Next = min(ref.End(), uint64(end))
 	}
-	return sample, nil
+	return s, nil
+}
+
+func describeRecord(m backend.Message) record {
+	r := record{Offset: m.Offset, Bytes: len(m.Data), Text: visible(string(m.Data), maxRecordBytes), Cut: len(m.Data) > maxRecordBytes, Tombstone: m.Tombstone}
+	if m.Key != nil {
+		r.Key = new(visible(string(m.Key), maxKeyBytes))
+	}
+	return r
 }

@@ -127,7 +127,7 @@ func TestPollingWritesNothing(t *testing.T) {
 		}
 		for range 2 { // with an open block, and then idle
 			before := applied()
-			for _, route := range []string{"overview", "batches?job=j", "batch?stream=s&to=9000000000000", "records?stream=s"} {
+			for _, route := range []string{"overview", "batches?job=j", "batch?stream=s&to=9000000000000", "records?stream=s&end=9"} {
 				f.expect(get(route), 200, "")
 			}
 			if after := applied(); after != before {
@@ -173,17 +173,18 @@ func TestBatchesDownToRecords(t *testing.T) {
 		if len(parts) != 2 || parts[0].Records != sampleRecords+2 || parts[1].Records != 1 {
 			t.Fatalf("the partitions are %+v", parts)
 		}
-		sample := ask[[]record](f, get(fmt.Sprint("records?stream=s&offset=", parts[0].Offset)))
-		if len(sample) != sampleRecords || sample[0].Text != `<b>\xff\t` || !sample[1].Cut || len(sample[1].Text) != maxRecordBytes+len("…") {
-			t.Errorf("the sample is %.50v", sample)
+		from := fmt.Sprintf("records?stream=s&end=%d&offset=", parts[1].Offset)
+		first := ask[sample](f, get(fmt.Sprint(from, parts[0].Offset)))
+		if r := first.Records; len(r) != sampleRecords || r[0].Text != `<b>\xff\t` || !r[1].Cut || len(r[1].Text) != maxRecordBytes+len("…") {
+			t.Errorf("the sample is %.50v", r)
 		}
-		if next := ask[[]record](f, get(fmt.Sprint("records?stream=s&offset=", parts[0].Offset+sampleRecords))); len(next) != 2 {
+		if next := ask[sample](f, get(fmt.Sprint(from, first.Next))); len(next.Records) != 2 || next.Next != parts[1].Offset {
 			t.Errorf("the rest of the block is %v", next)
 		}
 
 		_, err := f.store.Trim(t.Context(), "s", rest.Batches[0].Time)
 		check(t, err)
-		f.expect(get("records?stream=s&offset=0"), 410, "trimmed")
+		f.expect(get("records?stream=s&offset=0&end=1"), 410, "trimmed")
 		f.expect(get("batch?stream=s&to=1"), 200, `"Trimmed":true`)
 		f.expect(get("records?stream=../s"), 400, "bad stream name")
 	})

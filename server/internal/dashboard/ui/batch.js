@@ -3,7 +3,7 @@ import { explain, get } from './api.js';
 import { byId, empty, html, link, note, onPress, patch, table } from './dom.js';
 import * as format from './format.js';
 
-/** @import { Partition, Sample } from './types.js' */
+/** @import { Partition, Sample, Sampled } from './types.js' */
 /** @typedef {{Partitions: ?Partition[], Cut: boolean, Trimmed: boolean}} Contents */
 
 /** @type {HTMLDialogElement} */ const dialog = byId('batch');
@@ -25,7 +25,7 @@ function whenAnswered(parent, answer, show) {
   answer.then(body => request === requests && show(body), error => request === requests && patch(parent, note(explain(error), 'bad')));
 }
 
-/** Shows the blocks in (after, to]. @param {string} title @param {string[]} streams @param {number} after @param {number} to */
+/** Shows the partitions in (after, to]. @param {string} title @param {string[]} streams @param {number} after @param {number} to */
 export function openBatch(title, streams, after, to) {
   patch(byId('batch-title'), title);
   patch(partitionList, empty('Loading…'));
@@ -58,15 +58,23 @@ function choose(place) {
 
 /** @param {number} offset */
 function showRecords(offset) {
-  whenAnswered(recordList, get('records', { stream: chosen.Stream, offset }), (/** @type {?Sample[]} */ body) => {
-    const sample = body ?? [], next = offset + sample.length, isLast = next >= chosen.Offset + chosen.Records;
+  const end = chosen.Offset + chosen.Records;
+  whenAnswered(recordList, get('records', { stream: chosen.Stream, offset, end }), (/** @type {Sample} */ body) => {
+    const records = body.Records ?? [], next = body.Next, isLast = next >= end, erased = next - offset - records.length;
+    /** @type {[string, (r: Sampled) => Element, string][]} */
+    const keys = records.some(r => r.Key !== null) ? [['Key', r => r.Key ? html('code', {}, r.Key) : html('small', {}, r.Key === null ? 'none' : 'empty'), 'text']] : [];
     patch(recordList,
       html('div', { class: 'heading' },
         html('span', { class: 'quiet' }, `Records ${format.count(offset - chosen.Offset + 1)} to ${format.count(next - chosen.Offset)} of ${format.count(chosen.Records)}`),
-        sample.length < chosen.Records && link(isLast ? 'First records' : 'Next records', isLast ? chosen.Offset : next)),
-      table(sample, [
+        next - offset < chosen.Records && link(isLast ? 'First records' : 'Next records', isLast ? chosen.Offset : next)),
+      table(records, [
         ['Offset', r => html('span', { class: 'quiet' }, format.count(r.Offset)), 'number minor'],
-        ['Record', r => html('span', {}, html('code', {}, r.Text), (r.Cut || !r.Bytes) && html('small', {}, r.Cut ? ` cut from ${format.bytes(r.Bytes)}` : 'empty')), 'text'],
-      ]));
+        ...keys,
+        ['Record', r => html('span', {}, html('code', {}, r.Text), (r.Cut || !r.Bytes) && html('small', {}, remark(r))), 'text'],
+      ]),
+      erased > 0 && note(`Erased here: ${format.counted(erased, 'record')}.`, 'warn'));
   });
 }
+
+/** @param {Sampled} r */
+const remark = r => r.Cut ? ` cut from ${format.bytes(r.Bytes)}` : r.Tombstone ? 'tombstone' : 'empty';

@@ -1,11 +1,11 @@
-// The store as a whole: its totals, streams, receivers and cluster.
+// The store as a whole: its totals, streams, consumers, receivers and cluster.
 import { openBatch } from './batch.js';
 import { announce, byId, empty, html, link, onPress, patch, pill, table, toned } from './dom.js';
 import * as format from './format.js';
 
 /** @import { Tone } from './dom.js' */
 /** @import { Timeline } from './timeline.js' */
-/** @import { Member, Overview, Receiver, Stream } from './types.js' */
+/** @import { Consumer, Member, Overview, Receiver, Stream } from './types.js' */
 
 /** @type {Stream[]} */
 let shownStreams = [];
@@ -22,6 +22,8 @@ export function showStore(overview, timeline) {
   announce(byId('failure'), overview.Failure && `Writes are refused: ${overview.Failure}`);
   patch(byId('summary'), ...summary(overview, timeline));
   patch(byId('streams'), streams(shownStreams, overview.Now, timeline));
+  byId('consumers-section').hidden = !overview.Consumers;
+  patch(byId('consumers'), consumers(overview.Consumers ?? []));
   patch(byId('receivers'), receivers(overview.Receivers ?? []));
   byId('members-section').hidden = !overview.Members;
   patch(byId('members'), members(overview.Members ?? []));
@@ -70,6 +72,15 @@ function streams(all, now, timeline) {
     ['Newest', s => format.ago(s.Newest, now), 'number minor'],
   ]);
 }
+
+/** @param {Consumer[]} all */
+const consumers = all => table(all, [
+  ['Stream', c => c.Stream, 'text'],
+  ['Consumer', c => c.Name, 'text'],
+  ['Offset', c => format.count(c.Offset), 'number minor'],
+  ['Behind', c => format.count(c.Behind), 'number'],
+  ['Lag', c => format.duration(c.Lag), 'number'],
+]);
 
 /** @type {Record<string, Tone>} */
 const receiverTones = { running: 'good', connecting: 'warn', restarting: 'warn', failed: 'bad' };

@@ -5,6 +5,7 @@
  * @typedef {number} Duration
  * @typedef {{Name: string, First: number, Next: number, Bytes: number, StoredBytes: number, Oldest: string, Newest: string}} Stream
  * @typedef {{Stream: string, Name: string, State: string, Restarts: number, LastError: string}} Receiver
+ * @typedef {{Stream: string, Name: string, Offset: number, Behind: number, Lag: Duration}} Consumer
  * @typedef {{Addr: string, Self: boolean, Leader: boolean, Voter: boolean, Reachable: boolean, Behind: number}} Member
  * @typedef {{Label: string, Parents: ?number[], Slide: number, Window: number, State: string, StateBytes: number}} Operator
  * @typedef {{Time: string, Partitions: number, Records: number, Bytes: number, Rows: number, Late: number, Skipped: number,
@@ -15,9 +16,10 @@
  * @typedef {'Input' | 'Processing' | 'Delay' | 'Lag'} Measure
  * @typedef {{Start: number, Step: number, Points: number} & Record<Measure, Record<string, (?number)[]>>} Steps
  * @typedef {{Dir: string, Now: number, DiskBytes: number, MaxBytes: number, Failure: string, History: Steps,
- *   Streams: ?Stream[], Receivers: ?Receiver[], Jobs: ?Job[], Members: ?Member[]}} Overview
+ *   Streams: ?Stream[], Receivers: ?Receiver[], Consumers: ?Consumer[], Jobs: ?Job[], Members: ?Member[]}} Overview
  * @typedef {{Stream: string, Time: number, Offset: number, Records: number, Bytes: number, StoredBytes: number, Lost: boolean}} Partition
- * @typedef {{Offset: number, Bytes: number, Text: string, Cut: boolean}} Sample
+ * @typedef {{Offset: number, Key: ?string, Bytes: number, Text: string, Cut: boolean, Tombstone: boolean}} Sampled
+ * @typedef {{Records: ?Sampled[], Next: number}} Sample
  * @typedef {{Start: number, End: number, Key: number, Value: number, Partial?: boolean}} Row
  * @typedef {{Command: string, Keys: ?string[], Rows: ?Row[], Slide: number, Gaps: 'zero' | 'same' | 'unknown', Cut: string, LeftOut: ?string[]}} Replay
  */
