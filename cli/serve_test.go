@@ -184,6 +184,7 @@ func TestReadTokenGetsWhatReplayPrints(t *testing.T) {
 	reader, writer := n.trust(t, filepath.Dir(readToken)), n.trust(t, tlsDir)
 	n.post(t, 403, "refused", reader...)
 	n.post(t, 200, "a\n\"b\"", writer...)
+	n.post(t, 200, "\xff\n", append(writer, "Weir-Key", "%ff", "Weir-Body", "record")...)
 	want := streamctl(t, "replay", "--dir", n.dir, "--json")
 	for _, bearer := range [][]string{reader, writer} {
 		if status, got := n.call(t, http.MethodGet, "/v1/streams/s?offset=0", "", bearer...); got != want {
