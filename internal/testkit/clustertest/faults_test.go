@@ -81,7 +81,7 @@ func TestFaults(t *testing.T) {
 		producers, finishes = append(producers, p), append(finishes, p.keepWriting(t, members...))
 	}
 	stores := connectAll(members)
-	workloads := []workload{startRacers(t, stores), startPairers(t, stores), startCopier(t, stores)}
+	workloads := []workload{startRacers(t, stores), startPairers(t, stores), startCopier(t, stores), startSeller(t, stores)}
 	for _, w := range workloads {
 		finishes = append(finishes, w.finishes...)
 	}

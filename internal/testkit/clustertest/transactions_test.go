@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/weir/weir"
@@ -48,7 +47,7 @@ func startPairers(t *testing.T, stores []*weir.Store) (w workload) {
 	}
 	w.check = func() {
 		left, right := texts(t, stores[1], "left"), texts(t, stores[2], "right")
-		check(t, difference("the right stream", strings.Join(right, "\n")+"\n", strings.Join(left, "\n")+"\n"))
+		check(t, difference("the right stream", lines(right), lines(left)))
 		if distinct := slices.Compact(slices.Sorted(slices.Values(left))); len(distinct) != len(left) {
 			t.Errorf("%d pairs are stored twice", len(left)-len(distinct))
 		}
@@ -132,7 +131,7 @@ func startCopier(t *testing.T, stores []*weir.Store) workload {
 			}
 			return nil
 		})
-		check(t, difference("the consumer's copy", strings.Join(texts(t, stores[1], "copy"), "\n")+"\n", strings.Join(want, "\n")+"\n"))
+		check(t, difference("the consumer's copy", lines(texts(t, stores[1], "copy")), lines(want)))
 		t.Logf("the consumer moved %d times, and %d stale instances were fenced", c.moves, c.fencing)
 	}}
 }
