@@ -29,8 +29,8 @@ type Message struct {
 	Headers []Header
 	// Time is its own time, or zero: in the years 0 to 9999, and read back in UTC.
 	Time time.Time
-	// Tombstone says that its key was deleted. It has no Data, and only readers of
-	// messages get it, unless it HasPartition: to others, Kafka's is an empty record.
+	// Tombstone says that its key was deleted. It has no Data, so readers of plain
+	// records get an empty one.
 	Tombstone bool
 	// Partition, if HasPartition, is the one that it had or is to get in Kafka.
 	HasPartition bool

@@ -68,7 +68,7 @@ func TestMessagesComeBackAsTheyWentIn(t *testing.T) {
 	if !reflect.DeepEqual(got, want) {
 		t.Fatalf("got %+v, want %+v", got, want)
 	}
-	wantWords(t, store, weir.ReadOptions{}, "plain  \xff h old plain again")
+	wantWords(t, store, weir.ReadOptions{}, "plain   \xff h old plain again")
 	expect.Equal(t, len(readMessages(t, store, weir.ReadOptions{Key: []byte{}})), 1)
 }
 

@@ -50,12 +50,12 @@ type ReadOptions struct {
 // If a failed or full disk keeps the store from showing them all, Read yields
 // those that it can, and then ErrFailed or ErrNoSpace.
 //
-// It leaves out erased records and most tombstones (see [Message]), so offsets may skip.
+// It leaves out erased records, so offsets may skip. A tombstone is an empty record.
 func (s *Store) Read(ctx context.Context, stream string, options ReadOptions) iter.Seq2[Record, error] {
 	return func(yield func(Record, error) bool) {
 		if !options.filter().IsZero() {
 			for m, err := range s.ReadMessages(ctx, stream, options) {
-				if (*backend.Message)(&m).IsRecord() && !yield(Record{Offset: m.Offset, Time: m.Stored, Data: m.Data}, err) {
+				if !yield(Record{Offset: m.Offset, Time: m.Stored, Data: m.Data}, err) {
 					return
 				}
 			}
@@ -76,7 +76,7 @@ func (s *Store) Read(ctx context.Context, stream string, options ReadOptions) it
 	}
 }
 
-// ReadMessages is Read with each record's key, headers and own time, and with tombstones.
+// ReadMessages is Read with each record's key, headers and own time, and with tombstones marked.
 func (s *Store) ReadMessages(ctx context.Context, stream string, options ReadOptions) iter.Seq2[Message, error] {
 	return messagesOf(s.blocks(ctx, stream, options, false), options)
 }

@@ -6,11 +6,10 @@ import (
 	"github.com/weir/weir"
 )
 
-func TestKafkasTombstoneIsStillAnEmptyRecord(t *testing.T) {
+// The first release stored Kafka's tombstones as empty records, and programs may count on them.
+func TestATombstoneIsAnEmptyRecord(t *testing.T) {
 	store, key := open(t, t.TempDir(), weir.Options{}), []byte("k")
-	_, err := store.AppendMessages(t.Context(), "s",
-		weir.Message{Key: key, Tombstone: true}, weir.Message{Key: key, Tombstone: true, HasPartition: true})
-	if err != nil {
+	if _, err := store.AppendMessages(t.Context(), "s", weir.Message{Key: key, Tombstone: true}); err != nil {
 		t.Fatal(err)
 	}
 	for _, options := range []weir.ReadOptions{{}, {Key: key}} {
@@ -21,8 +20,8 @@ func TestKafkasTombstoneIsStillAnEmptyRecord(t *testing.T) {
 			}
 			got = append(got, record)
 		}
-		if len(got) != 1 || got[0].Offset != 1 || len(got[0].Data) != 0 {
-			t.Errorf("with %+v, got %v, want an empty record at offset 1", options, got)
+		if len(got) != 1 || len(got[0].Data) != 0 {
+			t.Errorf("with %+v, got %v, want one empty record", options, got)
 		}
 	}
 }

@@ -127,14 +127,13 @@ func (p *recordPrinter) print(block backend.ReadyBlock) error {
 	return nil
 }
 
-// values leaves out tombstones, which would pass for empty records.
 func (p *recordPrinter) values(records backend.Records) iter.Seq2[uint64, []byte] {
 	if p.filter.IsZero() {
 		return records.Values()
 	}
 	return func(yield func(uint64, []byte) bool) {
 		for m := range records.Messages(p.filter) {
-			if !m.Tombstone && !yield(m.Offset, m.Data) {
+			if !yield(m.Offset, m.Data) {
 				return
 			}
 		}

@@ -10,7 +10,7 @@ import (
 )
 
 // Lines returns the records of a stream as text, with a partition for each
-// block. It leaves out tombstones. The stream need not exist yet.
+// block. A tombstone is an empty line. The stream need not exist yet.
 func (g *Graph) Lines(stream string) DStream[string] {
 	return records(g, stream, func(emit func(string), record []byte, _ uint64, _ time.Time) { emit(text(record)) })
 }

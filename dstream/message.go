@@ -12,7 +12,7 @@ import (
 	"github.com/weir/weir/internal/engine"
 )
 
-// Messages is [Graph.Lines] with all of each message. It alone gives tombstones.
+// Messages is [Graph.Lines] with all of each message.
 // The operators that take a row share its bytes, so none may change them.
 func (g *Graph) Messages(stream string) DStream[weir.Message] {
 	return input(g.graph.AddInput(stream), func(t *engine.Task, block backend.Records, _ time.Time, emit func(weir.Message)) {

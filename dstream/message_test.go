@@ -43,7 +43,7 @@ func TestMessagesPassThroughAJobOnce(t *testing.T) {
 		copies[i].Offset, copies[i].Stored = 0, time.Time{}
 	}
 	wantEqual(t, "copies", copies, sampleMessages())
-	wantEqual(t, "lines", timeline(&lines), "1:[plain <a>\xff]")
+	wantEqual(t, "lines", timeline(&lines), "1:[plain <a>\xff ]")
 	want := strings.NewReplacer("[[", `{"time":"2026-01-01T00:00:01Z","value":{"offset":`, "@", `"time":"2026-01-01T00:00:00.2Z"`).Replace(
 		`[[0,@,"record":"plain"}}
 [[1,@,"record":"<a>\ufffd","raw":"PGE+/w==","key":"k","headers":[{"name":"h","value":"v"},{"name":"h","value":null}],` +

@@ -104,7 +104,7 @@ func (h *Harness) AppendMessages(stream string, messages ...weir.Message) {
 	h.check(err)
 }
 
-// Messages is [Harness.Records] with all of each message, and with tombstones.
+// Messages is [Harness.Records] with all of each message.
 func (h *Harness) Messages(stream string) (messages []weir.Message) {
 	h.t.Helper()
 	for m, err := range h.Store().ReadMessages(context.Background(), stream, weir.ReadOptions{}) {

@@ -134,15 +134,6 @@ func (m *Message) readHeaders(r *wire.Reader) {
 	}
 }
 
-// IsRecord reports whether readers of plain records get the message. Of tombstones they
-// get those with a partition, since the first release stored Kafka's as empty records.
-func (m *Message) IsRecord() bool { return !m.Tombstone || m.HasPartition }
-
-// isRecord is IsRecord, and false for what is left of an erased record.
-func isRecord(meta []byte) bool {
-	return len(meta) == 0 || meta[0]&isErased == 0 && meta[0]&(isTombstone|hasPartition) != isTombstone
-}
-
 func wasErased(meta []byte) bool { return len(meta) > 0 && meta[0]&isErased != 0 }
 
 // SetMessages makes messages the entry's records. Plain ones leave it without metadata.

@@ -18,8 +18,8 @@ type Records struct {
 	time   int64
 }
 
-// Values yields each record after its offset. It leaves out erased records, and
-// tombstones but for Kafka's; see Message.IsRecord.
+// Values yields each record after its offset. It leaves out erased records. A
+// tombstone is an empty record, as the first release stored Kafka's.
 func (r Records) Values() iter.Seq2[uint64, []byte] {
 	return func(yield func(uint64, []byte) bool) {
 		offset := r.offset
@@ -33,7 +33,7 @@ func (r Records) Values() iter.Seq2[uint64, []byte] {
 			return
 		}
 		for record, meta := range r.block.WithMeta() {
-			if isRecord(meta) && !yield(offset, record) {
+			if !wasErased(meta) && !yield(offset, record) {
 				return
 			}
 			offset++
