@@ -233,7 +233,8 @@ func (s *storage) drop(batch *kv.Batch, first, last uint64) error {
 // saveSnapshot records a snapshot whose state the machine has. If the log does
 // not hold that very entry, what comes before it is stale or has a gap, and is
 // replaced by one empty row with the right term. Stale rows after it stay, for
-// Raft remembers their end and expects to find the conflict there.
+// Raft remembers their end and expects to find the conflict there. They are
+// emptied, as they may hold a copy of what has been erased since.
 func (s *storage) saveSnapshot(next snapshot, also func(*kv.Batch)) error {
 	return s.change(func(batch *kv.Batch) (func(), error) {
 		also(batch)
@@ -246,7 +247,10 @@ func (s *storage) saveSnapshot(next snapshot, also func(*kv.Batch)) error {
 			return func() {}, err
 		}
 		if !agrees && err == nil {
-			err = s.drop(batch, 0, next.Index)
+			err = cmp.Or(s.drop(batch, 0, maxIndex), eachRow(s.db, next.Index+1, maxIndex, func(index uint64, stale row) error {
+				batch.Set(rowKey(index), wire.Encode(row{Term: stale.Term, Type: raft.LogNoop}))
+				return nil
+			}))
 			batch.Set(rowKey(next.Index), wire.Encode(row{Term: next.Term, Type: raft.LogNoop}))
 		}
 		batch.Set([]byte{tableSnapshot}, wire.Encode(next))

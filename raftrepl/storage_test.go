@@ -140,6 +140,21 @@ func TestFetchedBlockOutlivesTheStaleEntryInItsPlace(t *testing.T) {
 	r.wantCopies(1, "first", "second")
 }
 
+// Such as a deposed leader's merge, which an erasure has to reach before the next append does.
+func TestSnapshotEmptiesTheStaleEntriesAfterIt(t *testing.T) {
+	r := newLogRig(t)
+	r.commit(putEntry(1, 1, "first"))
+	r.check(r.StoreLogs([]*raft.Log{putEntry(2, 2, "before"), putEntry(3, 3, "under"), putEntry(4, 4, "after")}))
+	r.check(r.saveSnapshot(snapshot{Index: 3, Term: 2}, func(*kv.Batch) {}))
+	r.wantRows(3, 4)
+	r.wantCopies(1, "first")
+	r.wantCopies(0, "before", "under", "after")
+	var log raft.Log
+	if r.check(r.GetLog(4, &log)); log.Term != 1 {
+		t.Errorf("Raft finds no conflict in term %d", log.Term)
+	}
+}
+
 func TestRecoveredLogStartsBeyondFetchedBlocks(t *testing.T) {
 	donor, r := newLogRig(t), newLogRig(t)
 	donor.commit(putEntry(1, 1, "first"), putEntry(2, 2, "second"), putEntry(3, 3, "third"))
