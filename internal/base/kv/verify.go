@@ -1,6 +1,7 @@
 package kv
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -56,16 +57,11 @@ func (db *DB) liveFiles() ([]string, error) {
 		if manifest != "" { // a listing can miss it while it is being replaced
 			add(manifest)
 		}
-		version := db.pebble.DebugCurrentVersion()
-		for _, level := range version.Levels {
-			for table := range level.All() {
-				add(table.TableBacking.DiskFileNum.String() + tableSuffix)
-			}
+		live, failure := currentLiveSet(db.pebble)
+		for name := range live.files {
+			add(name)
 		}
-		for blob := range version.BlobFiles.All() {
-			add(blob.Physical.FileNum.String() + blobSuffix)
-		}
-		return err
+		return cmp.Or(err, failure)
 	})
 	if err != nil {
 		return nil, err
