@@ -23,9 +23,10 @@ type ConsumerOptions struct {
 // Retention keeps the records that it has not committed, until it is removed. It
 // holds nothing open, so it needs no closing.
 type Consumer struct {
-	store  *Store
-	id     backend.Consumer
-	offset atomic.Uint64
+	store   *Store
+	id      backend.Consumer
+	offset  atomic.Uint64
+	created atomic.Uint64 // tells its stream from a later one of that name
 }
 
 // OpenConsumer resumes the consumer of a stream with that name, or makes it and
@@ -59,12 +60,12 @@ func (s *Store) RemoveConsumer(ctx context.Context, stream, name string) error {
 func (c *Consumer) Offset() uint64 { return c.offset.Load() }
 
 // Read is [Store.ReadMessages] from the consumer's offset, or from options.Offset
-// if that is later. It commits nothing.
+// if that is later. It commits nothing, and gets ErrNotFound once the stream is removed.
 func (c *Consumer) Read(ctx context.Context, options ReadOptions) iter.Seq2[Message, error] {
 	return func(yield func(Message, error) bool) {
 		from := options
 		from.Offset = max(from.Offset, c.Offset())
-		messagesOf(c.store.blocks(ctx, c.id.Stream, from, true), from)(yield)
+		messagesOf(c.store.blocks(ctx, c.id.Stream, from, new(c.created.Load())), from)(yield)
 	}
 }
 
@@ -107,6 +108,7 @@ func (c *Consumer) move(ctx context.Context, kind backend.MoveKind, offset uint6
 	done, err := c.store.transact(ctx, entries, &m)
 	if err == nil {
 		c.offset.Store(done.Position)
+		c.created.Store(done.Created)
 	}
 	return Receipt{Offsets: done.Offsets, Duplicate: done.Duplicate}, err
 }

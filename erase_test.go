@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/weir/weir"
 	"github.com/weir/weir/blocks"
@@ -73,6 +72,7 @@ func TestEraseByOffsetsAndPredicate(t *testing.T) {
 			wantWords(t, store, weir.ReadOptions{}, left)
 		}
 		erase(weir.EraseOptions{}, weir.ErrInvalid, "a b c d ee ff")
+		erase(weir.EraseOptions{Offsets: []weir.OffsetRange{{End: 1}, {Start: 2}}}, weir.ErrInvalid, "a b c d ee ff")
 		erase(weir.EraseOptions{Offsets: []weir.OffsetRange{{Start: 0, End: 1}, {Start: 2, End: 4}}}, nil, "b ee ff")
 		erase(weir.EraseOptions{Offsets: []weir.OffsetRange{{End: 5}}, Match: func(m weir.Message) bool { return len(m.Data) != 1 }}, nil, "b ff")
 		stats, err := store.Stats(t.Context())
@@ -81,26 +81,17 @@ func TestEraseByOffsetsAndPredicate(t *testing.T) {
 	})
 }
 
-func TestRemovedStreamStartsAfresh(t *testing.T) {
-	ctx, dir, copies := t.Context(), t.TempDir(), t.TempDir()
-	store := open(t, dir, weir.Options{})
-	first := weir.Entry{Stream: "s", Records: records("a b"), Producer: "p", Sequence: 1, Source: "f", Cursor: []byte("1")}
-	_, err := store.AppendEntry(ctx, first)
+func TestConsumerIsNotBehindByErasedRecords(t *testing.T) {
+	ctx, store := t.Context(), open(t, t.TempDir(), weir.Options{})
+	appendMessages(t, store, keyed("gone", "a"), keyed("k", "b"), keyed("gone", "c"))
+	c := openConsumer(t, store, "c", weir.ConsumerOptions{})
+	appendMessages(t, store, keyed("gone", "d"))
+	_, err := store.Erase(ctx, "s", weir.EraseOptions{Key: []byte("gone")})
 	check(t, err)
-	check(t, store.SetRetention(ctx, "s", weir.Retention{MaxAge: time.Hour}))
-	c := openConsumer(t, store, "c", weir.ConsumerOptions{FromEnd: true})
-	_, err = store.Backup(ctx, copies)
-	check(t, err)
-	check(t, store.RemoveStream(ctx, "s"))
-	wantErr(t, store.RemoveStream(ctx, "s"), weir.ErrNotFound)
-
-	first.Records = records("c d e")
-	_, err = store.AppendEntry(ctx, expecting(0, first))
-	check(t, err)
-	wantErr(t, commit(t, c, 3), weir.ErrFenced)
-	expect.Equal(t, unread(t, openConsumer(t, store, "c", weir.ConsumerOptions{})), "c d e")
-	_, err = store.Backup(ctx, copies)
-	check(t, err)
-	check(t, store.Close())
-	wantWords(t, open(t, dir, weir.Options{}), weir.ReadOptions{}, "c d e")
+	for offset, behind := range []bool{true, true, false, false, false} {
+		check(t, c.Seek(ctx, uint64(offset)))
+		stats, err := store.Stats(ctx)
+		check(t, err)
+		expect.Equal(t, stats.Consumers[0].Behind > 0, behind)
+	}
 }

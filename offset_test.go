@@ -83,6 +83,8 @@ func TestAppendAllIsAllOrNone(t *testing.T) {
 		check(t, err)
 		_, err = store.AppendAll(ctx, entry("other", "x"), expecting(0, entry("s", "x")))
 		wantErr(t, err, weir.ErrOffset)
+		_, err = store.AppendAll(ctx, expecting(0, weir.Entry{Stream: "other"})) // which only checks
+		check(t, err)
 		_, err = read(t, store, "other", weir.ReadOptions{})
 		wantErr(t, err, weir.ErrNotFound)
 		_, err = store.AppendAll(ctx, entry("s", "x"), entry("s", "x"))

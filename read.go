@@ -61,7 +61,7 @@ func (s *Store) Read(ctx context.Context, stream string, options ReadOptions) it
 			}
 			return
 		}
-		for block := range s.blocks(ctx, stream, options, false) {
+		for block := range s.blocks(ctx, stream, options, nil) {
 			if block.Err != nil {
 				yield(Record{}, block.Err)
 				return
@@ -78,7 +78,7 @@ func (s *Store) Read(ctx context.Context, stream string, options ReadOptions) it
 
 // ReadMessages is Read with each record's key, headers and own time, and with tombstones marked.
 func (s *Store) ReadMessages(ctx context.Context, stream string, options ReadOptions) iter.Seq2[Message, error] {
-	return messagesOf(s.blocks(ctx, stream, options, false), options)
+	return messagesOf(s.blocks(ctx, stream, options, nil), options)
 }
 
 func messagesOf(blocks iter.Seq2[backend.ReadyBlock, uint64], options ReadOptions) iter.Seq2[Message, error] {
@@ -101,15 +101,15 @@ func (o ReadOptions) filter() backend.Filter {
 	return backend.Filter{Key: o.Key, Since: o.Since, Before: o.Before}
 }
 
-// blocks takes even an Offset of 0 for a place to start at, if it is exact.
-func (s *Store) blocks(ctx context.Context, stream string, options ReadOptions, exact bool) iter.Seq2[backend.ReadyBlock, uint64] {
+// blocks is given the Created of a consumer's stream, in which even an Offset of 0 is a place to start at.
+func (s *Store) blocks(ctx context.Context, stream string, options ReadOptions, created *uint64) iter.Seq2[backend.ReadyBlock, uint64] {
 	return func(yield func(backend.ReadyBlock, uint64) bool) {
 		scan, err := s.startScan(ctx, stream, options)
 		if err != nil {
 			yield(backend.ReadyBlock{Err: err}, 0)
 			return
 		}
-		scan.Hint, scan.Untrimmed = options.filter().Hint(), scan.Untrimmed && !exact
+		scan.Hint, scan.Created, scan.Untrimmed = options.filter().Hint(), created, scan.Untrimmed && created == nil
 		scan.Blocks(ctx, backend.Of(s))(yield)
 	}
 }

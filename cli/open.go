@@ -145,8 +145,8 @@ func checkStoppedMember(ctx context.Context, c *console, dir string) error {
 // checkUnused foresees whether the store would refuse to remove a stream.
 func checkUnused(info backend.Info, stream backend.Stream) error {
 	for _, source := range info.Sources {
-		if source.Stream == stream.Name && source.State != "" && !source.HasEnded() {
-			return fault.New(weir.ErrInUse, "source %q is feeding stream %q, and would start over; stop it first", source.Name, stream.Name)
+		if err := source.CheckRemoval(stream.Name); err != nil {
+			return err
 		}
 	}
 	var all []jobs.Record

@@ -42,6 +42,7 @@ const (
 	entryCall   call[entryRequest, []byte]        = "/entry"
 	purgeCall   call[uint64, purgeProgress]       = "/purge"
 	purgedCall  call[nothing, uint64]             = "/purged"
+	shipCall    call[[]string, nothing]           = "/ship"
 )
 
 type answer[A any] struct {
@@ -74,6 +75,7 @@ func (m *member) serveCalls() {
 	removeCall.serve(mux, m.serveRemove)
 	ratchetCall.serve(mux, m.serveRatchet)
 	entryCall.serve(mux, m.serveEntry)
+	shipCall.serve(mux, m.serveShip)
 	purgedCall.serve(mux, func(context.Context, nothing) (uint64, error) { return m.Machine.Header().Purge, nil })
 	purgeCall.serveStream(mux, m.servePurge)
 	fetchCall.serveStream(mux, m.serveFetch)

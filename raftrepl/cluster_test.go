@@ -126,6 +126,32 @@ func TestLocalAckOutlivesALostQuorum(t *testing.T) {
 	a.wantLines("with a quorum", "without one")
 }
 
+func TestOffsetsAndErasuresCountLocalAcks(t *testing.T) {
+	t.Parallel()
+	nodes := newCluster(t, 2)
+	a, b := nodes[0], nodes[1]
+	b.stop()
+	b.options.LocalAck = true
+	b.start()
+	ctx := patiently(t)
+	burst := func() { // long enough to leave a block in flight
+		for range 20 {
+			check(t, b.Append(ctx, "s", make([]byte, 100<<10)))
+		}
+	}
+	for round := range uint64(5) {
+		burst()
+		next, err := b.NextOffset(ctx, "s")
+		check(t, err)
+		burst()
+		found, err := a.Erase(ctx, "s", weir.EraseOptions{Offsets: []weir.OffsetRange{{Start: next, End: next + 20}}, DryRun: true})
+		check(t, err)
+		if next != 40*round+20 || found.Records != 20 {
+			t.Fatalf("in round %d, the next offset is %d and an erasure finds %d records", round, next, found.Records)
+		}
+	}
+}
+
 func TestLongAbsentNodeFetchesWhatItLacks(t *testing.T) {
 	t.Setenv("WEIR_RAFT_LOG_BYTES", "20000")
 	nodes := newCluster(t, 3)

@@ -48,6 +48,22 @@ func (m *member) eachOther(ask func(raft.Server)) {
 	asking.Wait()
 }
 
+// ShipOthers implements node.Cluster.
+func (m *member) ShipOthers(ctx context.Context, streams []string) {
+	m.eachOther(func(s raft.Server) {
+		if _, err := m.askPurged(ctx, s.Address); err == nil { // finds out sooner whether it is away
+			_, _ = shipCall.ask(ctx, m, s.Address, streams)
+		}
+	})
+}
+
+func (m *member) serveShip(ctx context.Context, streams []string) (nothing, error) {
+	if !m.AcksLocally() {
+		return nothing{}, nil
+	}
+	return nothing{}, m.Ship(ctx, streams)
+}
+
 // LatestPurge implements node.Cluster.
 func (m *member) LatestPurge(ctx context.Context) (latest uint64) {
 	var mu sync.Mutex

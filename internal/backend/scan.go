@@ -36,7 +36,6 @@ func (s Scan) Blocks(ctx context.Context, b Reader) iter.Seq2[ReadyBlock, uint64
 
 func (s Scan) run(ctx context.Context, b Reader, yield func(ReadyBlock, uint64) bool) error {
 	watch := Watch{Streams: []string{s.Stream}}
-	var known Stream // as last seen, once it exists
 	warn := sync.OnceFunc(func() { WarnOfErasure(b, s.Stream) })
 	for {
 		view, err := b.Watch(ctx, watch)
@@ -44,11 +43,13 @@ func (s Scan) run(ctx context.Context, b Reader, yield func(ReadyBlock, uint64) 
 			return err
 		}
 		head, exists := view.Streams[s.Stream]
-		if known.Name != "" && (!exists || head.Created != known.Created) {
-			return fault.New(fault.ErrNotFound, "stream %q was removed during the read", s.Stream)
+		if err := s.Check(head); err != nil {
+			return err
+		} else if exists {
+			s.Created = &head.Created
 		}
-		known = head
-		ready := s.Gaps.ReadAhead(ctx, b, s.Stream, Until(s.Gaps.Blocks(ctx, b, s.BlockQuery), head.Next, s.Through))
+		same := sameStream{b, s.Created}
+		ready := s.Gaps.ReadAhead(ctx, same, s.Stream, Until(s.Gaps.Blocks(ctx, same, s.BlockQuery), head.Next, s.Through))
 		if view.Tail != nil {
 			ready = view.Tail.blocks
 		}
@@ -86,6 +87,17 @@ func (s Scan) run(ctx context.Context, b Reader, yield func(ReadyBlock, uint64) 
 		watch.Tail = s.Through == clock.Never && s.After <= view.Now && s.Hint.Since == nil && s.Hint.Until == nil
 		watch.Removal = &view.Header.Removal
 	}
+}
+
+// A sameStream reader never finds, in place of a block that has gone, one of a later stream of that name.
+type sameStream struct {
+	Reader
+	created *uint64
+}
+
+func (r sameStream) Blocks(ctx context.Context, q BlockQuery) ([]BlockRef, error) {
+	q.Created = r.created
+	return r.Reader.Blocks(ctx, q)
 }
 
 func (t *Tail) blocks(yield func(ReadyBlock) bool) {

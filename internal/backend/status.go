@@ -58,6 +58,14 @@ func (s SourceStatus) HasEnded() bool {
 	return s.State == "ended" || s.State == "stopped" || s.State == "failed"
 }
 
+// CheckRemoval returns ErrInUse if the source is feeding that stream.
+func (s SourceStatus) CheckRemoval(stream string) error {
+	if s.Stream != stream || s.State == "" || s.HasEnded() {
+		return nil
+	}
+	return fault.New(fault.ErrInUse, "source %q is feeding stream %q, and would start over; stop it first", s.Name, stream)
+}
+
 // Info describes a store.
 type Info struct {
 	Dir           string

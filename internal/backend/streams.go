@@ -165,6 +165,16 @@ type BlockQuery struct {
 	Untrimmed bool
 	// Hint leaves out blocks that cannot match.
 	Hint Hint `cbor:",omitzero"`
+	// Created, unless nil, is that of the stream that is meant. Another of its name, or none, is an error.
+	Created *uint64 `cbor:",omitempty"`
+}
+
+// Check returns ErrNotFound if the query is for a stream that has been removed, and s now has its name.
+func (q BlockQuery) Check(s Stream) error {
+	if q.Created == nil || s.Name != "" && s.Created == *q.Created {
+		return nil
+	}
+	return fault.New(fault.ErrNotFound, "the stream %q that was being read has been removed", q.Stream)
 }
 
 // Kept returns those records of the decoded block that belong to the stream.

@@ -17,8 +17,9 @@ type Receipt struct {
 	Offsets []uint64 `cbor:"1,keyasint,omitempty"`
 	// Duplicate says that it repeats an earlier one, and has changed nothing.
 	Duplicate bool `cbor:"2,keyasint,omitempty"`
-	// Position is the consumer's offset afterwards.
+	// Position is the consumer's offset afterwards, and Created is its stream's.
 	Position uint64 `cbor:"3,keyasint,omitempty"`
+	Created  uint64 `cbor:"4,keyasint,omitempty"`
 }
 
 // Check refuses a transaction that no store would take.

@@ -8,7 +8,8 @@ type Settling struct {
 	// CatchUpOnly is for a reader of jobs. It leaves open blocks alone, and only
 	// brings a member of a cluster up to date.
 	CatchUpOnly bool
-	// Whole fails without a quorum, where a read would go on with what it has.
+	// Whole fails without a quorum, where a read would go on with what it has. It
+	// also waits for what other members have acknowledged locally.
 	Whole bool `cbor:",omitempty"`
 }
 

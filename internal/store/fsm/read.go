@@ -81,18 +81,20 @@ func (m *Machine) Unmerged() (streams []backend.Stream) {
 func (m *Machine) Blocks(q backend.BlockQuery) ([]backend.BlockRef, error) {
 	stream := m.Stream(q.Stream)
 	if q.After >= stream.LastTime || q.Offset >= stream.Next {
-		return nil, nil
+		return nil, q.Check(stream)
 	}
 	page, err := m.page(stream, q)
-	if err != nil || q.Untrimmed {
+	if err != nil || q.Untrimmed && q.Created == nil {
 		return page, err
 	}
-	// Afterwards, and from the database, so that no trim goes unseen.
+	// Afterwards, and from the database, so that no trim or removal goes unseen.
 	stream, _, err = table.Load[backend.Stream](&m.reads, table.In(table.Stream, q.Stream))
-	if err == nil && q.Offset < stream.First && q.After < stream.Trimmed {
+	if err = cmp.Or(err, q.Check(stream)); err != nil {
+		return nil, err
+	} else if !q.Untrimmed && q.Offset < stream.First && q.After < stream.Trimmed {
 		return nil, stream.Gap()
 	}
-	return page, err
+	return page, nil
 }
 
 func (m *Machine) page(stream backend.Stream, q backend.BlockQuery) (page []backend.BlockRef, err error) {

@@ -50,6 +50,9 @@ func (t *transaction) transact(x *Transact) error {
 		t.result = Result{Verdicts: answer.Verdicts, Receipt: answer.Receipt}
 		return err
 	}
+	if x.Number > writer.Applied+1 { // the one before did not enter the log, so both are sent again
+		return refuse(fault.ErrCorrupt, "transactions %d to %d of write-ahead log %d are missing", writer.Applied+1, x.Number-1, x.Writer.Generation)
+	}
 	prepared := map[uint64]table.StagedRow{}
 	prefix := table.In(table.Staged, preparedBy+x.Writer.Node)
 	for part := range x.Parts { // no scan, which would wade through the deletions of all earlier ones
@@ -90,7 +93,11 @@ func (t *transaction) judgeAll(x *Transact, prepared map[uint64]table.StagedRow)
 		if consumer, receipt.Duplicate, err = t.judgeMove(x.Move, len(x.Parts) > 0); err != nil {
 			return consumer, err
 		}
-		receipt.Position = consumer.Offset
+		s, err := t.stream(consumer.Stream)
+		if err != nil {
+			return consumer, err
+		}
+		receipt.Position, receipt.Created = consumer.Offset, s.Created
 	}
 	var refused error
 	for i, part := range x.Parts {
@@ -121,10 +128,13 @@ func (t *transaction) judgeAll(x *Transact, prepared map[uint64]table.StagedRow)
 // applyAll removes from prepared the blocks that it uses.
 func (t *transaction) applyAll(x *Transact, prepared map[uint64]table.StagedRow, consumer backend.Consumer) error {
 	for i, part := range x.Parts {
-		err := t.updateStream(part.Stream, func(s *backend.Stream) { t.result.Receipt.Offsets = append(t.result.Receipt.Offsets, s.Next) })
+		s, err := t.stream(part.Stream)
+		t.result.Receipt.Offsets = append(t.result.Receipt.Offsets, s.Next)
 		if err == nil && part.Records > 0 {
 			err = t.addBlock(part.Stream, prepared[uint64(i)].Block, true)
 			delete(prepared, uint64(i))
+		} else if part.Claim.Producer != "" || part.Claim.Source != "" { // one that only checks makes no stream
+			t.streams[part.Stream] = s
 		}
 		if err != nil {
 			return err

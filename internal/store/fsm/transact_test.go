@@ -55,6 +55,15 @@ func TestGroupThatIsSentAgainGetsTheSameAnswers(t *testing.T) {
 	}
 }
 
+func TestTransactionDoesNotOvertakeAnother(t *testing.T) {
+	r := newLatestRig(t)
+	first, second := transacting(1, words{text: "a"}), transacting(2, words{text: "b"})
+	r.do(second[0])
+	r.refuse(second[1], fault.ErrCorrupt)
+	r.do(append(first, second...)...)
+	r.wantWords("s", "a b")
+}
+
 func TestLateCopyOfWhatMayBeErasedAsksForAnotherPurge(t *testing.T) {
 	r := newLatestRig(t)
 	old, prepared := prompt(1, 0, plain("a")...), transacting(1, words{text: "b"})

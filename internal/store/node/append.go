@@ -279,7 +279,7 @@ func (n *Node) Position(ctx context.Context, q backend.PositionQuery) (backend.P
 	if err := n.admit(ctx); err != nil {
 		return backend.Position{}, err
 	}
-	if n.acksOnQuorum() {
+	if n.acksOnQuorum() || n.cluster != nil && q.Producer == "" && q.Source == "" { // only the cluster gives offsets
 		<-n.admission // any earlier log is shipped by now
 		err := n.generator.Flush(ctx, q.Stream)
 		if err == nil {

@@ -49,6 +49,8 @@ type Parts struct {
 	Restamp func(*fsm.Command)
 	// Purge rids this node's files of what was dropped up to the header's Purge.
 	Purge func(context.Context) error
+	// Ship returns once the cluster has the appends to some streams that this node has acknowledged.
+	Ship func(ctx context.Context, streams []string) error
 }
 
 // A Cluster is a replicated log. Its Submit retries until its context ends, but
@@ -70,6 +72,8 @@ type Cluster interface {
 	DropLog(ctx context.Context, through uint64) error
 	// PurgeOthers has the other members purge up to an index, and returns those that are away.
 	PurgeOthers(ctx context.Context, index uint64) (away []string, err error)
+	// ShipOthers has the members that answer call their Ship.
+	ShipOthers(ctx context.Context, streams []string)
 	// LatestPurge returns the greatest Header.Purge among the members that answer.
 	LatestPurge(ctx context.Context) uint64
 	Request(ctx context.Context, r backend.ClusterRequest) (backend.ClusterStatus, error)
@@ -84,6 +88,9 @@ func (n *Node) Parts() Parts {
 	return Parts{
 		Node: n.dir.Marker.Node, DB: n.db, Machine: n.machine, Logger: n.Logger(),
 		Stopped: n.stopped, Fail: n.fail, Restamp: n.restamp, Purge: n.purgeForErasure,
+		Ship: func(ctx context.Context, streams []string) error {
+			return n.settle(ctx, backend.Settling{Streams: streams})
+		},
 	}
 }
 

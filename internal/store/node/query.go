@@ -62,7 +62,7 @@ func (n *Node) Info(ctx context.Context) (info backend.Info, err error) {
 	if info.Sources, err = n.sources(info.Streams); err != nil {
 		return info, err
 	}
-	if info.Consumers, err = n.consumers(); err != nil {
+	if info.Consumers, err = n.consumers(ctx); err != nil {
 		return info, err
 	}
 	records := n.machine.Jobs()
@@ -91,20 +91,48 @@ func (n *Node) sources(streams []backend.Stream) ([]backend.SourceStatus, error)
 	}), nil
 }
 
-func (n *Node) consumers() (all []backend.ConsumerInfo, _ error) {
+func (n *Node) consumers(ctx context.Context) (all []backend.ConsumerInfo, _ error) {
 	consumers, err := n.machine.Consumers()
 	for _, c := range consumers {
 		info := backend.ConsumerInfo{Stream: c.Stream, Name: c.Name, Offset: c.Offset}
-		next, err := n.machine.Blocks(backend.BlockQuery{Stream: c.Stream, Offset: c.Offset, Limit: 1, Untrimmed: true})
+		next, found, err := n.firstUnerased(ctx, c.Stream, c.Offset)
 		if err != nil {
 			return nil, err
 		}
-		if end, start := n.machine.Stream(c.Stream).Next, c.Offset; len(next) > 0 {
-			info.Behind, info.Lag = end-min(max(start, next[0].Offset), end), max(n.now()-next[0].Time, 0)
+		if end := n.machine.Stream(c.Stream).Next; found {
+			info.Behind, info.Lag = end-min(next.Offset, end), max(n.now()-next.Time, 0)
 		}
 		all = append(all, info)
 	}
 	return all, err
+}
+
+// firstUnerased returns the offset and time of the next record that a consumer will get.
+// It never gets, and so never commits, erased ones at a stream's end.
+func (n *Node) firstUnerased(ctx context.Context, stream string, offset uint64) (next backend.BlockRef, found bool, _ error) {
+	for q := (backend.BlockQuery{Stream: stream, Offset: offset, Limit: 1, Untrimmed: true}); ; q.Limit = 0 {
+		page, err := n.machine.Blocks(q)
+		if len(page) == 0 {
+			return next, false, err
+		}
+		for _, ref := range page {
+			next, q.Offset = backend.BlockRef{Offset: max(offset, ref.Offset), Time: ref.Time}, ref.End()
+			if ref.Contents.Erased == ref.Records {
+				continue
+			} else if ref.Contents.Erased == 0 {
+				return next, true, nil
+			}
+			records, err := backend.ReadBlock(ctx, n, stream, ref)
+			if err != nil {
+				return next, true, nil //nolint:nilerr // the consumer's read reports it
+			}
+			for next.Offset = range records.Values() {
+				if next.Offset >= offset {
+					return next, true, nil
+				}
+			}
+		}
+	}
 }
 
 func (n *Node) describeJob(ctx context.Context, record jobs.Record) (backend.JobInfo, error) {

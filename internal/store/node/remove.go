@@ -1,10 +1,10 @@
 package node
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/weir/weir/internal/backend"
-	"github.com/weir/weir/internal/base/fault"
 	"github.com/weir/weir/internal/base/format"
 	"github.com/weir/weir/internal/store/fsm"
 )
@@ -53,10 +53,8 @@ func (n *Node) checkRemoval(name string, s backend.Stream) (err error) {
 		return backend.NoSuchStream(name)
 	}
 	n.registry.update(func() {
-		for key, source := range n.registry.sources {
-			if key.stream == name && !source.HasEnded() {
-				err = fault.New(fault.ErrInUse, "source %q is feeding stream %q, and would start over; stop it first", key.name, name)
-			}
+		for _, source := range n.registry.sources {
+			err = cmp.Or(err, source.CheckRemoval(name))
 		}
 	})
 	if err != nil {

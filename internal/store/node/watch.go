@@ -114,7 +114,12 @@ func (n *Node) sleep(ctx context.Context, until int64, changed, orElse <-chan st
 
 // Settle implements backend.Backend.
 func (n *Node) Settle(ctx context.Context, s backend.Settling) error {
-	return n.beforeReading(ctx, s.Whole, func(ctx context.Context) error { return n.settle(ctx, s) })
+	return n.beforeReading(ctx, s.Whole, func(ctx context.Context) error {
+		if s.Whole && n.cluster != nil {
+			n.cluster.ShipOthers(ctx, s.Streams)
+		}
+		return n.settle(ctx, s)
+	})
 }
 
 func (n *Node) settle(ctx context.Context, s backend.Settling) error {
