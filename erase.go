@@ -6,6 +6,7 @@ import (
 
 	"github.com/weir/weir/internal/backend"
 	"github.com/weir/weir/internal/base/clock"
+	"github.com/weir/weir/internal/base/fault"
 )
 
 // An OffsetRange is the offsets from Start to before End.
@@ -46,6 +47,9 @@ type Erasure struct {
 func (s *Store) Erase(ctx context.Context, stream string, options EraseOptions) (Erasure, error) {
 	r := backend.EraseRequest{Stream: stream, Key: options.Key, DryRun: options.DryRun}
 	for _, offsets := range options.Offsets {
+		if offsets.End <= offsets.Start {
+			return Erasure{}, fault.New(ErrInvalid, "there are no offsets from %d to before %d; for all that follow, end at math.MaxUint64", offsets.Start, offsets.End)
+		}
 		r.Offsets = append(r.Offsets, backend.Stretch(offsets))
 	}
 	if options.Match != nil {

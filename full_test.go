@@ -1,12 +1,17 @@
 package weir_test
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
+	"io"
 	"io/fs"
 	"math/rand/v2"
+	"net/http"
+	"net/http/httptest"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -15,6 +20,7 @@ import (
 
 	"github.com/weir/weir"
 	"github.com/weir/weir/internal/base/disk"
+	"github.com/weir/weir/server"
 )
 
 const smallDiskBytes = 48 << 20
@@ -24,9 +30,14 @@ type smallDisk struct {
 	vfs.FS
 	mu    sync.Mutex
 	sizes map[string]*int64
+	// choked leaves it no space, whatever is removed.
+	choked atomic.Bool
 }
 
 func (d *smallDisk) free() int64 {
+	if d.choked.Load() {
+		return 0
+	}
 	free := int64(smallDiskBytes)
 	for _, size := range d.sizes {
 		free -= *size
@@ -108,6 +119,32 @@ func TestFullSimulatedDisk(t *testing.T) {
 		t.Cleanup(mount.Unmount)
 		return mount.Root
 	})
+}
+
+func TestGETEndsOnAFullDisk(t *testing.T) {
+	small := &smallDisk{FS: vfs.NewMem(), sizes: map[string]*int64{}}
+	mount := disk.NewMount(small)
+	t.Cleanup(mount.Unmount)
+	f := &filling{T: t, root: mount.Root}
+	f.store = open(t, filepath.Join(f.root, "store"), weir.Options{NoSocket: true, BlockInterval: neverCut})
+	check(t, f.append())
+	f.wantAllAcked()
+	for range 15 { // which stay in an open block
+		check(t, f.append())
+	}
+	small.choked.Store(true)
+	defer small.choked.Store(false)
+	_, err := f.read()
+	wantErr(t, err, weir.ErrNoSpace)
+
+	web := httptest.NewServer(server.New(f.store, server.Options{Read: true}))
+	defer web.Close()
+	answer, err := (&http.Client{Timeout: 30 * time.Second}).Get(web.URL + "/v1/streams/s")
+	check(t, err)
+	defer answer.Body.Close()
+	if body, _ := io.ReadAll(answer.Body); !bytes.HasPrefix(body, []byte(`{"offset":0,`)) || !bytes.HasSuffix(body, []byte(`"status":507}`+"\n")) {
+		t.Errorf("the answer ends with %q", body[max(len(body)-200, 0):])
+	}
 }
 
 // A filling appends numbered records to a store on a small disk.

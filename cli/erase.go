@@ -110,7 +110,7 @@ func (e *eraser) boundOffsets(info backend.Info) error {
 		return err
 	}
 	for i, offsets := range e.request.Offsets {
-		if offsets.Start >= stream.Next {
+		if offsets.Start >= max(stream.Next, 1) { // 0- is right for an empty one too
 			return usageError("stream %q has no offset %d yet: its next record gets %d; `streamctl replay --json` shows offsets", stream.Name, offsets.Start, stream.Next)
 		}
 		e.request.Offsets[i].End = min(offsets.End, stream.Next)

@@ -124,11 +124,15 @@ paths:
             ends with an Interruption, and is then broken off.
           headers:
             Weir-Next-Offset:
-              description: The stream's next offset when the read began. Without follow, the read ends there.
+              description: The stream's next offset when the read began. Without follow or limit, the read ends there.
               required: true
               schema: {$ref: "#/components/schemas/Offset"}
             Weir-Erased:
               description: How many records had been erased from the stream when the read began. Their offsets have no line.
+              required: true
+              schema: {type: integer, format: int64, minimum: 0}
+            Weir-Created:
+              description: A number that is another once the stream has been removed and made again, when offsets from before mean nothing.
               required: true
               schema: {type: integer, format: int64, minimum: 0}
             Weir-Warning:
@@ -232,13 +236,14 @@ components:
           type: integer
           format: int64
           description: That of the first record. It is left out where it is unknown, as for a duplicate.
+        warning: {type: string, description: "The Weir- headers and URL parameters that were ignored, if any."}
     Record:
       type: object
       required: [offset, time, record]
       properties:
         offset: {$ref: "#/components/schemas/Offset"}
         time: {type: string, format: date-time, description: That of its block.}
-        record: {type: string, nullable: true, description: "Its data, with U+FFFD for what is not UTF-8; null for a tombstone."}
+        record: {type: string, description: "Its data, with U+FFFD for what is not UTF-8; empty for a tombstone."}
         raw: {type: string, format: byte, description: "Its exact data, only if that is not UTF-8."}
         tombstone: {type: boolean}
         key: {type: string}

@@ -48,7 +48,7 @@ func TestMessagesPassThroughAJobOnce(t *testing.T) {
 		`[[0,@,"record":"plain"}}
 [[1,@,"record":"<a>\ufffd","raw":"PGE+/w==","key":"k","headers":[{"name":"h","value":"v"},{"name":"h","value":null}],` +
 			`"message_time":"2025-12-31T23:59:55Z","partition":3}}
-[[2,@,"record":null,"tombstone":true,"key":"k"}}
+[[2,@,"record":"","tombstone":true,"key":"k"}}
 `)
 	wantEqual(t, "saved", textBetween(&rows, origin, atSecond(9)), want)
 	wantEqual(t, "replay", replayText(t, h, job, dstream.ReplayOptions{Output: "copy"}), want)

@@ -74,6 +74,24 @@ func parseHead(r *http.Request) (h head, err error) {
 	return h, h.message.Check()
 }
 
+// warnOfIgnored names what may be a misspelt key or guard. The first release ignored
+// it, so it is not refused.
+func warnOfIgnored(r *http.Request) string {
+	var ignored []string
+	for name := range r.Header {
+		if strings.HasPrefix(name, "Weir-") && postHeaders[name] == nil {
+			ignored = append(ignored, name)
+		}
+	}
+	if slices.Sort(ignored); r.URL.RawQuery != "" {
+		ignored = append(ignored, "the URL's parameters")
+	}
+	if ignored == nil {
+		return ""
+	}
+	return "ignored " + strings.Join(ignored, ", ") + "; an append takes the headers " + strings.Join(postHeaders.names(), ", ")
+}
+
 // parseHeaders reads a list such as "trace=1, tag=a%2Cb, flag".
 func parseHeaders(list string) (headers []backend.MessageHeader, _ error) {
 	for item := range strings.SplitSeq(list, ",") {
@@ -109,6 +127,9 @@ func (h head) entryOf(body []byte) (e backend.Entry, err error) {
 		return e, nil
 	}
 	if e.RecordBytes()+int64(len(meta))*int64(len(e.Records)) > weir.MaxAppendBytes {
+		if len(e.Records) == 1 {
+			return e, fault.New(weir.ErrTooLarge, "with %d bytes of key, headers and time, the record is over the limit of %d MiB", len(meta), weir.MaxAppendBytes>>20)
+		}
 		return e, fault.New(weir.ErrTooLarge, "with %d bytes of key, headers and time for each of its %d records, the body is over the limit of %d MiB; split it into several requests",
 			len(meta), len(e.Records), weir.MaxAppendBytes>>20)
 	}

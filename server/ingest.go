@@ -18,6 +18,7 @@ type receipt struct {
 	Records   int     `json:"records"`
 	Duplicate bool    `json:"duplicate"`
 	Offset    *uint64 `json:"offset,omitempty"`
+	Warning   string  `json:"warning,omitempty"`
 }
 
 // An upload is a request on its way into the store.
@@ -45,6 +46,7 @@ func (h *handler) ingest(w http.ResponseWriter, r *http.Request) {
 	if done, err := u.await(ctx); err != nil {
 		refuse(w, h.explainVerdict(ctx, u.entry, err))
 	} else {
+		done.Warning = warnOfIgnored(r)
 		reply(w, http.StatusOK, done)
 	}
 }
@@ -114,7 +116,7 @@ func (h *handler) explain(err error) error {
 	case errors.Is(err, fault.ErrOlderMember):
 		return fmt.Errorf("nothing is stored, since a key, a header, a time, a tombstone and, in a cluster, an expected offset need a newer format: %w", err)
 	case errors.Is(err, weir.ErrNoQuorum):
-		return fmt.Errorf("no quorum acknowledged the append, which may still be stored; %s (%w)", advice, err)
+		return fmt.Errorf("no quorum acknowledged the append; %s (%w)", advice, err)
 	case errors.Is(err, context.DeadlineExceeded):
 		return fmt.Errorf("the append was not acknowledged in %v, because the store is overloaded or has no quorum; %s", h.ackTimeout, advice)
 	}

@@ -72,3 +72,10 @@ func TestLocalAckDoesNotWaitForAnOffset(t *testing.T) {
 func TestKeyCountsOnceForEachLine(t *testing.T) {
 	expect(t, New(openStore(t), Options{}), post(strings.Repeat("\n", 5000), "Weir-Key", strings.Repeat("k", 1000)), 413, "each of its 5000 records")
 }
+
+func TestAnswerNamesWhatWasIgnored(t *testing.T) {
+	h := New(openStore(t), Options{})
+	expect(t, h, post("a", "Weir-Expected-Offset", "7"), 200, `"warning":"ignored Weir-Expected-Offset; an append takes the headers Weir-Body, Weir-Expect-Offset`)
+	expect(t, h, request(http.MethodPost, "/v1/streams/s?key=k", strings.NewReader("a")), 200, "parameters; an append takes")
+	expect(t, h, post("a", "Weir-Key", "k", "Other", "1"), 200, `"offset":2}`)
+}

@@ -89,6 +89,7 @@ func (r *reading) start(ctx context.Context, store backend.Backend) error {
 	}
 	r.w.Header().Set("Weir-Next-Offset", strconv.FormatUint(r.end, 10))
 	r.w.Header().Set("Weir-Erased", strconv.FormatUint(r.head.Erased, 10))
+	r.w.Header().Set("Weir-Created", strconv.FormatUint(r.head.Created, 10))
 	if r.follow {
 		r.end = math.MaxUint64
 	}
@@ -198,6 +199,7 @@ func (r *reading) sendPage(ctx context.Context) error {
 // a decoder from its return on.
 func (r *reading) Watch(ctx context.Context, w backend.Watch) (backend.View, error) {
 	r.endDecoding()
+	w.Impatient = !r.follow // it waits only for acknowledged records to be stored
 	view, err := r.look(ctx, w)
 	if err == nil {
 		err = r.readers.decoders.Acquire(ctx, 1)

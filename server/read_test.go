@@ -61,7 +61,7 @@ func TestAnyBytesComeBack(t *testing.T) {
 	const want = `{"offset":0,"record":"a","key":"é+ %"}
 {"offset":1,"record":"b","key":"é+ %"}
 {"offset":2,"record":"\ufffd\ufffd\r\n","raw":"//4NCg==","key":"\u0000\ufffd","key_raw":"AP8=","message_time":"2001-02-03T03:05:06.5Z"}
-{"offset":3,"record":null,"tombstone":true,"key":"","headers":[{"name":"a","value":"1=2"},{"name":"a","value":","},{"name":"empty","value":""},{"name":"null","value":null}]}
+{"offset":3,"record":"","tombstone":true,"key":"","headers":[{"name":"a","value":"1=2"},{"name":"a","value":","},{"name":"empty","value":""},{"name":"null","value":null}]}
 `
 	got := regexp.MustCompile(`"time":"[^"]+Z",`).ReplaceAllString(answerTo(h, get("")).Body.String(), "")
 	if got = strings.ReplaceAll(got, "\ufffd", `\ufffd`); got != want {
@@ -90,6 +90,7 @@ func TestSelections(t *testing.T) {
 		expectOffsets(t, h, "key=none")
 		expectOffsets(t, h, "since=2001-01-01T00:00:00Z&before=2003-01-01T00:00:00Z", 1, 2)
 		expect(t, h, get("folow=true"), 400, "it has before, follow,")
+		expect(t, h, get("since=2003-01-01T00:00:00Z&before=2001-01-01T00:00:00Z"), 400, "swap them")
 		expect(t, h, get("key=%"), 400, "percent-encoded")
 		expect(t, h, request(http.MethodGet, "/v1/streams/s", strings.NewReader("a")), 400, "POST it")
 
@@ -102,7 +103,12 @@ func TestSelections(t *testing.T) {
 		expect(t, h, post("later"), 200, "")
 		expect(t, h, get("offset=0"), 410, `"next_offset":5`)
 		expect(t, h, get("offset=4&follow=true"), 410, "trimmed")
-		expectOffsets(t, h, "", 5)
+		created := expectOffsets(t, h, "", 5).Get("Weir-Created")
+		check(t, store.RemoveStream(t.Context(), "s"))
+		expect(t, h, post("anew"), 200, "")
+		if expectOffsets(t, h, "", 0).Get("Weir-Created") == created {
+			t.Errorf("the new stream has the old one's number, %q", created)
+		}
 	})
 }
 

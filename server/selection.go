@@ -52,5 +52,8 @@ func parseSelection(r *http.Request) (selection, error) {
 	if err := readParameters.set(&s, given); err != nil {
 		return s, err
 	}
+	if f := s.filter; !f.Before.IsZero() && f.Since.After(f.Before) {
+		return s, invalid("since is later than before; swap them")
+	}
 	return s, backend.CheckName("stream", s.stream)
 }

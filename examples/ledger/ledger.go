@@ -40,6 +40,10 @@ func newLedger(store *weir.Store) *ledger { return &ledger{store, map[string]acc
 // account applies the events that the ledger has not seen yet.
 func (l *ledger) account(ctx context.Context, name string) (account, error) {
 	a := l.accounts[name]
+	end, err := l.store.NextOffset(ctx, streamOf(name)) // since the read leaves out erased events
+	if err != nil {
+		return a, err
+	}
 	for record, err := range l.store.Read(ctx, streamOf(name), weir.ReadOptions{Offset: a.next}) {
 		if err != nil {
 			return a, err
@@ -50,6 +54,7 @@ func (l *ledger) account(ctx context.Context, name string) (account, error) {
 		}
 		a = account{balance: a.balance + e.Amount, next: record.Offset + 1}
 	}
+	a.next = max(a.next, end)
 	l.accounts[name] = a
 	return a, nil
 }

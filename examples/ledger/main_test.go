@@ -8,6 +8,7 @@ import (
 	"io"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/weir/weir"
 )
@@ -78,4 +79,18 @@ func TestMoneyIsConservedAndNoticesComeOnce(t *testing.T) {
 	if want := int64(len(customers) * openingBalance); total != want {
 		t.Errorf("the accounts hold %d, want %d", total, want)
 	}
+}
+
+func TestTransferAfterTheLastEventWasErased(t *testing.T) {
+	store, err := weir.Open(t.TempDir(), weir.Options{})
+	check(t, err)
+	defer store.Close()
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	l := newLedger(store)
+	check(t, l.open(ctx, "a", 10))
+	check(t, l.transfer(ctx, "a", "b", 1))
+	_, err = store.Erase(ctx, streamOf("a"), weir.EraseOptions{Offsets: []weir.OffsetRange{{Start: 1, End: 2}}})
+	check(t, err)
+	check(t, newLedger(store).transfer(ctx, "a", "b", 10))
 }

@@ -104,11 +104,6 @@ func (e *eraser) start(ctx context.Context) error {
 	if err := CheckName("stream", e.Stream); err != nil {
 		return err
 	}
-	for _, o := range e.Offsets {
-		if o.End < o.Start {
-			return fault.New(fault.ErrInvalid, "the offsets from %d to before %d end before they start", o.Start, o.End)
-		}
-	}
 	// A read without a quorum goes on with what it has, which would miss records.
 	if err := e.store.Settle(ctx, Settling{Streams: []string{e.Stream}, Patient: true, Whole: true}); err != nil {
 		return err

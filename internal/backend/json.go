@@ -13,10 +13,8 @@ import (
 // "record", and the others only if it has them. They lose nothing, since bytes that are
 // not UTF-8 are also given in base64.
 func (m *Message) AppendJSON(dst []byte) []byte {
-	if m.Tombstone {
-		dst = append(dst, `"record":null,"tombstone":true`...)
-	} else {
-		dst = appendData(dst, m.Data)
+	if dst = appendData(dst, m.Data); m.Tombstone {
+		dst = append(dst, `,"tombstone":true`...)
 	}
 	if m.Key != nil {
 		dst = appendBytes(dst, `,"key":`, `,"key_raw":"`, m.Key)

@@ -35,6 +35,8 @@ type Watch struct {
 	Removal *uint64 `cbor:",omitempty"`
 	// Tail lets it end with a View.Tail, for the one stream in Past.
 	Tail bool `cbor:",omitempty"`
+	// Impatient ends it with ErrNoSpace while the store waits for space.
+	Impatient bool `cbor:",omitempty"`
 }
 
 // A View is the store at one moment.

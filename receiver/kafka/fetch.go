@@ -111,7 +111,7 @@ func (r *reader) takePartition(ctx context.Context, answer *kmsg.FetchResponseTo
 		return nil
 	case isHuge:
 		return r.skipOversized(id, place{Next: huge.NextOffset, Epoch: huge.Epoch},
-			fmt.Sprintf("offsets %d to %d of partition %d are a batch that unpacks to over %d MiB", huge.Offset, huge.NextOffset-1, id, maxBatchBytes>>20), "")
+			fmt.Sprintf("offsets %d to %d of partition %d are a batch that unpacks to over %d MiB", huge.Offset, huge.NextOffset-1, id, maxBatchBytes>>20))
 	}
 	return fault.New(errBroker, "fetch offset %d of partition %d: %w", next, id, fetched.Err)
 }

@@ -61,9 +61,9 @@ type Options struct {
 	// the records after the stored offsets, or the topic was truncated or created
 	// anew. Otherwise the receiver ends with weir.ErrGap.
 	SkipGaps bool
-	// SkipOversized leaves out, with a warning, a record that is over the limits of a
-	// message or an append, and a timestamp after the year 2262. Otherwise that is a
-	// permanent error, after the records before it are stored.
+	// SkipOversized leaves out, with a warning, a record whose value is over the
+	// limit of an append. Otherwise that is a permanent error, after the records
+	// before it are stored.
 	SkipOversized bool
 	// ValuesOnly stores plain records, which leave the store's format version alone.
 	// So does any source, with a warning, while that version cannot be raised.

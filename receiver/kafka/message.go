@@ -17,27 +17,16 @@ const (
 	appendBytes = 1 << 20
 	// noTimestamp is Kafka's, in milliseconds.
 	noTimestamp = -1
-
-	orValuesOnly = "; to store every value without the rest of its message, add values-only=true (Options.ValuesOnly)"
 )
 
 // add makes a record pending, and moves the cursor past it.
 func (r *reader) add(ctx context.Context, record *kgo.Record) error {
-	m, err := r.messageOf(record)
-	if err != nil {
-		return err
-	}
-	after, size := place{Next: record.Offset + 1, Epoch: record.LeaderEpoch}, r.pending.measure(m)
-	switch err := (*backend.Message)(&m).Check(); {
-	case len(m.Data) > weir.MaxAppendBytes:
+	after := place{Next: record.Offset + 1, Epoch: record.LeaderEpoch}
+	if len(record.Value) > weir.MaxAppendBytes {
 		return r.skipOversized(record.Partition, after,
-			fmt.Sprintf("%s has %d bytes, over the limit of %d MiB for a record", where(record), len(m.Data), weir.MaxAppendBytes>>20), "")
-	case err != nil:
-		return r.skipOversized(record.Partition, after, fmt.Sprintf("%s is too large: %v", where(record), err), orValuesOnly)
-	case size > weir.MaxAppendBytes:
-		return r.skipOversized(record.Partition, after,
-			fmt.Sprintf("%s has %d bytes with its key, headers and timestamp, over the limit of %d MiB", where(record), size, weir.MaxAppendBytes>>20), orValuesOnly)
+			fmt.Sprintf("%s has %d bytes, over the limit of %d MiB for a record", where(record), len(record.Value), weir.MaxAppendBytes>>20))
 	}
+	m, size := r.fitted(record)
 	if len(r.pending.messages) >= r.w.Quota() || r.pending.bytes+size > appendBytes {
 		if err := r.store(ctx); err != nil {
 			return err
@@ -55,10 +44,27 @@ func where(record *kgo.Record) string {
 	return fmt.Sprintf("offset %d of partition %d", record.Offset, record.Partition)
 }
 
+// fitted leaves out what does not fit beside the value, which the first release stored alone.
+func (r *reader) fitted(record *kgo.Record) (m weir.Message, size int) {
+	m = r.messageOf(record)
+	size, tooLarge := r.pending.measure(m)
+	if tooLarge == nil {
+		return m, size
+	}
+	m.Headers = nil
+	left := "without its headers"
+	size, err := r.pending.measure(m)
+	if err != nil {
+		m, size, left = weir.Message{Data: m.Data}, len(m.Data), "as its value alone"
+	}
+	r.w.Logger().Warn(fmt.Sprintf("%s is stored %s: %v", where(record), left, tooLarge))
+	return m, size
+}
+
 // messageOf shares the record's bytes.
-func (r *reader) messageOf(record *kgo.Record) (weir.Message, error) {
+func (r *reader) messageOf(record *kgo.Record) weir.Message {
 	if r.valuesOnly {
-		return weir.Message{Data: record.Value}, nil
+		return weir.Message{Data: record.Value}
 	}
 	m := weir.Message{Data: record.Value, Key: record.Key, Tombstone: record.Value == nil, HasPartition: true, Partition: record.Partition}
 	if len(record.Headers) > 0 {
@@ -68,31 +74,19 @@ func (r *reader) messageOf(record *kgo.Record) (weir.Message, error) {
 		m.Headers[i] = weir.Header{Name: h.Key, Value: h.Value}
 	}
 	// The client counts nanoseconds in an int64. An overflow shows as a fraction of a millisecond.
-	if record.Timestamp.Nanosecond()%int(time.Millisecond) != 0 {
-		return m, r.skipTimestamp(record)
-	}
-	if record.Timestamp.UnixMilli() != noTimestamp {
+	switch overflowed := record.Timestamp.Nanosecond()%int(time.Millisecond) != 0; {
+	case overflowed && !r.droppedTime:
+		r.droppedTime = true
+		r.w.Logger().Warn(where(record) + " has a timestamp outside the years 1678 to 2262, perhaps because it is not in milliseconds; it and any like it are stored without one")
+	case !overflowed && record.Timestamp.UnixMilli() != noTimestamp:
 		m.Time = record.Timestamp
 	}
-	return m, nil
+	return m
 }
 
-func (r *reader) skipTimestamp(record *kgo.Record) error {
-	what := where(record) + " has a timestamp outside the years 1678 to 2262, perhaps because it is not in milliseconds"
+func (r *reader) skipOversized(id int32, after place, what string) error {
 	if !r.options.SkipOversized {
-		return fault.New(weir.ErrTooLarge, "%s; the records before are stored. To leave out such timestamps, add skip-oversized=true to the URL (Options.SkipOversized)", what)
-	}
-	if !r.droppedTime {
-		r.droppedTime = true
-		r.w.Logger().Warn(what + "; it and any like it are stored without one")
-	}
-	return nil
-}
-
-func (r *reader) skipOversized(id int32, after place, what, otherRemedy string) error {
-	if !r.options.SkipOversized {
-		return fault.New(weir.ErrTooLarge, "%s; the records before are stored. To leave out such records, add skip-oversized=true to the URL (Options.SkipOversized)%s",
-			what, otherRemedy)
+		return fault.New(weir.ErrTooLarge, "%s; the records before are stored. To leave out such records, add skip-oversized=true to the URL (Options.SkipOversized)", what)
 	}
 	r.w.Logger().Warn("gap: left out, as " + what)
 	r.at.Places[id] = after
@@ -108,10 +102,13 @@ type pending struct {
 	scratch []byte
 }
 
-// measure returns what m counts for in an append.
-func (p *pending) measure(m weir.Message) int {
+// measure returns what m counts for in an append, or why no append takes it.
+func (p *pending) measure(m weir.Message) (size int, err error) {
 	p.scratch = (*backend.Message)(&m).AppendMeta(p.scratch[:0])
-	return len(m.Data) + len(p.scratch)
+	if size = len(m.Data) + len(p.scratch); size > weir.MaxAppendBytes {
+		return size, fmt.Errorf("it has %d bytes with its key, headers and timestamp, over the limit of %d MiB", size, weir.MaxAppendBytes>>20)
+	}
+	return size, (*backend.Message)(&m).Check()
 }
 
 func (p *pending) add(m weir.Message, size int) {

@@ -62,7 +62,7 @@ func TestMessagesAreStoredWhole(t *testing.T) {
 		Headers: []kgo.RecordHeader{{Key: "b", Value: []byte("1")}, {Key: "a"}, {Key: "b", Value: []byte{}}}},
 		&kgo.Record{Partition: 1, Value: []byte("untimed"), Timestamp: time.UnixMilli(-1)})
 	r.wantDrained("", "", "", "v", "untimed")
-	r.wantMessages(`"record":"","key":""`+atNoon, `"record":null,"tombstone":true`+atNoon, `"record":null,"tombstone":true,"key":"gone"`+atNoon,
+	r.wantMessages(`"record":"","key":""`+atNoon, `"record":"","tombstone":true`+atNoon, `"record":"","tombstone":true,"key":"gone"`+atNoon,
 		`"record":"v","key":"k","headers":[{"name":"b","value":"1"},{"name":"a","value":null},{"name":"b","value":""}],"message_time":"1970-01-01T00:00:00Z","partition":1`,
 		`"record":"untimed","partition":1`)
 	r.wantFormat(format.V2)
@@ -113,23 +113,22 @@ func TestOnlyValuesAreStoredUntilAnOlderMemberIsUpgraded(t *testing.T) {
 	}
 }
 
-func TestOversizedMessageStopsTheSourceUnlessItIsSkipped(t *testing.T) {
-	for want, record := range map[string]*kgo.Record{
-		"a key of 1048577 bytes": {Key: make([]byte, weir.MaxKeyBytes+1)},
-		"4097 headers":           {Headers: make([]kgo.RecordHeader, weir.MaxHeaders+1)},
-		"with its key":           {Key: make([]byte, 100), Value: make([]byte, weir.MaxAppendBytes-100)},
+func TestOversizedMessageKeepsWhatFits(t *testing.T) {
+	large := strings.Repeat("v", weir.MaxAppendBytes-100)
+	for warning, c := range map[string]struct {
+		record *kgo.Record
+		want   string
+	}{
+		"as its value alone: a key of 1048577 bytes": {&kgo.Record{Key: make([]byte, weir.MaxKeyBytes+1), Value: []byte("v")}, `"record":"v"`},
+		"without its headers":                        {&kgo.Record{Key: []byte("k"), Value: []byte("v"), Headers: make([]kgo.RecordHeader, weir.MaxHeaders+1)}, `"record":"v","key":"k"` + atNoon},
+		"as its value alone: it has":                 {&kgo.Record{Key: make([]byte, 100), Value: []byte(large)}, `"record":"` + large + `"`},
 	} {
-		t.Run(want, func(t *testing.T) {
+		t.Run(warning, func(t *testing.T) {
 			r := onFake(t, 1)
-			r.send(kgo.StringRecord("before"), record, kgo.StringRecord("after"))
-			err := r.drain()
-			for _, text := range []string{want, "offset 1 of partition 0", "values-only=true", "skip-oversized=true"} {
-				r.wantError(err, weir.ErrTooLarge, text)
-			}
-			r.wantStored("before")
-			r.options.SkipOversized = true
-			r.wantDrained("before", "after")
-			r.wantWarning("gap: left out, as offset 1")
+			r.send(c.record, kgo.StringRecord("after"))
+			must(t, r.drain())
+			r.wantMessages(c.want, `"record":"after"`+atNoon)
+			r.wantWarning("offset 0 of partition 0 is stored " + warning)
 		})
 	}
 }
@@ -144,8 +143,6 @@ func TestTimestampInAnotherUnitIsNeverStoredAsAnotherTime(t *testing.T) {
 		return nil, nil, false
 	})
 	r.send(kgo.KeyStringRecord("k", "v"))
-	r.wantError(r.drain(), weir.ErrTooLarge, "not in milliseconds")
-	r.options.SkipOversized = true
 	must(t, r.drain())
 	r.wantMessages(`"record":"v","key":"k","partition":0`)
 	r.wantWarning("stored without one")

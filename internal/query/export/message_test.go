@@ -53,7 +53,7 @@ func TestMessagesAsJSONLines(t *testing.T) {
 {"stream":"s","offset":1,"record":"empty key","key":"","message_time":"1970-01-01T00:00:00Z","partition":0}
 {"stream":"s","offset":2,"record":"all","key":"k\ufffd","key_raw":"a/8=","headers":[{"name":"b","value":"1"},{"name":"a","value":null},{"name":"b","value":""},`+
 		`{"name":"\ufffd","name_raw":"/g==","value":"\ufffd","value_raw":"/w=="}],"message_time":"2030-01-01T12:00:00.0015Z","partition":7}
-{"stream":"s","offset":3,"record":null,"tombstone":true,"key":"k"}
+{"stream":"s","offset":3,"record":"","tombstone":true,"key":"k"}
 `)
 }
 

@@ -12,14 +12,18 @@ import (
 )
 
 // Watch implements backend.Backend.
-func (n *Node) Watch(ctx context.Context, w backend.Watch) (backend.View, error) {
+func (n *Node) Watch(ctx context.Context, w backend.Watch) (_ backend.View, err error) {
+	if w.Impatient {
+		var done func(error) error
+		ctx, done = n.space.UnlessStalled(ctx)
+		defer func() { err = done(err) }()
+	}
 	if w.Lead {
 		if err := n.awaitRole(ctx, func(r Role) bool { return r.Leading }); err != nil {
 			return backend.View{}, err
 		}
 	}
 	if w.Until == 0 && w.Past == nil {
-		var err error
 		if now := n.now(); w.Seal && n.machine.Header().Sealed < now {
 			err = n.beforeReading(ctx, false, func(ctx context.Context) error { return n.seal(ctx, now) })
 		}
@@ -33,7 +37,6 @@ func (n *Node) Watch(ctx context.Context, w backend.Watch) (backend.View, error)
 	for sealing := false; ; {
 		view, changed := n.view(w.Streams, w.Patterns...)
 		role, roleChanged := n.role()
-		var err error
 		switch {
 		case w.Job != "" && !role.Leading:
 			err = fault.ErrNotLeader
