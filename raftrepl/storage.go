@@ -67,6 +67,7 @@ type storage struct {
 	// may take the machine beyond last.
 	first, last atomic.Uint64
 	snapshot    atomic.Pointer[snapshot]
+	recent      recentLog
 	grown       func(bytes int)
 }
 
@@ -126,6 +127,10 @@ func (s *storage) LastIndex() (uint64, error) { return s.last.Load(), nil }
 
 // GetLog checks the block in an entry, so that damage is never handed on.
 func (s *storage) GetLog(index uint64, log *raft.Log) error {
+	if recent, found := s.recent.get(index); found && recent.Type == raft.LogCommand && fsm.VerifyCommand(recent.Data) == nil {
+		*log = recent
+		return nil
+	}
 	// The data comes first: a trim in between then hides the row as well.
 	data, _, dataErr := s.db.Get(table.PayloadKey(index))
 	r, found, err := read[row](s.db, rowKey(index))
@@ -176,6 +181,7 @@ func (s *storage) append(logs []*raft.Log) error {
 	if err := batch.Commit(true); err != nil {
 		return err
 	}
+	s.recent.add(logs)
 	s.first.CompareAndSwap(0, logs[0].Index)
 	s.last.Store(logs[len(logs)-1].Index)
 	return nil
@@ -204,6 +210,7 @@ func (s *storage) dropPrefix(last uint64) error {
 func (s *storage) change(edit func(*kv.Batch) (committed func(), err error)) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.recent.clear()
 	return s.machine.BetweenCommands(func() error {
 		batch := s.db.NewBatch()
 		defer batch.Discard()

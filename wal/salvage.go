@@ -7,6 +7,8 @@ import (
 	"io"
 	"iter"
 	"slices"
+
+	"github.com/weir/weir/internal/base/disk"
 )
 
 // Salvage is like [Read], but goes on after each [*CorruptError], and may be used
@@ -46,12 +48,12 @@ func unpadded(salt salt, rest []byte) []byte {
 	if least >= len(rest) {
 		return rest
 	}
-	most := min(len(rest), least+len(padding))
+	most := min(len(rest), least+disk.PaddingBytes)
 	for end, crc := least, salt.dataCRC(rest[frameHeadBytes:least]); end <= most; end++ {
 		if crc == le.Uint32(rest[12:]) {
 			return rest[:end]
 		}
-		crc = crc32.Update(crc, castagnoli, padding[:1])
+		crc = crc32.Update(crc, castagnoli, []byte{0})
 	}
 	if end := frameBytes(rest); least <= end && end <= len(rest) {
 		return rest[:end]

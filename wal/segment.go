@@ -81,11 +81,10 @@ func (d directory) list() ([]uint64, error) {
 
 // A segment is the file being written. Between calls all of it is synced.
 type segment struct {
-	file vfs.File
-	salt salt
-	size int
-	// padded is where the zeros after the last frame end, if that is beyond size.
-	padded int
+	file    vfs.File
+	salt    salt
+	size    int
+	padding disk.Padding
 }
 
 // create durably makes a segment that holds only its header.
@@ -122,21 +121,6 @@ func (s *segment) seal(frames []byte, limit int) (size int, count uint64) {
 		count++
 	}
 	return size, count
-}
-
-var padding [64 << 10]byte
-
-// pad puts zeros after a small write of n bytes that is about to lengthen the
-// file. The syncs that follow then have no new length to put in the file
-// system's journal, which is a third of their cost.
-func (s *segment) pad(n, limit int) {
-	end := s.size + n
-	if end <= s.padded || n > len(padding)/16 {
-		return
-	}
-	s.padded = min(end+len(padding), limit)
-	// Only a hint: a disk that is full or broken also fails the write or its sync.
-	_, _ = disk.Unretried(s.file).WriteAt(padding[:s.padded-end], int64(end))
 }
 
 func isPadding(rest []byte) bool { return len(bytes.TrimLeft(rest, "\x00")) == 0 }

@@ -67,7 +67,7 @@ func (w *writer) commitHere() bool {
 	s := w.active
 	_, count := s.seal(frames, w.segmentBytes)
 	w.next += count
-	s.pad(len(frames), w.segmentBytes)
+	s.padding.Before(s.file, int64(s.size), len(frames), int64(w.segmentBytes))
 	written, err := disk.Unretried(s.file).Write(frames)
 	s.size += written
 	if disk.IsFull(err) && disk.Unretried(s.file) != s.file {

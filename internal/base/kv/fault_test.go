@@ -108,7 +108,8 @@ func TestFaultAtEveryChange(t *testing.T) {
 			}
 			return
 		}
-		if op.Kind != errorfs.OpRemove && op.Kind != errorfs.OpFilePreallocate {
+		isHint := op.Kind == errorfs.OpFilePreallocate || op.Kind == errorfs.OpFileWriteAt // the WAL's padding
+		if op.Kind != errorfs.OpRemove && !isHint {
 			wantErr(t, err, fault.ErrFailed, syscall.ENOSPC)
 		}
 		for _, files := range []vfs.FS{mem.CrashClone(vfs.CrashCloneCfg{}), mem} {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"math"
 	"os"
 	"strings"
 	"sync"
@@ -98,6 +99,13 @@ func (f *fencedFS) openFile(kind access, path string, open func() (vfs.File, err
 			return nil, err
 		}
 		file := &fencedFile{File: inner, files: f, path: path, kind: kind}
+		if kind == changing && strings.HasSuffix(path, logSuffix) {
+			info, err := inner.Stat() // a recycled one is long already
+			if err != nil {
+				return nil, errors.Join(err, inner.Close())
+			}
+			file.padding = &disk.Padding{End: info.Size()}
+		}
 		f.mu.Lock()
 		defer f.mu.Unlock()
 		f.open[file] = struct{}{}
@@ -209,6 +217,9 @@ type fencedFile struct {
 	path  string
 	// kind is that of Stat and Close: Pebble panics if they fail on its WAL.
 	kind access
+	// padding is set for a WAL, where Pebble takes zeros for the end, as in a recycled one.
+	padding *disk.Padding
+	written int64
 }
 
 func (f *fencedFile) Read(p []byte) (int, error) {
@@ -221,7 +232,13 @@ func (f *fencedFile) ReadAt(p []byte, offset int64) (int, error) {
 }
 
 func (f *fencedFile) Write(p []byte) (int, error) {
-	return fenced(f.files, changing, "write", f.path, func() (int, error) { return f.File.Write(p) })
+	return fenced(f.files, changing, "write", f.path, func() (int, error) {
+		if f.padding != nil {
+			f.padding.Before(f.File, f.written, len(p), math.MaxInt64)
+		}
+		f.written += int64(len(p))
+		return f.File.Write(p)
+	})
 }
 
 func (f *fencedFile) WriteAt(p []byte, offset int64) (int, error) {

@@ -1,7 +1,6 @@
 package fsm
 
 import (
-	"cmp"
 	"math"
 
 	"github.com/weir/weir/internal/backend"
@@ -15,10 +14,10 @@ import (
 func (t *transaction) judgeMove(m *backend.Move, withAppends bool) (c backend.Consumer, duplicate bool, err error) {
 	to := m.To
 	c, found, err := table.Load[backend.Consumer](t.db, table.In(table.Consumer, to.Stream, to.Name))
-	s, streamErr := t.stream(to.Stream)
-	if err = cmp.Or(err, streamErr); err != nil {
+	if err != nil {
 		return c, false, err
 	}
+	s := t.stream(to.Stream)
 	nearest := min(max(to.Offset, s.First), s.Next)
 	switch {
 	case m.Kind == backend.RemoveConsumer:
@@ -46,17 +45,16 @@ func (t *transaction) judgeMove(m *backend.Move, withAppends bool) (c backend.Co
 	return to, duplicate, err
 }
 
-func (t *transaction) move(kind backend.MoveKind, c backend.Consumer) error {
+func (t *transaction) move(kind backend.MoveKind, c backend.Consumer) {
 	k := table.In(table.Consumer, c.Stream, c.Name)
 	if kind == backend.RemoveConsumer {
 		t.batch.Delete(k)
-		return nil
+		return
 	}
 	t.batch.Set(k, wire.Encode(c))
-	if kind != backend.OpenConsumer {
-		return nil
+	if kind == backend.OpenConsumer {
+		t.streams[c.Stream] = t.stream(c.Stream)
 	}
-	return t.updateStream(c.Stream, func(*backend.Stream) {})
 }
 
 // slowestConsumer returns one without a name, beyond every offset, if the stream has none.

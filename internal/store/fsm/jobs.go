@@ -141,8 +141,8 @@ func (t *transaction) commitJob(c *backend.Commit) error {
 	for _, s := range staged {
 		if s.State != nil {
 			state = append(state, *s.State)
-		} else if err := t.addBlock(s.Stream, s.Block, false); err != nil {
-			return err
+		} else {
+			t.addBlock(s.Stream, s.Block, false)
 		}
 	}
 	for _, changes := range append(state, c.Commit.State...) {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"maps"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/weir/weir/internal/backend"
@@ -29,6 +30,8 @@ type Machine struct {
 	torn error
 	// unsynced, also under applying, says that a crash would undo some commands.
 	unsynced bool
+	// fetched is false only if no payload is kept beyond header.Applied, as one from an unfinished Import is.
+	fetched atomic.Bool
 
 	// Pebble shows a batch before its sync ends. Readers go by these copies
 	// instead, which change only once the batch, or its entry in a replicated log, is durable.
@@ -66,6 +69,7 @@ func Open(db *kv.DB) (*Machine, error) {
 	if err := m.loadSummary(); err != nil {
 		return nil, err
 	}
+	defer m.noteFetched()
 	return m, m.finishImport()
 }
 
@@ -122,6 +126,7 @@ func (m *Machine) Apply(entries ...Entry) ([]Result, error) {
 			continue
 		}
 		t := m.begin(entry, header)
+		t.earlier = streams
 		err := t.run()
 		mustSync = mustSync || !t.command.isFrequent()
 		if refused, ok := errors.AsType[refusal](err); ok {
@@ -194,15 +199,17 @@ type transaction struct {
 	entry    Entry
 	command  Command
 	header   backend.Header
-	streams  map[string]backend.Stream // without a name if removed, as are jobs
-	jobs     map[string]jobs.Record
-	result   Result
+	// streams, without a name if removed, lie over those that earlier commands of the same
+	// Apply have changed, and those over the published ones.
+	streams, earlier, published map[string]backend.Stream
+	jobs                        map[string]jobs.Record // likewise without a name if removed
+	result                      Result
 }
 
 func (m *Machine) begin(entry Entry, header backend.Header) *transaction {
 	return &transaction{
 		db: m.db, logHolds: m.logHolds, batch: m.db.NewBatch(), entry: entry, header: header,
-		streams: map[string]backend.Stream{}, jobs: map[string]jobs.Record{},
+		streams: map[string]backend.Stream{}, published: m.streams, jobs: map[string]jobs.Record{},
 	}
 }
 
@@ -221,7 +228,7 @@ func (t *transaction) run() (err error) {
 	case c.Put != nil:
 		err = t.put(c.Put)
 	case c.Configure != nil:
-		err = t.updateStream(c.Configure.Stream, func(s *backend.Stream) { s.Format = c.Configure.Format })
+		t.updateStream(c.Configure.Stream, func(s *backend.Stream) { s.Format = c.Configure.Format })
 	case c.Expire != nil:
 		err = t.expireProducers()
 	case c.Register != nil:
@@ -235,7 +242,7 @@ func (t *transaction) run() (err error) {
 	case c.Retain != nil && c.Retain.Stream == "":
 		t.header.MaxBytes = c.Retain.Retention.Bytes
 	case c.Retain != nil:
-		err = t.updateStream(c.Retain.Stream, func(s *backend.Stream) { s.Retention = c.Retain.Retention })
+		t.updateStream(c.Retain.Stream, func(s *backend.Stream) { s.Retention = c.Retain.Retention })
 	case c.Trim != nil:
 		err = t.trim(c.Trim)
 	case c.Prepare != nil:

@@ -28,6 +28,9 @@ func (m *Machine) SharePayloads(holds func(index uint64) bool) {
 // Keeps reports whether a block refers to a payload, which the log must then
 // neither change nor remove.
 func (m *Machine) Keeps(index uint64) (bool, error) {
+	if !m.fetched.Load() && index > m.Header().Applied { // as for each new entry of a log
+		return false, nil
+	}
 	return m.reads.View(table.KeptKey(index), func([]byte) error { return nil })
 }
 

@@ -27,10 +27,7 @@ func (t *transaction) put(p *Put) error {
 			p.Stream, writer.Applied+1, p.First-1, p.Writer.Generation)
 	}
 
-	s, err := t.stream(p.Stream)
-	if err != nil {
-		return err
-	}
+	s := t.stream(p.Stream)
 	block, claims := backend.BlockRef{Bytes: p.Bytes, Contents: p.Contents}, newPendingClaims(t.db, p.Stream)
 	position, record := p.First, 0
 	for _, run := range p.Runs {
@@ -103,7 +100,8 @@ func (t *transaction) keepBlock(p *Put, ref backend.BlockRef) error {
 		}
 	}
 	t.keepPayload(&ref)
-	return t.addBlock(p.Stream, ref, p.Joins)
+	t.addBlock(p.Stream, ref, p.Joins)
+	return nil
 }
 
 // pendingClaims lays the claims of one block over the stored ones.
@@ -181,9 +179,7 @@ func (m *Machine) AddGap(stream string, records int, w Writer, through uint64, s
 		t.command.Stamp = stamp
 		defer t.batch.Discard()
 		t.batch.Set(table.In(table.Writer, stream).Text(w.Node), wire.Encode(table.WriterRow{Generation: w.Generation, Applied: through}))
-		if err := t.addBlock(stream, backend.BlockRef{Records: records, Lost: true}, false); err != nil {
-			return err
-		}
+		t.addBlock(stream, backend.BlockRef{Records: records, Lost: true}, false)
 		if err := t.commit(true); err != nil {
 			return err
 		}

@@ -17,36 +17,37 @@ import (
 const SmallBlock = 128 << 10
 
 // stream returns a stream as the command has left it so far, or a new one.
-func (t *transaction) stream(name string) (backend.Stream, error) {
-	if s, touched := t.streams[name]; touched {
-		return s, nil
+func (t *transaction) stream(name string) backend.Stream {
+	s, touched := t.streams[name]
+	if !touched {
+		s, touched = t.earlier[name]
 	}
-	s, found, err := table.Load[backend.Stream](t.db, table.In(table.Stream, name))
-	if s.Name = name; !found && t.header.Version >= format.V2 {
+	if !touched {
+		s = t.published[name]
+	}
+	if s.Name == "" && t.header.Version >= format.V2 {
 		s.Created = t.entry.Index
 	}
-	return s, err
+	s.Name = name
+	return s
 }
 
-func (t *transaction) updateStream(name string, update func(*backend.Stream)) error {
-	s, err := t.stream(name)
-	if err == nil {
-		update(&s)
-		t.streams[name] = s
-	}
-	return err
+func (t *transaction) updateStream(name string, update func(*backend.Stream)) {
+	s := t.stream(name)
+	update(&s)
+	t.streams[name] = s
 }
 
 // addBlock gives a block, whose bytes are stored, its time and its offsets. If it
 // may join the last partition, it does so within one interval and up to blocks.MaxBytes.
-func (t *transaction) addBlock(stream string, block backend.BlockRef, mayJoin bool) error {
+func (t *transaction) addBlock(stream string, block backend.BlockRef, mayJoin bool) {
 	stamp := t.command.Stamp
 	block.Time = max(stamp.Time, t.header.Latest)
 	if block.Time <= t.header.Sealed {
 		block.Time = clock.Ceil(t.header.Sealed+1, max(stamp.Interval, 1))
 	}
 	t.reach(block.Time, stamp.Time-stamp.Interval)
-	return t.updateStream(stream, func(s *backend.Stream) {
+	t.updateStream(stream, func(s *backend.Stream) {
 		block.Offset = s.Next
 		block.Joins = mayJoin && s.Open.Weight > 0 && block.Time == s.LastTime && s.Open.Weight+block.Weight() <= blocks.MaxBytes
 		notePartition(s, block, mayJoin)

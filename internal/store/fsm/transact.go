@@ -1,7 +1,6 @@
 package fsm
 
 import (
-	"cmp"
 	"errors"
 
 	"github.com/weir/weir/internal/backend"
@@ -69,7 +68,7 @@ func (t *transaction) transact(x *Transact) error {
 	if refused, ok := errors.AsType[refusal](err); ok {
 		t.result, err = Result{Verdicts: []table.Verdict{{Position: x.Number, Refusal: refused.error}}}, nil
 	} else if err == nil && !t.result.Receipt.Duplicate {
-		err = t.applyAll(x, prepared, consumer)
+		t.applyAll(x, prepared, consumer)
 	}
 	for _, unused := range prepared {
 		dropPayload(t.batch, unused.Block.Index, t.logHolds)
@@ -93,11 +92,7 @@ func (t *transaction) judgeAll(x *Transact, prepared map[uint64]table.StagedRow)
 		if consumer, receipt.Duplicate, err = t.judgeMove(x.Move, len(x.Parts) > 0); err != nil {
 			return consumer, err
 		}
-		s, err := t.stream(consumer.Stream)
-		if err != nil {
-			return consumer, err
-		}
-		receipt.Position, receipt.Created = consumer.Offset, s.Created
+		receipt.Position, receipt.Created = consumer.Offset, t.stream(consumer.Stream).Created
 	}
 	var refused error
 	for i, part := range x.Parts {
@@ -105,11 +100,10 @@ func (t *transaction) judgeAll(x *Transact, prepared map[uint64]table.StagedRow)
 			return consumer, refuse(fault.ErrInvalid, "the append to stream %q came without its block", part.Stream)
 		}
 		at, err := loadPosition(t.db, part.Stream, part.Claim.Producer, part.Claim.Source)
-		s, streamErr := t.stream(part.Stream)
-		if err = cmp.Or(err, streamErr); err != nil {
+		if err != nil {
 			return consumer, err
 		}
-		at.Next = s.Next
+		at.Next = t.stream(part.Stream).Next
 		duplicate, why := part.Claim.Judge(at)
 		if why != nil && refused == nil {
 			refused = refusal{fault.Errorf("stream %q: %w", part.Stream, why)}
@@ -126,25 +120,21 @@ func (t *transaction) judgeAll(x *Transact, prepared map[uint64]table.StagedRow)
 }
 
 // applyAll removes from prepared the blocks that it uses.
-func (t *transaction) applyAll(x *Transact, prepared map[uint64]table.StagedRow, consumer backend.Consumer) error {
+func (t *transaction) applyAll(x *Transact, prepared map[uint64]table.StagedRow, consumer backend.Consumer) {
 	for i, part := range x.Parts {
-		s, err := t.stream(part.Stream)
+		s := t.stream(part.Stream)
 		t.result.Receipt.Offsets = append(t.result.Receipt.Offsets, s.Next)
-		if err == nil && part.Records > 0 {
-			err = t.addBlock(part.Stream, prepared[uint64(i)].Block, true)
+		if part.Records > 0 {
+			t.addBlock(part.Stream, prepared[uint64(i)].Block, true)
 			delete(prepared, uint64(i))
 		} else if part.Claim.Producer != "" || part.Claim.Source != "" { // one that only checks makes no stream
 			t.streams[part.Stream] = s
-		}
-		if err != nil {
-			return err
 		}
 		claims := newPendingClaims(t.db, part.Stream)
 		claims.advance(part.Claim)
 		claims.save(t.batch, t.header.Age)
 	}
-	if x.Move == nil {
-		return nil
+	if x.Move != nil {
+		t.move(x.Move.Kind, consumer)
 	}
-	return t.move(x.Move.Kind, consumer)
 }

@@ -26,6 +26,12 @@ func (m *Machine) LastPayload() (uint64, error) {
 	return last, err
 }
 
+func (m *Machine) noteFetched() {
+	applied := m.Header().Applied
+	last, err := m.LastPayload()
+	m.fetched.Store(err != nil || last > applied)
+}
+
 // Export sends the machine as it is now, less the payloads up to a log index. It
 // copies nothing beforehand, and stops at a block that is damaged.
 func (m *Machine) Export(after uint64, send func(backend.Piece) error) error {
@@ -90,6 +96,8 @@ func (m *Machine) Import(receive func() (backend.Piece, error)) error {
 	if err := m.Err(); err != nil { // Open needs the incoming tables as they are
 		return err
 	}
+	m.fetched.Store(true)
+	defer m.noteFetched()
 	incoming := table.In(table.Incoming)
 	for first, last := true, false; !last; first = false {
 		piece, err := receive()

@@ -57,8 +57,11 @@ type Generator[N any] struct {
 	backlogUntil int64
 	dequeued     chan struct{} // closed and replaced when the queue shrinks
 	prompt       bool
-	closed       bool
-	err          error
+	// cutStreams, once prompt, has those that were cut in the interval that ends at cutEnd.
+	cutStreams map[string]bool
+	cutEnd     int64
+	closed     bool
+	err        error
 
 	wakeCutter, wakeStorer chan struct{}
 	compressors            chan struct{} // a semaphore
@@ -87,6 +90,7 @@ func New[N any](interval time.Duration, codec blocks.Codec, clock Clock, store f
 	g := &Generator[N]{
 		interval: max(interval.Milliseconds(), 1), codec: codec, clock: clock, store: store,
 		open:        map[string]*buffer[N]{},
+		cutStreams:  map[string]bool{},
 		dequeued:    make(chan struct{}),
 		wakeCutter:  make(chan struct{}, 1),
 		wakeStorer:  make(chan struct{}, 1),

@@ -1,7 +1,9 @@
 package generator
 
 import (
+	"cmp"
 	"context"
+	"runtime"
 	"slices"
 	"time"
 
@@ -14,6 +16,8 @@ const (
 	queueBytes = 8 << 20
 	// groupSets bounds a group, whose answers a cluster has to remember.
 	groupSets = 64
+	// fleetingBytes are compressed in less time than a round of replication takes.
+	fleetingBytes = 32 << 10
 	// With backlogBytes queued, Auto turns to S2 for backlogMemory. Without that
 	// memory it would swing back to Zstd as soon as S2 had drained the queue.
 	backlogBytes  = 2 << 20
@@ -70,8 +74,13 @@ func (g *Generator[N]) enqueue(now int64, streams ...string) *cutSet[N] {
 		}
 	}
 	codec := g.chooseCodec(now, h.bytes)
-	h.compressing = len(h.buffers)
 	for i, b := range h.buffers {
+		if g.isFleeting(h.cuts[i].Stream, h.bytes) {
+			b.encoded = b.Encode(b.encoded[:0], cmp.Or(g.codec, blocks.S2))
+			h.cuts[i].Encoded, h.cuts[i].Block = b.encoded, b.Block()
+			continue
+		}
+		h.compressing++
 		g.running.Go(func() {
 			g.compressors <- struct{}{}
 			b.encoded = b.Encode(b.encoded[:0], codec)
@@ -88,6 +97,32 @@ func (g *Generator[N]) enqueue(now int64, streams ...string) *cutSet[N] {
 	g.queue = append(g.queue, h)
 	signal(g.wakeStorer)
 	return h
+}
+
+// isFleeting notes a cut, and reports whether it is a small one that follows another of its
+// stream and interval. It will be merged with that, so it is not worth a goroutine or Zstd.
+func (g *Generator[N]) isFleeting(stream string, bytes int) bool {
+	if !g.prompt {
+		return false
+	}
+	if g.cutEnd != g.end {
+		g.cutEnd = g.end
+		clear(g.cutStreams)
+	}
+	follows := g.cutStreams[stream]
+	g.cutStreams[stream] = true
+	return follows && bytes <= fleetingBytes
+}
+
+// gather yields to the writers that the last acks have woken, for as long as they add
+// more. Otherwise the first of them would take a round of replication for itself.
+func (g *Generator[N]) gather() {
+	for before := 0; before < g.openBytes && g.openBytes < fleetingBytes; {
+		before = g.openBytes
+		g.mu.Unlock()
+		runtime.Gosched()
+		g.mu.Lock()
+	}
 }
 
 func (g *Generator[N]) chooseCodec(now int64, bytes int) blocks.Codec {
@@ -145,7 +180,9 @@ func (g *Generator[N]) next() []*cutSet[N] {
 			return nil
 		}
 		if g.prompt && len(g.queue) == 0 && len(g.open) > 0 {
-			g.cutAll(g.clock.Now())
+			g.gather()
+			g.cutAll(g.cutIfDue())
+			continue
 		}
 		g.mu.Unlock()
 		<-g.wakeStorer
