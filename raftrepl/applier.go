@@ -10,7 +10,7 @@ import (
 
 // An applier is the state machine as Raft sees it, on one goroutine.
 type applier struct {
-	machine   *fsm.Machine
+	storage   *storage
 	fail      func(error) error
 	committed func(last *raft.Log)
 	err       error // once set, the machine has missed a command and must get no more
@@ -20,8 +20,12 @@ func (a *applier) Apply(log *raft.Log) any { return a.ApplyBatch([]*raft.Log{log
 
 // ApplyBatch gives an fsm.Result for each command that it has applied.
 func (a *applier) ApplyBatch(logs []*raft.Log) []any {
-	a.committed(logs[len(logs)-1])
-	responses := make([]any, len(logs))
+	responses, last := make([]any, len(logs)), logs[len(logs)-1]
+	if err := a.storage.awaitStored(last.Index); err != nil {
+		a.err = a.fail(err)
+		return responses
+	}
+	a.committed(last)
 	var (
 		entries []fsm.Entry
 		places  []int
@@ -34,7 +38,7 @@ func (a *applier) ApplyBatch(logs []*raft.Log) []any {
 	if a.err != nil || len(entries) == 0 {
 		return responses
 	}
-	results, err := a.machine.Apply(entries...)
+	results, err := a.storage.machine.Apply(entries...)
 	if err != nil {
 		a.err = a.fail(err)
 	}
@@ -46,7 +50,7 @@ func (a *applier) ApplyBatch(logs []*raft.Log) []any {
 
 // Snapshot has nothing to save, once all that was applied is durable.
 func (a *applier) Snapshot() (raft.FSMSnapshot, error) {
-	if _, err := a.machine.Sync(); err != nil && a.err == nil {
+	if _, err := a.storage.machine.Sync(); err != nil && a.err == nil {
 		a.err = a.fail(err)
 	}
 	return emptySnapshot{}, a.err

@@ -72,7 +72,7 @@ func (s *slowStream) Addr() net.Addr { return peerAddr("a@leader:1") }
 func startLink(t *testing.T, rate float64) (transport, *slowStream, *bytes.Buffer) {
 	stream := &slowStream{rate: rate, accepted: make(chan net.Conn), closed: make(chan struct{})}
 	log := new(bytes.Buffer)
-	tr := newTransport(stream, hclog.NewNullLogger(), slog.New(slog.NewTextHandler(log, nil)))
+	tr := newTransport(stream, allStored, hclog.NewNullLogger(), slog.New(slog.NewTextHandler(log, nil)))
 	stream.running.Go(func() {
 		for {
 			select {

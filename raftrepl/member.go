@@ -88,6 +88,7 @@ func start(o Options, parts node.Parts) (_ *member, err error) {
 		<-m.ctx.Done()
 		m.closeErr = cmp.Or(m.network.close(), m.raft.Shutdown().Error(), m.server.Shutdown(context.Background()))
 		m.client.CloseIdleConnections()
+		_ = m.storage.awaitStored(maxIndex) // a failure has reached the node
 	})
 	return m, nil
 }
@@ -129,7 +130,7 @@ func (m *member) startRaft() (err error) {
 	config.MaxAppendEntries, config.ShutdownOnRemove, config.NoSnapshotRestoreOnStart = entriesPerAppend, false, true
 	config.BatchApplyCh = true                // so that the commands of one call share a sync
 	config.SnapshotThreshold = math.MaxUint64 // the trimmer decides
-	transport := newTransport(lane{m.network, purposeRaft}, logger, m.Logger)
+	transport := newTransport(lane{m.network, purposeRaft}, m.storage.stored, logger, m.Logger)
 
 	// Raft panics when its storage fails. While it starts, that is caught here.
 	// Later the node fails instead, and the goroutine of Raft's that asked ends.
@@ -153,8 +154,10 @@ func (m *member) startRaft() (err error) {
 			_ = transport.Close() // never fails
 		}
 	}()
+	// Only Raft's main goroutine stores entries, and it leaves this state before it takes another leader's.
+	m.storage.leads = func() bool { return started.Load() && m.raft.State() == raft.Leader }
 	m.client = m.newClient()
-	m.raft, err = raft.NewRaft(config, &applier{machine: m.Machine, fail: m.Fail, committed: transport.committed}, m.storage, m.storage, snapshots{m}, transport)
+	m.raft, err = raft.NewRaft(config, &applier{storage: m.storage, fail: m.Fail, committed: transport.committed}, m.storage, m.storage, snapshots{m}, transport)
 	started.Store(true)
 	return err
 }

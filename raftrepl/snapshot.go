@@ -119,6 +119,10 @@ func (s *snapshotSink) accept() error {
 }
 
 func (m *member) fetch(donor peer, atLeast uint64) error {
+	// What this node wrote as the leader must not land on a fetched payload.
+	if err := m.storage.awaitStored(maxIndex); err != nil {
+		return err
+	}
 	after, err := m.Machine.LastPayload()
 	if err != nil {
 		return err

@@ -68,7 +68,9 @@ type storage struct {
 	first, last atomic.Uint64
 	snapshot    atomic.Pointer[snapshot]
 	recent      recentLog
+	late        atomic.Pointer[lateWrite] // the last one
 	grown       func(bytes int)
+	leads       func() bool
 }
 
 func rowKey(index uint64) []byte { return binary.BigEndian.AppendUint64([]byte{tableRow}, index) }
@@ -96,7 +98,10 @@ func readIdentity(db *kv.DB) (identity, bool, error) {
 }
 
 func openStorage(db *kv.DB, machine *fsm.Machine) (*storage, error) {
-	s := &storage{db: db, machine: machine, broken: func(err error) error { return err }, grown: func(int) {}}
+	s := &storage{
+		db: db, machine: machine,
+		broken: func(err error) error { return err }, grown: func(int) {}, leads: func() bool { return false },
+	}
 	latest, _, err := read[snapshot](db, []byte{tableSnapshot})
 	if err != nil {
 		return nil, err
@@ -130,6 +135,9 @@ func (s *storage) GetLog(index uint64, log *raft.Log) error {
 	if recent, found := s.recent.get(index); found && recent.Type == raft.LogCommand && fsm.VerifyCommand(recent.Data) == nil {
 		*log = recent
 		return nil
+	}
+	if err := s.awaitStored(index); err != nil {
+		return s.broken(err)
 	}
 	// The data comes first: a trim in between then hides the row as well.
 	data, _, dataErr := s.db.Get(table.PayloadKey(index))
@@ -166,19 +174,25 @@ func (s *storage) StoreLogs(logs []*raft.Log) error { return s.broken(s.append(l
 func (s *storage) append(logs []*raft.Log) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	batch := s.db.NewBatch()
-	defer batch.Discard()
+	if err := s.awaitStored(maxIndex); err != nil {
+		return err
+	}
+	batch, late := s.db.NewBatch(), s.leads()
 	for _, log := range logs {
+		late = late && log.Type == raft.LogCommand
 		batch.Set(rowKey(log.Index), wire.Encode(row{Term: log.Term, Type: log.Type, Size: len(log.Data)}))
 		// A snapshot may have brought the committed payload ahead of its entry.
 		if kept, err := s.machine.Keeps(log.Index); err != nil {
+			batch.Discard()
 			return err
 		} else if !kept {
 			batch.Set(table.PayloadKey(log.Index), log.Data)
 		}
 		s.grown(len(log.Data))
 	}
-	if err := batch.Commit(true); err != nil {
+	if late {
+		s.writeLate(batch, logs[0].Index)
+	} else if err := batch.Commit(true); err != nil {
 		return err
 	}
 	s.recent.add(logs)
@@ -210,6 +224,9 @@ func (s *storage) dropPrefix(last uint64) error {
 func (s *storage) change(edit func(*kv.Batch) (committed func(), err error)) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if err := s.awaitStored(maxIndex); err != nil {
+		return err
+	}
 	s.recent.clear()
 	return s.machine.BetweenCommands(func() error {
 		batch := s.db.NewBatch()

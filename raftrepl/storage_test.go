@@ -25,8 +25,10 @@ type logRig struct {
 	t *testing.T
 }
 
-func newLogRig(t *testing.T) logRig {
-	r, mount := logRig{t: t}, disk.NewMount(vfs.NewMem())
+func newLogRig(t *testing.T) logRig { return newLogRigOn(t, vfs.NewMem()) }
+
+func newLogRigOn(t *testing.T, files vfs.FS) logRig {
+	r, mount := logRig{t: t}, disk.NewMount(files)
 	db, err := kv.Open(mount.Root, kv.Options{})
 	r.check(err)
 	t.Cleanup(func() {

@@ -18,11 +18,13 @@ import (
 type transport struct {
 	*raft.NetworkTransport
 	links *links
+	// stored lowers a commit index to what this node's own log has.
+	stored func(uint64) uint64
 }
 
-func newTransport(stream raft.StreamLayer, raftLog hclog.Logger, log *slog.Logger) transport {
+func newTransport(stream raft.StreamLayer, stored func(uint64) uint64, raftLog hclog.Logger, log *slog.Logger) transport {
 	all := &links{StreamLayer: stream, log: log, to: map[peer]*link{}}
-	return transport{links: all, NetworkTransport: raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
+	return transport{links: all, stored: stored, NetworkTransport: raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
 		Stream: all, MaxPool: 3, Timeout: transportTimeout, Logger: raftLog,
 		// No pipeline: after a failed request it can wait for ever to hand over the
 		// next answer, which starves that follower and hangs Shutdown.
@@ -43,7 +45,7 @@ func (t transport) AppendEntries(id raft.ServerID, to peer, request *raft.Append
 	// Commit no further than the request shows the logs to agree. A follower would
 	// apply whatever it holds up to the commit index, and after a snapshot that may
 	// be a deposed leader's entries.
-	committed := request.LeaderCommitIndex
+	committed := t.stored(request.LeaderCommitIndex)
 	request.LeaderCommitIndex = min(committed, request.PrevLogEntry+uint64(len(request.Entries)))
 
 	start := time.Now()
