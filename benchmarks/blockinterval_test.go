@@ -36,7 +36,7 @@ const (
 // The second appends 10,000 records a second for 8 s, under a word count with
 // 2 s batches and a file sink. It gives:
 //   - partitions/batch, the median;
-//   - block-p50-ms and block-p99-ms, from append until a follower reads the record;
+//   - read-p50-ms and read-p99-ms, from append until a follower reads the record;
 //   - output-p50-ms and output-p99-ms, from append until the sink has committed its batch;
 //   - disk-B/record, the size of the stored blocks. That leaves out the
 //     write-ahead log, whose size does not follow history.
@@ -125,19 +125,19 @@ func countPaced(b *testing.B, store *weir.Store, lines [][]byte) {
 	})
 	check(b, group.Wait())
 
-	var toBlock, toOutput []time.Duration
+	var toRead, toOutput []time.Duration
 	for i, block := range blocks {
 		commit := slices.IndexFunc(commits, func(c sighting) bool { return !c.storeTime.Before(block.storeTime) })
 		if commit < 0 {
 			b.Fatalf("no output covers the block at %v", block.storeTime)
 		}
-		toBlock, toOutput = append(toBlock, block.at.Sub(due(i))), append(toOutput, commits[commit].at.Sub(due(i)))
+		toRead, toOutput = append(toRead, block.at.Sub(due(i))), append(toOutput, commits[commit].at.Sub(due(i)))
 	}
 	const records = pacedAppends * pacedPerAppend
 	b.ReportMetric(float64(storedBytes(b, store, records))/float64(records), "disk-B/record")
 	b.ReportMetric(float64(percentile(partitions, 50)), "partitions/batch")
 	for _, p := range []int{50, 99} {
-		b.ReportMetric(milliseconds(percentile(toBlock, p)), fmt.Sprintf("block-p%d-ms", p))
+		b.ReportMetric(milliseconds(percentile(toRead, p)), fmt.Sprintf("read-p%d-ms", p))
 		b.ReportMetric(milliseconds(percentile(toOutput, p)), fmt.Sprintf("output-p%d-ms", p))
 	}
 }

@@ -27,6 +27,7 @@ func withHeldSync(t *testing.T, leads bool, test func(r logRig, release func()))
 			return nil
 		})))
 		r.commit(putEntry(1, 1, "first"))
+		r.check(r.awaitStored(1))
 		r.leads = func() bool { return leads }
 		holding.Store(true)
 		test(r, func() { close(released) })

@@ -33,32 +33,34 @@ func (b *bench) clusterIngest() float64 {
 	return b.withCluster(func(leader, _ *weir.Store) float64 { return b.ingestRate(leader) })
 }
 
-func (b *bench) quorumLone() {
-	records := b.share(quorumLoneShare)
-	b.quorumAppends("lone appends", records, records, 1, func(records [][]byte, send func([]byte) error) {
-		for _, record := range records {
-			check(send(record))
-		}
-	})
+// quorum writes to each side's leader.
+func (b *bench) quorum() {
+	lone, many, fewer := b.share(quorumLoneShare), b.share(quorumConcurrentShare), b.share(syncedShare)
+	m := b.interleave(
+		b.quorumAppends(lone, sendEach), func() float64 { return b.jetStreamAppends(clusterSize, lone, sendEach) },
+		b.quorumAppends(many, sendAll), func() float64 { return b.jetStreamAppends(clusterSize, fewer, sendAll) },
+	)
+	const peer = "JetStream, 3 replicas, sync always"
+	b.print(row{work: over("lone appends on 3 nodes, quorum ack", lone), peer: over(peer, lone), unit: slowRate, ours: m[0], theirs: m[1], atLeast: 1})
+	work := over("64 goroutines, each appending one record and waiting, on 3 nodes, quorum ack", many)
+	b.print(row{work: work, peer: over(peer+", one writer", lone), unit: slowRate, ours: m[2], theirs: m[1], atLeast: 10})
+	b.print(row{work: work, peer: over(peer+", 64 writers", fewer), unit: slowRate, ours: m[2], theirs: m[3], atLeast: 10})
 }
 
-func (b *bench) quorumConcurrent() {
-	b.quorumAppends("64 goroutines, each appending one record and waiting,", b.share(quorumConcurrentShare), b.share(syncedShare), 10, sendAll)
+func sendEach(records [][]byte, send func([]byte) error) {
+	for _, record := range records {
+		check(send(record))
+	}
 }
 
-// quorumAppends writes to each side's leader.
-func (b *bench) quorumAppends(work string, ours, theirs [][]byte, atLeast float64, drive func([][]byte, func([]byte) error)) {
-	m := b.interleave(func() float64 {
+func (b *bench) quorumAppends(records [][]byte, drive func([][]byte, func([]byte) error)) func() float64 {
+	return func() float64 {
 		return b.withCluster(func(store, _ *weir.Store) float64 {
-			elapsed := b.profiled(func() { drive(ours, func(record []byte) error { return store.Append(b.ctx, stream, record) }) })
-			b.readAll(store).requireSet("weir", ours)
-			return float64(len(ours)) / elapsed
+			elapsed := b.profiled(func() { drive(records, func(record []byte) error { return store.Append(b.ctx, stream, record) }) })
+			b.readAll(store).requireSet("weir", records)
+			return float64(len(records)) / elapsed
 		})
-	}, func() float64 { return b.jetStreamAppends(clusterSize, theirs, drive) })
-	b.print(row{
-		work: over(work+" on 3 nodes, quorum ack", ours), peer: over("JetStream, 3 replicas, sync always", theirs),
-		unit: slowRate, ours: m[0], theirs: m[1], atLeast: atLeast,
-	})
+	}
 }
 
 func (b *bench) withCluster(use func(leader, other *weir.Store) float64) float64 {
