@@ -37,9 +37,10 @@ func eventually(t testing.TB, what string, holds func() bool) {
 
 // A testNode is a store of a cluster, in the test's own process.
 type testNode struct {
-	t       testing.TB
-	dir     string
-	options raftrepl.Options
+	t        testing.TB
+	dir      string
+	options  raftrepl.Options
+	interval time.Duration
 	*weir.Store
 }
 
@@ -48,6 +49,7 @@ func newNode(t testing.TB) *testNode {
 	check(t, err)
 	defer listener.Close()
 	n := &testNode{t: t, dir: filepath.Join(t.TempDir(), "store"), options: raftrepl.Options{Addr: listener.Addr().String()}}
+	n.interval = 10 * time.Millisecond
 	t.Cleanup(n.stop)
 	return n
 }
@@ -55,7 +57,7 @@ func newNode(t testing.TB) *testNode {
 func (n *testNode) start() *testNode {
 	n.t.Helper()
 	var err error
-	n.Store, err = weir.Open(n.dir, weir.Options{BlockInterval: 10 * time.Millisecond, Cluster: raftrepl.New(n.options), NoSocket: true})
+	n.Store, err = weir.Open(n.dir, weir.Options{BlockInterval: n.interval, Cluster: raftrepl.New(n.options), NoSocket: true})
 	check(n.t, err)
 	return n
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/weir/weir/internal/base/fault"
 	"github.com/weir/weir/internal/base/format"
@@ -35,5 +36,15 @@ func TestFormatWaitsForAMemberThatHasNotBeenHeard(t *testing.T) {
 	}
 	for _, n := range append(nodes, newNode(t).join(down)) {
 		eventually(t, "every node has the version", func() bool { return n.format() == format.V2 })
+	}
+}
+
+func TestTheFirstAckOfANewClusterWaitsForNoInterval(t *testing.T) {
+	t.Parallel()
+	leader, follower := newCluster(t, 1)[0], newNode(t)
+	follower.interval = time.Hour
+	follower.join(leader).add("first")
+	if got := follower.format(); got != format.V2 {
+		t.Errorf("the cluster is at version %d", got)
 	}
 }

@@ -35,7 +35,7 @@ var panels = []struct {
 	curves []curve
 }{
 	{"Bulk ingest, million records/s", 1e-6, []curve{{"records/s", ""}}},
-	{"Append to stored block, ms", 1, []curve{{"block-p50-ms", "p50"}, {"block-p99-ms", "p99"}}},
+	{"Partitions per batch", 1, []curve{{"partitions/batch", ""}}},
 	{"Disk bytes per record", 1, []curve{{"disk-B/record", ""}}},
 }
 

@@ -140,7 +140,10 @@ func (g *Generator[N]) Add(e backend.Entry, annotate func(*N)) {
 func (g *Generator[N]) BePrompt() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.prompt = true
+	if !g.prompt {
+		g.prompt = true
+		signal(g.wakeStorer)
+	}
 }
 
 // Follow cuts the open blocks of streams, and queues behind them a note that stands for

@@ -116,14 +116,15 @@ func firstRun(page []backend.BlockRef) []backend.BlockRef {
 	return nil
 }
 
-// becomePrompt raises the format version of a cluster that no earlier release has founded,
-// once it has a record. One that has been upgraded is left free to go back.
+// becomePrompt is for a node that has taken an append. It raises the format version of a cluster
+// that no earlier release has founded; one that has been upgraded is left free to go back.
 func (n *Node) becomePrompt(ctx context.Context) (next int64, err error) {
-	role, _ := n.role()
-	if !role.Leading || n.Format() >= format.V2 || n.cluster.FoundedFor() < format.V2 || n.storedBytes() == 0 {
-		return clock.Never, nil
+	if n.Format() < format.V2 && n.cluster.FoundedFor() >= format.V2 {
+		err = n.RatchetFormat(ctx, format.V2)
 	}
-	if err = n.RatchetFormat(ctx, format.V2); errors.Is(err, fault.ErrOlderMember) {
+	if n.Format() >= format.V2 {
+		n.generator.BePrompt() // for the appends that wait already
+	} else if errors.Is(err, fault.ErrOlderMember) {
 		n.Logger().Debug("acks wait for the block interval", "reason", err)
 		clock.Sleep(ctx, 5*time.Second)
 		err = nil

@@ -36,7 +36,13 @@ func (n *Node) startUpkeep() (stop func()) {
 		loops.Go(func() { n.repeatLater(ctx, reclaimPause, n.reclaimIfDue) })
 	}
 	if n.cluster != nil {
-		loops.Go(func() { n.repeat(ctx, trimPause, n.becomePrompt) })
+		loops.Go(func() {
+			select {
+			case <-n.appended:
+				n.repeat(ctx, trimPause, n.becomePrompt)
+			case <-ctx.Done():
+			}
+		})
 	}
 	loops.Go(func() { n.repeat(ctx, mergePause, n.mergeDue) })
 	loops.Go(func() { n.repeat(ctx, purgePause, n.purgeIfDue) })
