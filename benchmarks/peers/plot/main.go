@@ -27,19 +27,18 @@ import (
 // results holds the samples of each metric at each interval, in milliseconds.
 type results map[string]map[float64][]float64
 
-type curve struct{ metric, label string }
-
-var panels = []struct {
-	title  string
-	scale  float64
-	curves []curve
-}{
-	{"Bulk ingest, million records/s", 1e-6, []curve{{"records/s", ""}}},
-	{"Partitions per batch", 1, []curve{{"partitions/batch", ""}}},
-	{"Disk bytes per record", 1, []curve{{"disk-B/record", ""}}},
+type panel struct {
+	title, metric string
+	scale         float64
 }
 
-var colors = []color.Color{color.RGBA{0, 114, 178, 255}, color.RGBA{213, 94, 0, 255}}
+var panels = []panel{
+	{"Bulk ingest, million records/s", "records/s", 1e-6},
+	{"Partitions per batch", "partitions/batch", 1},
+	{"Disk bytes per record", "disk-B/record", 1},
+}
+
+var ink = color.RGBA{0, 114, 178, 255}
 
 func main() {
 	log.SetFlags(0)
@@ -90,11 +89,8 @@ func (r results) draw(out io.Writer, format string) error {
 	for i, panel := range panels {
 		p := plot.New()
 		p.Title.Text, p.X.Label.Text, p.X.Scale = panel.title, "block interval, ms", plot.LogScale{}
-		p.Legend.Top, p.Legend.Left = true, true
-		for j, c := range panel.curves {
-			if err := r.addCurve(p, c, panel.scale, colors[j]); err != nil {
-				return err
-			}
+		if err := r.addCurve(p, panel); err != nil {
+			return err
 		}
 		p.Y.Min, p.Y.Max = 0, p.Y.Max*1.1
 		p.Draw(tiles.At(whole, i, 0))
@@ -104,7 +100,7 @@ func (r results) draw(out io.Writer, format string) error {
 }
 
 // addCurve draws the median at each interval, since -count may give several samples.
-func (r results) addCurve(p *plot.Plot, c curve, scale float64, ink color.Color) error {
+func (r results) addCurve(p *plot.Plot, c panel) error {
 	if len(r[c.metric]) < 2 {
 		return fmt.Errorf("the input has %s for fewer than two intervals; give the output of `go test -bench BlockInterval ./benchmarks`", c.metric)
 	}
@@ -114,7 +110,7 @@ func (r results) addCurve(p *plot.Plot, c curve, scale float64, ink color.Color)
 	)
 	for _, interval := range slices.Sorted(maps.Keys(r[c.metric])) {
 		samples := slices.Sorted(slices.Values(r[c.metric][interval]))
-		points = append(points, plotter.XY{X: interval, Y: samples[len(samples)/2] * scale})
+		points = append(points, plotter.XY{X: interval, Y: samples[len(samples)/2] * c.scale})
 		ticks = append(ticks, plot.Tick{Value: interval, Label: fmt.Sprint(interval)})
 	}
 	line, dots, err := plotter.NewLinePoints(points)
@@ -124,8 +120,5 @@ func (r results) addCurve(p *plot.Plot, c curve, scale float64, ink color.Color)
 	line.Color, line.Width, dots.Color, dots.Shape = ink, vg.Points(1.5), ink, draw.CircleGlyph{}
 	p.Add(line, dots)
 	p.X.Tick.Marker = ticks
-	if c.label != "" {
-		p.Legend.Add(c.label, line, dots)
-	}
 	return nil
 }
