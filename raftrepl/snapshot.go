@@ -97,6 +97,10 @@ func (s *snapshotSink) accept() error {
 	if err != nil || m.applied() >= min(o.Applied, s.at.Index) { // as when a fetch outlasted the last offer
 		return err
 	}
+	// What this node wrote as the leader must not land on a fetched payload.
+	if err := m.storage.awaitStored(maxIndex); err != nil {
+		return err
+	}
 	m.Logger.Info("cluster snapshot needed; fetching what this node lacks", "from", addrOf(o.From))
 	donors := []peer{o.From}
 	for _, server := range s.members {
@@ -119,10 +123,6 @@ func (s *snapshotSink) accept() error {
 }
 
 func (m *member) fetch(donor peer, atLeast uint64) error {
-	// What this node wrote as the leader must not land on a fetched payload.
-	if err := m.storage.awaitStored(maxIndex); err != nil {
-		return err
-	}
 	after, err := m.Machine.LastPayload()
 	if err != nil {
 		return err
