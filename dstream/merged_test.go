@@ -12,6 +12,7 @@ import (
 	"github.com/weir/weir"
 	"github.com/weir/weir/dstream"
 	"github.com/weir/weir/internal/backend"
+	"github.com/weir/weir/internal/store/node"
 	"github.com/weir/weir/weirtest"
 )
 
@@ -54,7 +55,7 @@ func TestPartitionsOfManyBlocks(t *testing.T) {
 		want.Partitions, wantSizes = want.Partitions+1, append(wantSizes, n)
 		h.Advance(blockInterval)
 		if interval%10 == 2 { // within a batch
-			awaitMerge(t, backendOf(h))
+			merge(t, backendOf(h))
 		}
 		if interval%7 == 6 {
 			h.Restart()
@@ -67,17 +68,14 @@ func TestPartitionsOfManyBlocks(t *testing.T) {
 	wantEqual(t, "replay", replayText(t, h, job, dstream.ReplayOptions{Output: "sums", Committed: true}), textBetween(&rows, origin, atSecond(99)))
 }
 
-// awaitMerge polls, since the store pauses between merges in real time.
-func awaitMerge(t *testing.T, b backend.Backend) {
+// merge does what upkeep would, which a harness leaves off.
+func merge(t *testing.T, b backend.Backend) {
 	t.Helper()
-	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
-		view, err := b.Watch(t.Context(), backend.Watch{Streams: []string{"in"}})
-		wantNoError(t, err)
-		if view.Streams["in"].Unmerged.End == 0 {
-			return
-		}
-	}
-	t.Fatal("the store does not merge its blocks")
+	_, err := b.(*node.Node).MergeDue(t.Context())
+	wantNoError(t, err)
+	view, err := b.Watch(t.Context(), backend.Watch{Streams: []string{"in"}})
+	wantNoError(t, err)
+	wantEqual(t, "blocks left to merge", view.Streams["in"].Unmerged, backend.Stretch{})
 }
 
 func TestErasedRecordsAreToldOfOnce(t *testing.T) {

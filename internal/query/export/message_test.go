@@ -99,7 +99,7 @@ func TestAnotherEngineGetsWhatAJobOnLinesWould(t *testing.T) {
 	s, out := newStore(t), newPlace(t)
 	s.addMessages(everyKindOfMessage())
 	s.export(out, Options{})
-	equal(t, out.words(), "plain empty key all")
+	equal(t, out.words(), "plain empty key all ") // the tombstone is an empty record
 }
 
 // merge puts one block in the place of all, as a leader does with small ones.

@@ -26,8 +26,8 @@ const (
 	mergeGroup  = 16
 )
 
-// mergeDue returns when the next partition is complete.
-func (n *Node) mergeDue(ctx context.Context) (next int64, err error) {
+// MergeDue merges the partitions that are complete, and returns when the next one is.
+func (n *Node) MergeDue(ctx context.Context) (next int64, err error) {
 	for again := true; again && err == nil; {
 		if role, _ := n.role(); !role.Leading || n.space.Err() != nil {
 			return clock.Never, nil

@@ -44,7 +44,7 @@ func (n *Node) startUpkeep() (stop func()) {
 			}
 		})
 	}
-	loops.Go(func() { n.repeat(ctx, mergePause, n.mergeDue) })
+	loops.Go(func() { n.repeat(ctx, mergePause, n.MergeDue) })
 	loops.Go(func() { n.repeat(ctx, purgePause, n.purgeIfDue) })
 	return func() {
 		cancel()

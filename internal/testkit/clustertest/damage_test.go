@@ -10,13 +10,19 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/weir/weir/internal/store/fsm"
 )
+
+// unmerged pads 100 lines to a block that is too large to be merged, so that the
+// store has one copy of each record, in the block of its append.
+const unmerged = fsm.SmallBlock / 100
 
 func TestJoinerGetsNoDamage(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, serve, smallLog)
 	damaged := c.form(1)[0]
-	records := (&producer{name: "p", lines: 100, padding: 1000}).write(t, 20, damaged)
+	records := (&producer{name: "p", lines: 100, padding: unmerged}).write(t, 20, damaged)
 	damaged.stop()
 	damaged.damageRecord("p 15 50 ")
 
@@ -39,7 +45,7 @@ func TestFollowerGetsNoDamage(t *testing.T) {
 			c := newCluster(t, serve, budget)
 			members := c.form(3)
 			damaged, sound, behind := members[0], members[1], members[2]
-			p := &producer{name: "p", lines: 100, padding: 1000}
+			p := &producer{name: "p", lines: 100, padding: unmerged}
 			records := p.write(t, 1, behind)
 			behind.mustHold(records)
 			behind.stop()

@@ -17,7 +17,7 @@ func TestRepairRefillsAMember(t *testing.T) {
 	t.Parallel()
 	members := newCluster(t, serve).form(2)
 	sound, damaged := members[0], members[1]
-	p := &producer{name: "p", lines: 100, padding: 1000}
+	p := &producer{name: "p", lines: 100, padding: unmerged}
 	records := p.write(t, 10, sound)
 	damaged.awaitRecords(records)
 	damaged.streamctl("verify")
@@ -54,7 +54,7 @@ func TestRepairRefillsAMember(t *testing.T) {
 func TestRepairOfTheOnlyMemberLeavesAGap(t *testing.T) {
 	t.Parallel()
 	only := newCluster(t, serve).form(1)[0]
-	p := &producer{name: "p", lines: 100, padding: 1000}
+	p := &producer{name: "p", lines: 100, padding: unmerged}
 	p.write(t, 10, only)
 	only.stop()
 	only.damageRecord("p 5 50 ")
