@@ -122,6 +122,7 @@ func TestRetentionWaitsForAConsumerButTheCapDoesNot(t *testing.T) {
 	_, err := store.Trim(ctx, "s", time.Time{})
 	check(t, err)
 	for _, err = range slow.Read(ctx, weir.ReadOptions{}) {
+		break
 	}
 	wantErr(t, err, weir.ErrGap)
 	check(t, slow.Seek(ctx, 0))

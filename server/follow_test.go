@@ -70,7 +70,7 @@ type follower struct {
 
 func (s *pipeServer) open(query string, status int) follower {
 	s.t.Helper()
-	response, err := s.client.Get("http://localhost/v1/streams/s?" + query) //nolint:bodyclose // by the clean-up
+	response, err := s.client.Get("http://localhost/v1/streams/s?" + query)
 	check(s.t, err)
 	s.t.Cleanup(func() { _ = response.Body.Close() })
 	if response.StatusCode != status {

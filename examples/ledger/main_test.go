@@ -29,7 +29,10 @@ func interruptTrading(t *testing.T, dir string) {
 	ctx, interrupt := context.WithCancel(t.Context())
 	go func() {
 		defer interrupt()
-		for range store.Read(ctx, streamOf(customers[0]), weir.ReadOptions{Offset: next + 10, Follow: true}) {
+		for _, err := range store.Read(ctx, streamOf(customers[0]), weir.ReadOptions{Offset: next + 10, Follow: true}) {
+			if err != nil {
+				t.Error(err)
+			}
 			break
 		}
 	}()

@@ -12,8 +12,8 @@ import (
 	"github.com/weir/weir/sink/kafka"
 )
 
-func fakeBrokers(t *testing.T, options ...kfake.Opt) []string {
-	cluster, err := kfake.NewCluster(options...)
+func fakeBrokers(t *testing.T) []string {
+	cluster, err := kfake.NewCluster()
 	if err != nil {
 		t.Fatal(err)
 	}

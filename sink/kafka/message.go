@@ -17,7 +17,7 @@ import (
 type Content uint8
 
 const (
-	// WholeMessages, the default, keeps keys, headers, times, partitions and tombstones.
+	// WholeMessages is the default, and keeps keys, headers, times, partitions and tombstones.
 	WholeMessages Content = iota
 	// ValuesOnly sends Data as a [Sink] would, and a tombstone as an empty value.
 	ValuesOnly

@@ -20,7 +20,9 @@ const SourcePrefix = "kafka:"
 //
 // The first release wrote no TopicsPart, and passes over it.
 const (
-	OwnerPart, ClusterPart, TopicsPart = "cluster", "cluster:", "topics"
+	OwnerPart   = "cluster"
+	ClusterPart = "cluster:"
+	TopicsPart  = "topics"
 
 	partVersion = 1
 )

@@ -12,7 +12,8 @@ import (
 // durable. If there is none, it waits for an append or a change, and returns nil.
 func (n *Node) awaitTail(ctx context.Context, w backend.Watch, view backend.View, changed <-chan struct{}) (*backend.Tail, error) {
 	var stream string
-	for stream = range w.Past {
+	for name := range w.Past { // a follower names one
+		stream = name
 	}
 	appended, leave := n.follow(stream) // before the look, so that no append is missed
 	defer leave()
