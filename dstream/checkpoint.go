@@ -16,7 +16,7 @@ func (j *Job) Definition() (checkpoint.Definition, error) {
 	if err != nil {
 		return checkpoint.Definition{}, err
 	}
-	d := checkpoint.Definition{Name: j.job.Name, Batch: j.job.Batch, Streams: stored.Streams, Query: stored.Query}
+	d := checkpoint.Definition{Name: j.job.Name, Batch: j.job.Batch, Streams: stored.Streams, Patterns: stored.Patterns, Query: stored.Query}
 	for _, name := range slices.Sorted(maps.Keys(stored.Operators)) {
 		o := stored.Operators[name]
 		d.Operators = append(d.Operators, checkpoint.Operator{Name: name, Kind: o.Kind, Key: o.Key, Value: o.Value, Keyed: state.Keyed(o.Kind)})

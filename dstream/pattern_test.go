@@ -195,3 +195,9 @@ func TestJobMustNotMatchItsOwnOutput(t *testing.T) {
 	h.Start(wrapped)
 	wantError(t, h.Err(wrapped), weir.ErrInvalid, `"log.copy"`)
 }
+
+func TestDefinitionHasThePattern(t *testing.T) {
+	d, err := placesJob("in*", new(weirtest.Collector[string])).Definition()
+	wantNoError(t, err)
+	wantEqual(t, "patterns", d.Patterns, []string{"in*"})
+}

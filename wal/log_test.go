@@ -230,7 +230,9 @@ func TestAppendAndTrimRaceWithClose(t *testing.T) {
 	}
 }
 
-func TestCommitLeavesAFullDiskToWaitElsewhere(t *testing.T) {
+func TestCommitLeavesAFullDiskToWaitElsewhere(t *testing.T) { synctest.Test(t, commitOnAFullDisk) }
+
+func commitOnAFullDisk(t *testing.T) {
 	var full atomic.Bool
 	mount := disk.NewMount(errorfs.Wrap(vfs.NewMem(), errorfs.InjectorFunc(func(op errorfs.Op) error {
 		if full.Load() && op.Kind == errorfs.OpFileWrite {
@@ -250,6 +252,7 @@ func TestCommitLeavesAFullDiskToWaitElsewhere(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, entry := range []string{"before", "while full", "after"} {
+		synctest.Wait() // the writer is free only a moment after a ticket is done
 		full.Store(entry == "while full")
 		ticket, err := log.Queue([]byte(entry))
 		log.Commit()
