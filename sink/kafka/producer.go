@@ -111,6 +111,11 @@ func (p *producer) fence(ctx context.Context, positionsTopic string) (int64, err
 		return 0, err
 	}
 	defer tx.cancel(nil)
+	// The client may send a topic's first record before it lists the topic's partitions,
+	// and a commit that finds none listed aborts in silence. A second record waits for the list.
+	if err := tx.sendToPositions(&kgo.Record{Topic: positionsTopic, Key: []byte(barrierKey)}); err != nil {
+		return 0, fmt.Errorf("marking the takeover: %w", err)
+	}
 	barrier := &kgo.Record{Topic: positionsTopic, Key: []byte(barrierKey)}
 	if err := tx.commit(barrier); err != nil {
 		return 0, fmt.Errorf("marking the takeover: %w", err)
@@ -175,15 +180,20 @@ func (tx *kafkaTx) flush() error {
 // commit must follow a flush of the rows: from when last is sent until the end,
 // the transaction holds up everyone who reads last's topic.
 func (tx *kafkaTx) commit(last *kgo.Record) error {
-	tx.producer.Produce(tx.ctx, last, func(_ *kgo.Record, err error) {
-		if err != nil {
-			tx.cancel(fmt.Errorf("the positions topic %q: %w", last.Topic, err))
-		}
-	})
-	if err := tx.flush(); err != nil {
+	if err := tx.sendToPositions(last); err != nil {
 		return err
 	}
 	return tx.producer.EndTransaction(tx.ctx, kgo.TryCommit)
+}
+
+// sendToPositions returns once the broker has the record.
+func (tx *kafkaTx) sendToPositions(r *kgo.Record) error {
+	tx.producer.Produce(tx.ctx, r, func(_ *kgo.Record, err error) {
+		if err != nil {
+			tx.cancel(fmt.Errorf("the positions topic %q: %w", r.Topic, err))
+		}
+	})
+	return tx.flush()
 }
 
 // abort frees consumers at once if the broker answers. Otherwise the next
