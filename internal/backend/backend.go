@@ -66,6 +66,7 @@ type Checkpoints interface {
 	ScanState(ctx context.Context, q StateQuery, send func(StatePage) error) error
 	RegisterJob(ctx context.Context, r Register) error
 	StageOutput(ctx context.Context, s Stage, block []byte) error
+	StageState(ctx context.Context, s StateStage) error
 	CommitJob(ctx context.Context, c Commit) error
 	ResetJob(ctx context.Context, r Reset) error
 	// RatchetFormat raises the store's format version to at least v, for good. It

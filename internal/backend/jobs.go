@@ -35,7 +35,22 @@ type Stage struct {
 	Contents Contents `cbor:"9,keyasint,omitzero"`
 }
 
-// Commit saves a job's progress and state, and adds its staged blocks.
+// A StateStage holds about 1 MiB of a job's changed state until the commit that
+// follows. Until then only a StateQuery with its Run sees it. It needs format version 2.
+type StateStage struct {
+	Job string `cbor:"1,keyasint"`
+	Run string `cbor:"2,keyasint"`
+	// Commit is the number of the commit that will publish it.
+	Commit uint64 `cbor:"3,keyasint"`
+	// Ordinal counts the stages of that commit from 1, and makes a retry or a late
+	// copy harmless. One that skips a number is refused.
+	Ordinal uint64 `cbor:"4,keyasint"`
+	// Changes replace those of earlier stages to the same keys.
+	Changes jobs.Changes `cbor:"5,keyasint"`
+}
+
+// Commit saves a job's progress and state, on top of its staged state, and adds
+// its staged blocks.
 type Commit struct {
 	Job    string      `cbor:"1,keyasint"`
 	Run    string      `cbor:"2,keyasint"`

@@ -13,8 +13,14 @@ import (
 // PageBytes is about the most that one answer holds.
 const PageBytes = 1 << 20
 
+// A StateReader is the part of a kv.Reader that ReadState uses.
+type StateReader interface {
+	GetMany(keys [][]byte) ([][]byte, error)
+	Scan(lower, upper []byte, visit func(key, value []byte) (more bool, err error)) error
+}
+
 // ReadState answers q from the keys under a prefix, which ends with a zero byte.
-func ReadState(db kv.Reader, prefix []byte, q StateQuery) (page StatePage, err error) {
+func ReadState(db StateReader, prefix []byte, q StateQuery) (page StatePage, err error) {
 	if len(q.Keys) > 0 {
 		keys := make([][]byte, len(q.Keys))
 		for i, k := range q.Keys {
@@ -31,7 +37,7 @@ func ReadState(db kv.Reader, prefix []byte, q StateQuery) (page StatePage, err e
 		page.Keys = append(page.Keys, bytes.Clone(k[len(prefix):]))
 		page.Values = append(page.Values, append([]byte{}, value...))
 		size += len(k) + len(value)
-		page.More = size >= PageBytes
+		page.More = size >= PageBytes || len(page.Keys) == q.Limit
 		return !page.More, nil
 	})
 	return page, err
@@ -56,13 +62,18 @@ type StateQuery struct {
 	Job, Operator string
 	// Run, if set, must still be the job's. A deposed leader would otherwise mix
 	// its successor's state with its own, and write the result to a sink.
+	// State then also shows what the run has staged.
 	Run          string
 	Keys         [][]byte
 	Lower, Upper []byte
+	// Limit, unless 0, is the most keys in a page of a range. A holder of the first
+	// release ignores it.
+	Limit int `cbor:",omitempty"`
 }
 
 // A StatePage answers a StateQuery. For a query by Keys it has only Values,
-// nil where a key is missing. More means that the range goes on after it.
+// nil where a key is missing. More means that the page is full, so the range
+// may go on after it.
 type StatePage struct {
 	Keys, Values [][]byte
 	More         bool

@@ -89,6 +89,18 @@ type Record struct {
 	// Removed is, of the streams that it read by a pattern and that were removed
 	// since, the one with the latest block. Its batches up to there are a gap.
 	Removed RemovedInput `cbor:"12,keyasint,omitzero"`
+	// Draft is zero but while a commit with staged state is under way.
+	Draft Draft `cbor:"13,keyasint,omitzero"`
+}
+
+// A Draft says how far a commit with staged state has got.
+type Draft struct {
+	// Stages counts the pieces that the run has staged for its next commit.
+	Stages uint64 `cbor:"1,keyasint,omitempty"`
+	// Folding means that the pieces are committed, and are being moved among the
+	// rest of the state. Next is the operator and key at which that goes on.
+	Folding bool   `cbor:"2,keyasint,omitempty"`
+	Next    []byte `cbor:"3,keyasint,omitempty"`
 }
 
 // A RemovedInput is a stream that is gone, with the time of its last block.

@@ -18,6 +18,17 @@ type Snapshot struct {
 	closed bool
 }
 
+// Pin lends use a view of the commits made so far, for one goroutine at a time. It is
+// cheaper than a Snapshot, but holds on to memtables and files, so use must be brief.
+func (db *DB) Pin(use func(Reader) error) error {
+	return db.iterate(nil, func(c *cursor) error {
+		c.inCallback = true
+		return use(reader{db: db, newIter: func(o *pebble.IterOptions) (*pebble.Iterator, error) {
+			return c.Clone(pebble.CloneOptions{IterOptions: o})
+		}})
+	})
+}
+
 // Snapshot fixes a view of the store. The caller closes it.
 func (db *DB) Snapshot() (*Snapshot, error) {
 	if !db.calls.enter() {

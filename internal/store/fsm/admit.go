@@ -5,6 +5,7 @@ import (
 
 	"github.com/weir/weir/blocks"
 	"github.com/weir/weir/internal/backend"
+	"github.com/weir/weir/internal/backend/jobs"
 	"github.com/weir/weir/internal/base/fault"
 	"github.com/weir/weir/internal/base/format"
 )
@@ -19,7 +20,7 @@ func (c Command) Needs() format.Version {
 		return c.Register.Definition.Needs()
 	case c.Commit != nil:
 		return c.Commit.Commit.Needs()
-	case c.Prepare != nil, c.Transact != nil, c.Rewrite != nil, c.Purge != nil, c.Remove != nil,
+	case c.Prepare != nil, c.Transact != nil, c.Rewrite != nil, c.Purge != nil, c.Remove != nil, c.StageState != nil, c.Fold != nil,
 		c.Put != nil && c.Put.isAfterRelease(), c.Stage != nil && !c.Stage.Contents.IsZero(), c.Trim != nil && c.Trim.Created != 0:
 		return format.V2
 	}
@@ -46,7 +47,9 @@ func (c Command) checkFormat(h backend.Header) error {
 
 // IsFromJob reports whether a running job sends the command. Such a one waits for
 // space on a full disk, and is never forwarded to a leader.
-func (c Command) IsFromJob() bool { return c.Register != nil || c.Stage != nil || c.Commit != nil }
+func (c Command) IsFromJob() bool {
+	return c.Register != nil || c.Stage != nil || c.StageState != nil || c.Commit != nil || c.Fold != nil
+}
 
 // IsSetting reports whether the command only sets a format or a retention, as a
 // client that is older than the store may.
@@ -64,6 +67,8 @@ func (c Command) CheckExternal(h backend.Header) error {
 	case c.Init != nil || c.Put != nil || c.Expire != nil || c.Trim != nil || c.Seal != 0,
 		c.Prepare != nil || c.Transact != nil || c.Purge != nil || c.Remove != nil:
 		return fault.New(fault.ErrInvalid, "only the store itself adds and removes blocks, and seals time")
+	case c.Fold != nil:
+		return fault.New(fault.ErrInvalid, "only the store itself folds a job's staged state")
 	case c.Rewrite != nil:
 		return checkRewrite(c)
 	case c.Retain != nil && c.Retain.Stream != "":
@@ -73,7 +78,9 @@ func (c Command) CheckExternal(h backend.Header) error {
 	case c.Stage != nil:
 		return backend.CheckName("stream", c.Stage.Stream)
 	case c.Commit != nil:
-		return checkCommit(c.Commit)
+		return checkChanges(c.Commit.Job, c.Commit.Commit.State...)
+	case c.StageState != nil:
+		return checkChanges(c.StageState.Job, c.StageState.Changes)
 	case c.Register != nil:
 		return backend.CheckName("job", c.Register.Job)
 	}
@@ -88,16 +95,16 @@ func checkRewrite(c Command) error {
 	return backend.CheckName("stream", c.Rewrite.Stream)
 }
 
-// maxCommitBytes keeps a job's commit within one batch of the database, which
+// maxCommitBytes keeps the state in one command within one batch of the database, which
 // would otherwise refuse it in the middle of a command and so fail the store.
 const maxCommitBytes = 1000 << 20
 
-func checkCommit(c *backend.Commit) error {
+func checkChanges(job string, state ...jobs.Changes) error {
 	const framing = 16 // of one entry in a batch
 	size := int64(0)
-	for _, changes := range c.Commit.State {
+	for _, changes := range state {
 		for _, key := range changes.Keys {
-			size += int64(framing + len(c.Job) + len(changes.Operator) + len(key))
+			size += int64(framing + len(job) + len(changes.Operator) + len(key))
 		}
 		for _, value := range changes.Values {
 			size += int64(len(value))
@@ -105,7 +112,7 @@ func checkCommit(c *backend.Commit) error {
 	}
 	if size > maxCommitBytes {
 		return fault.New(fault.ErrTooLarge, "job %q changes %d MiB of state in one commit, over the limit of %d; use a shorter batch or less state",
-			c.Job, size>>20, maxCommitBytes>>20)
+			job, size>>20, maxCommitBytes>>20)
 	}
 	return nil
 }

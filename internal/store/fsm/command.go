@@ -38,6 +38,9 @@ type Command struct {
 	Purge  *backend.Erasure `cbor:"17,keyasint,omitempty"`
 	Remove *Remove          `cbor:"18,keyasint,omitempty"`
 
+	StageState *backend.StateStage `cbor:"19,keyasint,omitempty"`
+	Fold       *Fold               `cbor:"20,keyasint,omitempty"`
+
 	// Block is the encoded block of a Put, Stage, Prepare or Rewrite.
 	Block []byte `cbor:"-"`
 }
@@ -143,6 +146,12 @@ type Part struct {
 type Remove struct {
 	Stream  string `cbor:"1,keyasint"`
 	Created uint64 `cbor:"2,keyasint,omitempty"`
+}
+
+// Fold moves the next Bytes or so of a job's committed draft into its state, if any is left.
+type Fold struct {
+	Job   string `cbor:"1,keyasint"`
+	Bytes int    `cbor:"2,keyasint"`
 }
 
 // Configure creates a stream if need be, and sets the format of its records.

@@ -29,7 +29,7 @@ func (t *transaction) register(r *backend.Register) error {
 	}
 	for name := range job.Definition.Operators {
 		if _, kept := r.Definition.Operators[name]; !kept {
-			t.deleteAll(table.In(table.State, r.Job, name))
+			t.dropOperator(job, name)
 		}
 	}
 	inputs, err := t.loadInputs(r.Definition)
@@ -68,6 +68,7 @@ func (t *transaction) register(r *backend.Register) error {
 		job.Floor = min(job.Floor, job.Committed-r.Definition.LookBack)
 	}
 	job.Definition, job.Run, job.Commits = r.Definition, r.Run, 0
+	t.abandonDraft(&job)
 	t.saveJob(job)
 	return t.dropStaged(r.Job)
 }
@@ -133,6 +134,9 @@ func (t *transaction) commitJob(c *backend.Commit) error {
 	if c.Commit.Number != job.Commits+1 || c.Commit.Batch < job.Committed {
 		return refuse(fault.ErrInvalid, "job %q: commit %d does not follow commit %d", c.Job, c.Commit.Number, job.Commits)
 	}
+	if job.Draft.Folding {
+		return refuseUnfolded(c.Job)
+	}
 	staged, err := t.takeStaged(c.Job)
 	if err != nil {
 		return err
@@ -146,11 +150,11 @@ func (t *transaction) commitJob(c *backend.Commit) error {
 		}
 	}
 	for _, changes := range append(state, c.Commit.State...) {
-		if len(changes.Keys) != len(changes.Values) {
-			return refuse(fault.ErrInvalid, "job %q: the state of %q has keys without values", c.Job, changes.Operator)
+		if err := t.writeState(job, changes); err != nil {
+			return err
 		}
-		backend.WriteState(t.batch, table.In(table.State, c.Job, changes.Operator), changes)
 	}
+	job.Draft = jobs.Draft{Folding: job.Draft.Stages > 0}
 	job.Commits, job.Committed, job.Floor = c.Commit.Number, c.Commit.Batch, c.Commit.Floor
 	if job.Outputs == nil {
 		job.Outputs = map[string]int64{}
@@ -177,10 +181,12 @@ func (t *transaction) reset(r *backend.Reset) error {
 			return refuse(fault.ErrNotFound, "job %q has no state for an operator %q", r.Job, r.Operator)
 		}
 		delete(job.Definition.Operators, r.Operator)
-		t.deleteAll(table.In(table.State, r.Job, r.Operator))
+		t.dropOperator(job, r.Operator)
+		t.abandonDraft(&job)
 	} else {
 		job.First, job.Committed, job.Floor, job.Definition.Operators = 0, 0, 0, nil
 		t.deleteAll(table.In(table.State, r.Job))
+		t.dropDraft(&job)
 	}
 	if r.Remove {
 		t.jobs[r.Job] = jobs.Record{}

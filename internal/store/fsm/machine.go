@@ -235,6 +235,10 @@ func (t *transaction) run() (err error) {
 		err = t.register(c.Register)
 	case c.Stage != nil:
 		err = t.stage(c.Stage)
+	case c.StageState != nil:
+		err = t.stageState(c.StageState)
+	case c.Fold != nil:
+		err = t.fold(c.Fold)
 	case c.Commit != nil:
 		err = t.commitJob(c.Commit)
 	case c.Reset != nil:

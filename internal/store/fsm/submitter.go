@@ -40,6 +40,12 @@ func (submit Submitter) StageOutput(ctx context.Context, s backend.Stage, block 
 	return submit(ctx, Command{Stage: &s, Block: block})
 }
 
+// StageState implements backend.Checkpoints. A stage is synced like any command, since
+// a run in another process outlives a crash of this one, and would not miss it.
+func (submit Submitter) StageState(ctx context.Context, s backend.StateStage) error {
+	return submit(ctx, Command{StageState: &s})
+}
+
 // CommitJob implements backend.Checkpoints.
 func (submit Submitter) CommitJob(ctx context.Context, c backend.Commit) error {
 	return submit(ctx, Command{Commit: &c})

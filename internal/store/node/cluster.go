@@ -247,9 +247,9 @@ func (n *Node) makeDo(ctx context.Context, whole bool) error {
 	return nil
 }
 
-// stageState sends ahead, one at a time, all but the last piece of a commit's
+// splitCommit sends ahead, one at a time, all but the last piece of a commit's
 // state, and returns the commit with what is left.
-func (n *Node) stageState(ctx context.Context, c backend.Commit) (*backend.Commit, error) {
+func (n *Node) splitCommit(ctx context.Context, c backend.Commit) (*backend.Commit, error) {
 	stage := backend.Stage{Job: c.Job, Run: c.Run, Commit: c.Commit.Number}
 	all := c.Commit.State
 	c.Commit.State = nil

@@ -11,8 +11,21 @@ import (
 	"github.com/weir/weir/internal/store/fsm"
 )
 
-// Submit applies a command from outside the store.
-func (n *Node) Submit(ctx context.Context, c fsm.Command) (err error) {
+// Submit applies a command from outside the store. A job's commit, or its next start
+// if that was cut short, leaves no staged state to fold.
+func (n *Node) Submit(ctx context.Context, c fsm.Command) error {
+	switch err := n.submitExternal(ctx, c); {
+	case err != nil:
+		return err
+	case c.Commit != nil:
+		return n.finishFolding(ctx, c.Commit.Job)
+	case c.Register != nil:
+		return n.finishFolding(ctx, c.Register.Job)
+	}
+	return nil
+}
+
+func (n *Node) submitExternal(ctx context.Context, c fsm.Command) (err error) {
 	if err := c.CheckExternal(n.machine.Header()); err != nil {
 		return err
 	}
@@ -31,7 +44,7 @@ func (n *Node) Submit(ctx context.Context, c fsm.Command) (err error) {
 		}
 	}
 	if n.cluster != nil && c.Commit != nil {
-		if c.Commit, err = n.stageState(ctx, *c.Commit); err != nil {
+		if c.Commit, err = n.splitCommit(ctx, *c.Commit); err != nil {
 			return err
 		}
 	}

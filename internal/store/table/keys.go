@@ -10,6 +10,7 @@ import "encoding/binary"
 const (
 	Time     = 'b' // stream, time, offset → nothing: finds a block by time
 	Cursor   = 'c' // stream, source → cursor
+	Draft    = 'd' // job, operator, key → a change on its way into State; see AppendDraft
 	Erasure  = 'e' // ID → Erasure
 	Staged   = 'g' // job or '#' and node, ordinal → StagedRow
 	Header   = 'h' // → header
@@ -30,7 +31,7 @@ const (
 
 // Replicated are the same on all nodes. So are the payloads that are kept.
 var Replicated = []byte{
-	Time, Cursor, Erasure, Staged, Header, Job, Kept,
+	Time, Cursor, Draft, Erasure, Staged, Header, Job, Kept,
 	Leap, Stream, Block, Producer, State, Consumer, Writer,
 }
 
