@@ -5,6 +5,7 @@ import (
 	"math"
 	"reflect"
 	"sync"
+	"unsafe"
 
 	"github.com/fxamacker/cbor/v2"
 
@@ -58,6 +59,8 @@ type Value[V any] struct {
 	DropsZones func() bool
 
 	schema    Schema
+	flat      *flatPlan // nil unless V is flat
+	shares    bool
 	hasTime   bool
 	guarded   guarded
 	hasBinary bool
@@ -78,6 +81,7 @@ func NewValue[V any]() (*Value[V], error) {
 		return nil, fault.New(fault.ErrInvalid, "%s cannot be saved as state: %w", t, err)
 	}
 	c := &Value[V]{schema: Schema{*root}, guarded: guarded{}, hasBinary: root.contains(kindBinary), hasTime: root.contains(kindTime)}
+	c.flat, c.shares = planFlat(t, root), Shares[V]()
 	if !c.guarded.mark(root, false) {
 		c.guarded = nil
 	}
@@ -95,9 +99,19 @@ func (c *Value[V]) HasTime() bool { return c.hasTime }
 // for a value that would not come back: one that is cyclic, nested over 4096
 // levels or larger than 1 GiB, a NaN map key, or a time outside RFC 3339.
 func (c *Value[V]) Append(dst []byte, v V) ([]byte, error) {
+	if c.flat != nil {
+		if extended, ok := c.flat.append(dst, unsafe.Pointer(&v)); ok {
+			return extended, nil
+		}
+	}
+	return c.appendAny(dst, &v, c.DropsZones)
+}
+
+// appendAny is Append by way of the cbor package.
+func (c *Value[V]) appendAny(dst []byte, v *V, dropsZones func() bool) ([]byte, error) {
 	s := c.scratch.Get().(*scratch[V])
-	s.value = v
-	extended, err := c.encode(dst, s)
+	s.value = *v
+	extended, err := c.encode(dst, s, dropsZones)
 	if err == nil {
 		dst = extended
 	}
@@ -108,7 +122,7 @@ func (c *Value[V]) Append(dst []byte, v V) ([]byte, error) {
 	return dst, err
 }
 
-func (c *Value[V]) encode(dst []byte, s *scratch[V]) (_ []byte, err error) {
+func (c *Value[V]) encode(dst []byte, s *scratch[V], dropsZones func() bool) (_ []byte, err error) {
 	hasZone := false
 	if c.guarded != nil {
 		g := guard{guarded: c.guarded}
@@ -122,7 +136,7 @@ func (c *Value[V]) encode(dst []byte, s *scratch[V]) (_ []byte, err error) {
 	case err != nil:
 	case s.buf.Len() > maxBytes:
 		return nil, fault.New(fault.ErrTooLarge, "cannot save a %s of over 1 GiB; spread it over more keys", reflect.TypeFor[V]())
-	case hasZone && (c.DropsZones == nil || !c.DropsZones()):
+	case hasZone && (dropsZones == nil || !dropsZones()):
 		dst, err = c.schema.addZones(dst, s.buf.Bytes(), reflect.ValueOf(&s.value).Elem())
 	default:
 		dst = append(dst, s.buf.Bytes()...)
@@ -137,6 +151,17 @@ func (c *Value[V]) encode(dst []byte, s *scratch[V]) (_ []byte, err error) {
 // result shares no memory with data. Errors match fault.ErrCorrupt, but for a
 // zone that the machine lacks.
 func (c *Value[V]) Decode(data []byte) (V, error) {
+	if c.flat != nil {
+		var v V
+		if c.flat.decode(data, unsafe.Pointer(&v)) {
+			return v, nil
+		}
+	}
+	return c.decodeAny(data)
+}
+
+// decodeAny is Decode by way of the cbor package, which moves v to the heap.
+func (c *Value[V]) decodeAny(data []byte) (V, error) {
 	var v, zero V
 	if err := c.schema.checkShape(data); err != nil {
 		return zero, err
@@ -160,4 +185,26 @@ func (c *Value[V]) Decode(data []byte) (V, error) {
 		}
 	}
 	return v, nil
+}
+
+// Copy returns a V that no change to v can reach: v itself unless Shares[V],
+// and otherwise v encoded and decoded, which fails as Append and Decode do.
+// Times keep their zones whatever DropsZones says, since a copy is not stored.
+func (c *Value[V]) Copy(v V) (V, error) {
+	if !c.shares {
+		return v, nil
+	}
+	var data []byte
+	var ok bool
+	if c.flat != nil {
+		data, ok = c.flat.append(nil, unsafe.Pointer(&v))
+	}
+	if !ok {
+		var err error
+		if data, err = c.appendAny(nil, &v, nil); err != nil {
+			var zero V
+			return zero, err
+		}
+	}
+	return c.Decode(data)
 }
