@@ -29,6 +29,9 @@ type Reader interface {
 type reader struct {
 	db      *DB
 	newIter func(*pebble.IterOptions) (*pebble.Iterator, error)
+	// pinned means that another iterator outlasts these, so closing one frees nothing
+	// and needs no mutex of Pebble's.
+	pinned bool
 }
 
 type cursor struct {
@@ -52,8 +55,10 @@ func (r reader) iterate(o *pebble.IterOptions, walk func(*cursor) error) (err er
 				err = r.db.health.failOnPanic(value)
 			}
 		}
-		if c.Iterator != nil {
-			// Close only repeats an error that walk has seen.
+		// Close only repeats an error that walk has seen.
+		if c.Iterator != nil && r.pinned {
+			_ = c.Close()
+		} else if c.Iterator != nil {
 			_ = r.db.health.locked(c.Close)
 		}
 	}()

@@ -23,7 +23,7 @@ type Snapshot struct {
 func (db *DB) Pin(use func(Reader) error) error {
 	return db.iterate(nil, func(c *cursor) error {
 		c.inCallback = true
-		return use(reader{db: db, newIter: func(o *pebble.IterOptions) (*pebble.Iterator, error) {
+		return use(reader{db: db, pinned: true, newIter: func(o *pebble.IterOptions) (*pebble.Iterator, error) {
 			return c.Clone(pebble.CloneOptions{IterOptions: o})
 		}})
 	})

@@ -12,6 +12,7 @@ import (
 	"github.com/weir/weir/internal/backend"
 	"github.com/weir/weir/internal/backend/jobs"
 	"github.com/weir/weir/internal/base/fault"
+	"github.com/weir/weir/internal/base/format"
 	"github.com/weir/weir/internal/store/node"
 	"github.com/weir/weir/internal/testkit/expect"
 )
@@ -79,6 +80,18 @@ var behaviours = map[string]func(t *testing.T, b backend.Backend, host *node.Nod
 		commit(t, b, 2, jobs.Changes{Operator: "o", Keys: keys, Values: values})
 		expect.Equal(t, must(b.State(t.Context(), backend.StateQuery{Job: "j", Operator: "o", Keys: keys})), backend.StatePage{Values: values})
 		expect.Equal(t, must(b.State(t.Context(), backend.StateQuery{Job: "j", Operator: "o"})), backend.StatePage{Keys: keys[1:], Values: values[1:]})
+	},
+	"staged state is the run's until its commit": func(t *testing.T, b backend.Backend, _ *node.Node) {
+		register(t, b)
+		wantErr(t, b.RatchetFormat(t.Context(), format.V2), nil)
+		keys, values := [][]byte{[]byte("deleted"), []byte("empty"), []byte("full")}, [][]byte{nil, {}, {4}}
+		stage := backend.StateStage{Job: "j", Run: "r", Commit: 1, Ordinal: 1, Changes: jobs.Changes{Operator: "o", Keys: keys, Values: values}}
+		wantErr(t, b.StageState(t.Context(), stage), nil)
+		first := must(b.State(t.Context(), backend.StateQuery{Job: "j", Operator: "o", Run: "r", Limit: 1}))
+		expect.Equal(t, first, backend.StatePage{Keys: keys[1:2], Values: values[1:2], More: true})
+		expect.Equal(t, must(b.State(t.Context(), backend.StateQuery{Job: "j", Operator: "o"})), backend.StatePage{})
+		commit(t, b, 1)
+		expect.Equal(t, must(b.State(t.Context(), backend.StateQuery{Job: "j", Operator: "o", Keys: keys})), backend.StatePage{Values: values})
 	},
 	"a staged block arrives": func(t *testing.T, b backend.Backend, _ *node.Node) {
 		expect.Equal(t, must(store(t, b, entry("a", "b"))), false)

@@ -38,6 +38,7 @@ func FuzzCommand(f *testing.F) {
 		commit("2", 2, 3000, "sum/new"), stage("2", 1, "more"), Command{Seal: 3 * leapThreshold, Expire: &Expire{}},
 		Command{Configure: &Configure{Stream: "t", Format: "csv"}}, Command{Reset: &backend.Reset{Job: "j", Operator: "sum"}},
 		Command{Retain: &Retain{Stream: "s", Retention: backend.Retention{Age: 1, Bytes: 2}}}, Command{Trim: &Trim{Stream: "s", Before: 2, Force: true}},
+		draft("2", 2, 1, "sum/new=3"), fold(1),
 		runs(Run{Appends: 1, Records: -1}, Run{Appends: 1, Records: 3}), runs(Run{Appends: 1, Records: math.MaxInt}),
 	) {
 		f.Add(c.Encode(), true)

@@ -199,9 +199,13 @@ func (t *transaction) reset(r *backend.Reset) error {
 func loadRun(db kv.Reader, name, run string) (jobs.Record, error) {
 	job, _, err := table.Load[jobs.Record](db, table.In(table.Job, name))
 	if err == nil && (job.Run != run || run == "") {
-		err = refuse(fault.ErrJobRunning, "job %q was started again, reset or removed by someone else", name)
+		err = refuseRun(name)
 	}
 	return job, err
+}
+
+func refuseRun(job string) error {
+	return refuse(fault.ErrJobRunning, "job %q was started again, reset or removed by someone else", job)
 }
 
 func (t *transaction) saveJob(job jobs.Record) { t.jobs[job.Name] = job }

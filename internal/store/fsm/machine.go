@@ -32,6 +32,9 @@ type Machine struct {
 	unsynced bool
 	// fetched is false only if no payload is kept beyond header.Applied, as one from an unfinished Import is.
 	fetched atomic.Bool
+	// jobWrites rises before the database's job records change. While it equals
+	// jobsAsOf, jobs holds the same ones.
+	jobWrites atomic.Uint64
 
 	// Pebble shows a batch before its sync ends. Readers go by these copies
 	// instead, which change only once the batch, or its entry in a replicated log, is durable.
@@ -43,6 +46,8 @@ type Machine struct {
 	streams map[string]backend.Stream
 	jobs    map[string]jobs.Record
 	changed chan struct{}
+
+	jobsAsOf uint64
 }
 
 // An Entry is a command at its place in the log.
@@ -100,7 +105,7 @@ func (m *Machine) loadSummary() error {
 func (m *Machine) publish(header backend.Header, updateTables func()) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.header = header
+	m.header, m.jobsAsOf = header, m.jobWrites.Load()
 	updateTables()
 	close(m.changed)
 	m.changed = make(chan struct{})
@@ -133,6 +138,9 @@ func (m *Machine) Apply(entries ...Entry) ([]Result, error) {
 			t.batch.Discard()
 			t, err = m.begin(entry, header), nil
 			t.result.Refusal = refused.error
+		}
+		if len(t.jobs) > 0 {
+			m.jobWrites.Add(1)
 		}
 		if err == nil {
 			m.unsynced = !mustSync || i < len(entries)-1

@@ -1,10 +1,8 @@
 package fsm
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"iter"
 
 	"github.com/weir/weir/internal/backend"
 	"github.com/weir/weir/internal/backend/jobs"
@@ -14,15 +12,9 @@ import (
 
 // State reads committed state, and for a query with a Run what that has staged too.
 func (m *Machine) State(q backend.StateQuery) (page backend.StatePage, err error) {
-	err = m.reads.pin(func(db kv.Reader) (err error) {
-		var job jobs.Record
-		if q.Run != "" {
-			job, err = loadRun(db, q.Job, q.Run)
-		} else {
-			job, _, err = table.Load[jobs.Record](db, table.In(table.Job, q.Job))
-		}
-		if err != nil {
-			return err
+	err = m.pinJob(q.Job, func(db kv.Reader, job jobs.Record) (err error) {
+		if q.Run != "" && q.Run != job.Run {
+			return refuseRun(q.Job)
 		}
 		state := committed(db, job)
 		if q.Run != "" && job.Draft.Stages > 0 {
@@ -52,12 +44,10 @@ func (m *Machine) ScanState(ctx context.Context, q backend.StateQuery, send func
 // values if it is small, and else an estimate of its space on disk.
 func (m *Machine) StateBytes(name, operator string) (size uint64, err error) {
 	const mostScanned = 256 << 10
-	var job jobs.Record
+	var folding bool
 	prefix := table.In(table.State, name, operator)
-	err = m.reads.pin(func(db kv.Reader) (err error) {
-		if job, _, err = table.Load[jobs.Record](db, table.In(table.Job, name)); err != nil {
-			return err
-		}
+	err = m.pinJob(name, func(db kv.Reader, job jobs.Record) error {
+		folding = job.Draft.Folding
 		return committed(db, job).Scan(prefix, prefix.End(), func(k, value []byte) (bool, error) {
 			size += uint64(len(k) - len(prefix) + len(value))
 			return size < mostScanned, nil
@@ -67,12 +57,28 @@ func (m *Machine) StateBytes(name, operator string) (size uint64, err error) {
 		return size, err
 	}
 	estimate, err := m.db.EstimateBytes(prefix, prefix.End())
-	if err != nil || !job.Draft.Folding {
+	if err != nil || !folding {
 		return max(size, estimate), err
 	}
 	prefix = table.In(table.Draft, name, operator)
 	unfolded, err := m.db.EstimateBytes(prefix, prefix.End())
 	return max(size, estimate+unfolded), err
+}
+
+// pinJob lends use the tables and a job's record as of one moment. It reads the record
+// only while one is changing, since that takes as long as a short read of state.
+func (m *Machine) pinJob(name string, use func(kv.Reader, jobs.Record) error) error {
+	m.mu.RLock()
+	job, asOf := m.jobs[name], m.jobsAsOf
+	m.mu.RUnlock()
+	return m.reads.pin(func(db kv.Reader) (err error) {
+		if m.jobWrites.Load() != asOf {
+			if job, _, err = table.Load[jobs.Record](db, table.In(table.Job, name)); err != nil {
+				return err
+			}
+		}
+		return use(db, job)
+	})
 }
 
 // committed returns the State table as of the job's last commit. Db must show one
@@ -82,71 +88,4 @@ func committed(db kv.Reader, job jobs.Record) backend.StateReader {
 		return drafted{db}
 	}
 	return db
-}
-
-// drafted reads the State table with the Draft table laid over it.
-type drafted struct{ db kv.Reader }
-
-func (d drafted) GetMany(keys [][]byte) ([][]byte, error) {
-	asked := make([][]byte, len(keys))
-	for i, k := range keys {
-		asked[i] = table.Rekey(make([]byte, 0, len(k)), table.Draft, k)
-	}
-	values, err := d.db.GetMany(asked)
-	if err != nil {
-		return nil, err
-	}
-	var places []int
-	asked = asked[:0]
-	for i, row := range values {
-		if values[i] = table.DraftValue(row); row == nil {
-			asked, places = append(asked, keys[i]), append(places, i)
-		}
-	}
-	if len(asked) == 0 {
-		return values, nil
-	}
-	beneath, err := d.db.GetMany(asked)
-	for i, value := range beneath {
-		values[places[i]] = value
-	}
-	return values, err
-}
-
-// Scan steps through both tables together, so it reads no further than visit asks.
-func (d drafted) Scan(lower, upper []byte, visit func(k, value []byte) (bool, error)) error {
-	var failure error
-	next, stop := iter.Pull2(func(yield func(k, value []byte) bool) {
-		var k []byte
-		failure = d.db.Scan(table.Rekey(nil, table.Draft, lower), table.Rekey(nil, table.Draft, upper), func(draft, row []byte) (bool, error) {
-			k = table.Rekey(k, table.State, draft)
-			return yield(k, table.DraftValue(row)), nil
-		})
-	})
-	defer stop()
-	draftKey, draftValue, pending := next()
-	more := true
-	// visitDraft visits the draft up to and including a key, and says if it has that.
-	visitDraft := func(through []byte) (found bool, err error) {
-		for ; pending && bytes.Compare(draftKey, through) <= 0; draftKey, draftValue, pending = next() {
-			if found = bytes.Equal(draftKey, through); draftValue == nil {
-				continue
-			}
-			if more, err = visit(draftKey, draftValue); err != nil || !more {
-				return found, err
-			}
-		}
-		return found, failure
-	}
-	err := d.db.Scan(lower, upper, func(k, value []byte) (bool, error) {
-		hidden, err := visitDraft(k)
-		if err == nil && more && !hidden {
-			more, err = visit(k, value)
-		}
-		return more, err
-	})
-	if err == nil && more {
-		_, err = visitDraft(upper)
-	}
-	return err
 }

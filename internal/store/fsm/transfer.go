@@ -216,6 +216,7 @@ func (m *Machine) finishImport() error {
 	}
 	m.reads.mu.Lock()
 	defer m.reads.mu.Unlock()
+	m.jobWrites.Add(1)
 	last := m.db.NewBatch()
 	defer last.Discard()
 	if header.Applied > m.Header().Applied {

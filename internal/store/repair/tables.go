@@ -131,16 +131,27 @@ func (s *survey) jobs() {
 		s.note(h.Damage, "the records of jobs", backend.Fault{Job: onlyName(h), Remedy: backend.RemoveJob})
 	})
 	for _, job := range records {
-		name := job.Name
 		s.findings.Jobs++
-		staged := s.copyWhole(table.In(table.Staged, name), s.checkStaged, "its uncommitted output", backend.Fault{Job: name, Remedy: backend.Rebuild})
-		if !s.copyWhole(table.In(table.State, name), nil, "its state", backend.Fault{Job: name, Remedy: backend.ResetJob}) {
-			job.Run, job.First, job.Committed, job.Floor, job.Definition.Operators = "", 0, 0, 0, nil
-		} else if !staged {
-			job.Run = "" // its next start drops what is staged, and runs that batch again
-		}
-		s.out.Set(table.In(table.Job, name), wire.Encode(job))
+		s.job(job)
 	}
+}
+
+func (s *survey) job(job jobs.Record) {
+	name := job.Name
+	rebuild, reset := backend.Fault{Job: name, Remedy: backend.Rebuild}, backend.Fault{Job: name, Remedy: backend.ResetJob}
+	draft := table.In(table.Draft, name)
+	staged := s.copyWhole(s.checkStaged, "its uncommitted output", rebuild, table.In(table.Staged, name))
+	state := []table.Key{table.In(table.State, name)}
+	if job.Draft.Folding { // then neither is of use without the other
+		state = append(state, draft)
+	}
+	switch {
+	case !s.copyWhole(nil, "its state", reset, state...):
+		job.Run, job.First, job.Committed, job.Floor, job.Definition.Operators, job.Draft = "", 0, 0, 0, nil, jobs.Draft{}
+	case job.Draft.Stages > 0 && !s.copyWhole(nil, "its uncommitted state", rebuild, draft), !staged:
+		job.Run = "" // its next start drops what is staged, and runs that batch again
+	}
+	s.out.Set(table.In(table.Job, name), wire.Encode(job))
 }
 
 // onlyName returns the name in a hole's key, if it has just one key.
@@ -151,16 +162,22 @@ func onlyName(h kv.Hole) string {
 	return string(h.Lower[1 : len(h.Lower)-1])
 }
 
-// copyWhole copies the keys under a prefix only if all of them are sound.
-func (s *survey) copyWhole(prefix table.Key, check func(value []byte, out *kv.Loader) error, what string, at backend.Fault) bool {
+// copyWhole copies the keys under some prefixes only if all of them are sound.
+func (s *survey) copyWhole(check func(value []byte, out *kv.Loader) error, what string, at backend.Fault, prefixes ...table.Key) bool {
 	pass := func(out *kv.Loader) error {
-		return s.db.Scan(prefix, prefix.End(), func(k, value []byte) (bool, error) {
-			out.Set(k, value)
-			if check != nil {
-				return true, check(value, out)
+		for _, prefix := range prefixes {
+			err := s.db.Scan(prefix, prefix.End(), func(k, value []byte) (bool, error) {
+				out.Set(k, value)
+				if check != nil {
+					return true, check(value, out)
+				}
+				return true, s.ctx.Err()
+			})
+			if err != nil {
+				return err
 			}
-			return true, s.ctx.Err()
-		})
+		}
+		return nil
 	}
 	sound := s.note(pass(nil), what, at)
 	if sound && s.out != nil && s.err == nil {
