@@ -129,7 +129,7 @@ func (f *fencedFS) OpenDir(name string) (vfs.File, error) {
 }
 
 func (f *fencedFS) Create(name string, c vfs.DiskWriteCategory) (vfs.File, error) {
-	return f.openFile(changing, name, func() (vfs.File, error) {
+	file, err := f.openFile(changing, name, func() (vfs.File, error) {
 		// Pebble syncs the directory only after it has made both a MANIFEST and the
 		// marker that names it, so a power cut could keep just the marker.
 		if strings.HasPrefix(f.PathBase(name), "marker.manifest.") && !f.noSync {
@@ -144,6 +144,10 @@ func (f *fencedFS) Create(name string, c vfs.DiskWriteCategory) (vfs.File, error
 		}
 		return f.FS.Create(name, c)
 	})
+	if err == nil && strings.HasSuffix(name, tableSuffix) {
+		file = newBufferedFile(file)
+	}
+	return file, err
 }
 
 func (f *fencedFS) OpenReadWrite(name string, c vfs.DiskWriteCategory, opts ...vfs.OpenOption) (vfs.File, error) {
