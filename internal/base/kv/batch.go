@@ -29,6 +29,18 @@ type Batch struct {
 // NewBatch returns an empty batch.
 func (db *DB) NewBatch() *Batch { return &Batch{db: db, pebble: db.pebble.NewBatch()} }
 
+// Grow makes room for n more bytes. A large batch stays in memory until it is flushed,
+// and one that grows by itself may be twice its size.
+func (b *Batch) Grow(n int) {
+	if n == 0 || b.err != nil || n > maxBatchBytes-b.pebble.Len() || b.pebble.Len()+n <= cap(b.pebble.Repr()) {
+		return
+	}
+	grown := b.db.pebble.NewBatchWithSize(b.pebble.Len() + n)
+	b.err = grown.Apply(b.pebble, nil)
+	_ = b.pebble.Close() // fails only when called twice
+	b.pebble = grown
+}
+
 // Set stores value under key, which must not be empty.
 func (b *Batch) Set(key, value []byte) {
 	if b.admit(key, value) {

@@ -3,6 +3,7 @@
 package wire
 
 import (
+	"bytes"
 	"errors"
 	"math"
 
@@ -17,7 +18,7 @@ var (
 		Sort:   cbor.SortCoreDeterministic,
 		String: cbor.StringToByteString,
 		Time:   cbor.TimeRFC3339Nano,
-	}.EncMode())
+	}.UserBufferEncMode())
 	decoder       = newDecoder(cbor.ExtraDecErrorNone)
 	strictDecoder = newDecoder(cbor.ExtraDecErrorUnknownField)
 )
@@ -35,6 +36,12 @@ func newDecoder(extra cbor.ExtraDecErrorCond) cbor.DecMode {
 
 // Encode returns the bytes of v, one of weir's plain structs.
 func Encode[T any](v T) []byte { return must(encoder.Marshal(v)) }
+
+// Append is Encode into the spare capacity of data, which saves copies of a large v.
+func Append[T any](data []byte, v T) []byte {
+	buffer := bytes.NewBuffer(data)
+	return must(buffer, encoder.MarshalToBuffer(v, buffer)).Bytes()
+}
 
 // Decode is the inverse of Encode. The result shares no memory with data. It passes
 // over fields that T lacks, so two releases can exchange reports.

@@ -78,9 +78,9 @@ func (c Command) CheckExternal(h backend.Header) error {
 	case c.Stage != nil:
 		return backend.CheckName("stream", c.Stage.Stream)
 	case c.Commit != nil:
-		return checkChanges(c.Commit.Job, c.Commit.Commit.State...)
+		return c.checkStateBytes(c.Commit.Job)
 	case c.StageState != nil:
-		return checkChanges(c.StageState.Job, c.StageState.Changes)
+		return c.checkStateBytes(c.StageState.Job)
 	case c.Register != nil:
 		return backend.CheckName("job", c.Register.Job)
 	}
@@ -99,9 +99,16 @@ func checkRewrite(c Command) error {
 // would otherwise refuse it in the middle of a command and so fail the store.
 const maxCommitBytes = 1000 << 20
 
-func checkChanges(job string, state ...jobs.Changes) error {
+// stateBytes returns at least what the command's state takes in it, or in a batch.
+func (c Command) stateBytes() (size int64) {
 	const framing = 16 // of one entry in a batch
-	size := int64(0)
+	var job string
+	var state []jobs.Changes
+	if c.Commit != nil {
+		job, state = c.Commit.Job, c.Commit.Commit.State
+	} else if c.StageState != nil {
+		job, state = c.StageState.Job, []jobs.Changes{c.StageState.Changes}
+	}
 	for _, changes := range state {
 		for _, key := range changes.Keys {
 			size += int64(framing + len(job) + len(changes.Operator) + len(key))
@@ -110,9 +117,22 @@ func checkChanges(job string, state ...jobs.Changes) error {
 			size += int64(len(value))
 		}
 	}
-	if size > maxCommitBytes {
+	return size
+}
+
+func (c Command) checkStateBytes(job string) error {
+	if size := c.stateBytes(); size > maxCommitBytes {
 		return fault.New(fault.ErrTooLarge, "job %q changes %d MiB of state in one commit, over the limit of %d; use a shorter batch or less state",
 			job, size>>20, maxCommitBytes>>20)
 	}
 	return nil
+}
+
+// stateRoom returns the bytes to allocate at once for a command with much state, or 0.
+func (c Command) stateRoom() int {
+	const least, rest = 64 << 10, 4 << 10
+	if size := c.stateBytes(); size >= least && size <= maxCommitBytes {
+		return int(size) + rest
+	}
+	return 0
 }

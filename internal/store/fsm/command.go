@@ -190,10 +190,23 @@ type Ratchet struct {
 //
 //	| format version 1B | header size uvarint | header CBOR | block |
 func (c Command) Encode() []byte {
+	if room := c.stateRoom(); room > 0 {
+		return c.encodeInPlace(room)
+	}
 	header := wire.Encode(c)
 	data := make([]byte, 0, 1+binary.MaxVarintLen32+len(header)+len(c.Block))
 	data = binary.AppendUvarint(append(data, byte(c.Needs())), uint64(len(header)))
 	return append(append(data, header...), c.Block...)
+}
+
+// encodeInPlace writes a large header where it will stay, and then what goes before it.
+func (c Command) encodeInPlace(room int) []byte {
+	const gap = 1 + binary.MaxVarintLen64
+	data := wire.Append(make([]byte, gap, gap+room), c)
+	front := binary.AppendUvarint([]byte{byte(c.Needs())}, uint64(len(data)-gap))
+	data = data[gap-len(front):]
+	copy(data, front)
+	return append(data, c.Block...)
 }
 
 // DecodeCommand is the inverse of Encode. Block points into data.

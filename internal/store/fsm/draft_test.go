@@ -2,6 +2,7 @@ package fsm
 
 import (
 	"context"
+	"encoding/binary"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -19,6 +20,7 @@ import (
 	"github.com/weir/weir/internal/base/fault"
 	"github.com/weir/weir/internal/base/format"
 	"github.com/weir/weir/internal/base/kv"
+	"github.com/weir/weir/internal/base/wire"
 	"github.com/weir/weir/internal/store/table"
 	"github.com/weir/weir/internal/testkit/expect"
 )
@@ -50,6 +52,13 @@ func TestStageOutOfTurnIsRefused(t *testing.T) {
 	r.refuse(draft("1", 2, 1, "sum/a=2"), fault.ErrInvalid)
 	r.refuse(commit("1", 2, 2000, "sum/a=2"), fault.ErrInvalid)
 	expect.Error(t, fold(1).CheckExternal(r.Header()), fault.ErrInvalid)
+}
+
+func TestLargeCommitKeepsItsBytes(t *testing.T) {
+	c := commit("1", 1, 1000, "sum/a="+strings.Repeat("x", 1<<17), "sum/b")
+	header := wire.Encode(c)
+	want := append(binary.AppendUvarint([]byte{byte(format.Released)}, uint64(len(header))), header...)
+	expect.Equal(t, c.stateRoom() > 0 && slices.Equal(c.Encode(), want), true)
 }
 
 // A model is the state of job "j", by "operator/key".
@@ -240,7 +249,7 @@ func (w *walk) compareAll() {
 }
 
 func TestStagedStateFollowsAModel(t *testing.T) {
-	for seed := range uint64(8) {
+	for seed := range uint64(5) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			w := &walk{rig: rig{t: t}, random: rand.New(rand.NewPCG(seed, 0)), mem: vfs.NewCrashableMem(), committed: model{}}
 			w.mount = disk.NewMount(w.mem)

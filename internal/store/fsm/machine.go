@@ -228,6 +228,7 @@ func (t *transaction) run() (err error) {
 	if err := t.command.checkFormat(t.header); err != nil {
 		return refusal{err}
 	}
+	t.batch.Grow(t.command.stateRoom())
 	switch c := t.command; {
 	case c.Ratchet != nil:
 		t.header.Version = max(t.header.Version, c.Ratchet.Version)
