@@ -1,13 +1,13 @@
 package dstream
 
 import (
-	"strings"
 	"sync"
 	"unsafe"
 
 	"github.com/weir/weir/internal/base/codec"
 	"github.com/weir/weir/internal/engine"
 	"github.com/weir/weir/internal/engine/keyset"
+	"github.com/weir/weir/internal/engine/shuffle"
 )
 
 // A table holds a value for each key. It copies keys, so it pins no block.
@@ -45,38 +45,13 @@ func (t *table[K, V]) slot(key K) (value *V, added bool) {
 	return &t.values[id], added
 }
 
-func (t *table[K, V]) absorb(later *table[K, V], merge func(V, V) V) {
-	for first := 0; first < len(later.values); first += keyset.GroupSize {
-		values := later.values[first:min(first+keyset.GroupSize, len(later.values))]
-		for i := range values {
-			t.group.Put(later.set.Key(first + i))
-		}
-		for i, id := range t.set.AddGroup(&t.group) {
-			if int(id) == len(t.values) {
-				t.values = append(t.values, values[i])
-			} else {
-				t.values[id] = merge(t.values[id], values[i])
-			}
-		}
-	}
-}
-
-func (t *table[K, V]) reset() {
+// take returns the table's content, and empties it.
+func (t *table[K, V]) take() *shuffle.Run[V] {
+	run := shuffle.Sort(&t.set, t.values)
 	t.set.Reset()
 	clear(t.values)
 	t.values, t.key = t.values[:0], *new(K)
-}
-
-// rows returns the table's content in the order of keys.
-func (t *table[K, V]) rows() (rows []Pair[K, V], err error) {
-	rows = make([]Pair[K, V], len(t.values))
-	for i, id := range t.set.Sorted() {
-		rows[i].Value = t.values[id]
-		if rows[i].Key, err = t.keys.Decode(strings.Clone(t.set.Key(int(id)))); err != nil {
-			return nil, err
-		}
-	}
-	return rows, nil
+	return run
 }
 
 // An aggregation folds the rows of a partition into a table, and merges the
@@ -90,23 +65,23 @@ type aggregation[T any, K comparable, V any] struct {
 }
 
 // A combiner gives each partition a table of its own (Spark's map-side
-// combine), and merges those in partition order. Where order cannot matter, a
-// table passes from one partition to the next, so each worker adds a key once.
+// combine), and merges those by ranges of keys, in partition order. Where order
+// cannot matter, a table passes from one partition to the next, so each worker
+// adds a key once.
 type combiner[K comparable, V any] struct {
 	label    string
 	keys     *codec.Key[K]
 	merge    func(V, V) V
 	anyOrder bool
-	total    *table[K, V]
+	partials shuffle.Exchange[V]
+	merged   int // how many of the partials an earlier merge of the batch has left
 
 	mu   sync.Mutex
 	idle []*table[K, V] // empty, unless anyOrder
 }
 
 func newCombiner[K comparable, V any](label string, keys *codec.Key[K], merge func(V, V) V) *combiner[K, V] {
-	c := &combiner[K, V]{label: label, keys: keys, merge: merge}
-	c.total = c.borrow()
-	return c
+	return &combiner[K, V]{label: label, keys: keys, merge: merge}
 }
 
 func (c *combiner[K, V]) borrow() (t *table[K, V]) {
@@ -116,7 +91,7 @@ func (c *combiner[K, V]) borrow() (t *table[K, V]) {
 		t, c.idle = c.idle[last], c.idle[:last]
 		return t
 	}
-	return &table[K, V]{keys: c.keys, isString: c.keys != nil && c.keys.IsString()}
+	return &table[K, V]{keys: c.keys, isString: c.keys.IsString()}
 }
 
 func (c *combiner[K, V]) giveBack(t *table[K, V]) {
@@ -125,37 +100,105 @@ func (c *combiner[K, V]) giveBack(t *table[K, V]) {
 	c.idle = append(c.idle, t)
 }
 
-// absorb moves a table's content to the total, and returns an empty table.
-func (c *combiner[K, V]) absorb(t *table[K, V]) *table[K, V] {
-	if len(c.total.values) == 0 && len(t.values) > 0 {
-		c.total, t = t, c.total
+// add takes a partition's result. Merging on the way keeps memory in step with the batch's.
+func (c *combiner[K, V]) add(t *engine.Task, partial *shuffle.Run[V]) error {
+	const slack = 256 << 10
+	c.partials.Add(partial)
+	if rows, _ := c.partials.Size(); rows < 3*c.merged+slack {
+		return nil
 	}
-	c.total.absorb(t, c.merge)
-	t.reset()
-	return t
+	runs, err := c.mergePartials(t.Runner(c.label))
+	for i := 0; err == nil && i < len(runs); i++ {
+		c.partials.Add(runs[i])
+	}
+	c.merged, _ = c.partials.Size()
+	return err
 }
 
-// result returns the table of the batch, once its partitions are done. The
-// caller must reset it.
-func (c *combiner[K, V]) result() *table[K, V] {
-	for i := 0; c.anyOrder && i < len(c.idle); i++ {
-		c.idle[i] = c.absorb(c.idle[i])
+func (c *combiner[K, V]) mergePartials(run engine.Runner) ([]*shuffle.Run[V], error) {
+	ranges := c.partials.Take()
+	runs := make([]*shuffle.Run[V], ranges.Len())
+	return runs, run(len(runs), func(i int, t *engine.Task) {
+		t.Stop(t.Batch.Blame(c.label, engine.Protect(func() error {
+			runs[i] = ranges.Merge(i).Reduce(c.merge)
+			return nil
+		})))
+	})
+}
+
+// result returns a row for each key of the batch, in order, once its partitions are done.
+func (c *combiner[K, V]) result(b *engine.Batch) ([]*shuffle.Run[V], error) {
+	if c.merged = 0; c.anyOrder {
+		err := b.Run(len(c.idle), func(i int, t *engine.Task) {
+			partial := c.idle[i].take()
+			t.InOrder(c.label, func() error {
+				c.partials.Add(partial)
+				return nil
+			})
+		})
+		if err != nil {
+			return nil, err
+		}
 	}
-	return c.total
+	return c.mergePartials(b.Run)
+}
+
+// encoded is result as one list.
+func (c *combiner[K, V]) encoded(b *engine.Batch) (all keyedBatch[V], _ error) {
+	runs, err := c.result(b)
+	if err != nil {
+		return all, err
+	}
+	n := starts(runs)[len(runs)]
+	all = keyedBatch[V]{Keys: make([]string, 0, n), Values: make([]V, 0, n)}
+	for _, run := range runs {
+		for i := range run.Len() {
+			all.Keys, all.Values = append(all.Keys, run.Key(i)), append(all.Values, run.Rows(i)[0])
+		}
+	}
+	return all, nil
+}
+
+// starts returns how many keys come before each run, and then how many there are.
+func starts[V any](runs []*shuffle.Run[V]) []int {
+	before := make([]int, len(runs)+1)
+	for i, run := range runs {
+		before[i+1] = before[i] + run.Len()
+	}
+	return before
+}
+
+// take is result as rows.
+func (c *combiner[K, V]) take(b *engine.Batch) (none RDD[Pair[K, V]], _ error) {
+	runs, err := c.result(b)
+	if err != nil {
+		return none, err
+	}
+	before := starts(runs)
+	rows := make([]Pair[K, V], before[len(runs)])
+	return fromRows(b, rows), b.Run(len(runs), func(i int, t *engine.Task) {
+		for k := range runs[i].Len() {
+			key, err := c.keys.Decode(runs[i].Key(k))
+			rows[before[i]+k] = Pair[K, V]{key, runs[i].Rows(k)[0]}
+			t.Stop(err)
+		}
+	})
 }
 
 // combining returns the opener of a tap that folds rows into c.
 func combining[T any, K comparable, V any](c *combiner[K, V], fold func(*engine.Task, string, *table[K, V]) func(T)) func(*engine.Task) func(T) {
 	return func(t *engine.Task) func(T) {
+		var partial *shuffle.Run[V]
 		own := c.borrow()
-		if c.anyOrder {
-			t.AtEnd(func() { c.giveBack(own) })
-		} else {
-			t.InOrder(c.label, func() error {
-				c.giveBack(c.absorb(own))
-				return nil
-			})
+		if !c.anyOrder {
+			t.InOrder(c.label, func() error { return c.add(t, partial) })
 		}
+		t.AtEnd(func() {
+			if !c.anyOrder {
+				partial = own.take()
+			}
+			c.giveBack(own)
+		})
 		return fold(t, c.label, own)
 	}
 }
@@ -167,14 +210,6 @@ func combine[T any, K comparable, V any](op *engine.Node, in DStream[T], a aggre
 	c.anyOrder = a.anyOrder
 	in.s.feed(op, combining(c, a.fold))
 	return c
-}
-
-// take hands over the result in the order of keys.
-func (c *combiner[K, V]) take(b *engine.Batch) (RDD[Pair[K, V]], error) {
-	total := c.result()
-	defer total.reset()
-	rows, err := total.rows()
-	return fromRows(b, rows), err
 }
 
 func aggregate[T any, K comparable, V any](kind string, in DStream[T], a aggregation[T, K, V]) DStream[Pair[K, V]] {
@@ -192,8 +227,9 @@ func aggregateRDD[T any, K comparable, V any](kind string, r RDD[T], a aggregati
 	if err := r.push(combining(c, a.fold)); err != nil {
 		return computed[T, Pair[K, V]](r, nil, err)
 	}
-	rows, err := c.result().rows()
-	return computed(r, rows, err)
+	result, err := c.take(r.batchOrNone())
+	result.batch, result.err = r.batch, err
+	return result
 }
 
 func sum(a, b int64) int64 { return a + b }

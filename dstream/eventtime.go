@@ -2,242 +2,158 @@ package dstream
 
 import (
 	"cmp"
-	"context"
-	"encoding/binary"
-	"fmt"
 	"time"
 
-	"github.com/weir/weir/internal/base/clock"
+	"github.com/weir/weir/internal/backend/jobs"
+	"github.com/weir/weir/internal/base/fault"
 	"github.com/weir/weir/internal/engine"
-	"github.com/weir/weir/internal/engine/state"
-	"github.com/weir/weir/internal/engine/window"
+	"github.com/weir/weir/internal/engine/watermark"
 )
 
-// An Event is a keyed value with the time at which it happened.
-type Event[K, V any] struct {
-	Time  time.Time
-	Key   K
-	Value V
-}
-
-// A WindowResult is a key's value over the event times [Start, End).
-type WindowResult[K, V any] struct {
-	Start time.Time `json:"start"`
-	End   time.Time `json:"end"`
-	Key   K         `json:"key"`
-	Value V         `json:"value"`
-}
-
-// An EventWindow groups events by their own time, to the millisecond. Set
-// Length for tumbling windows, Length and Slide for sliding ones, or Gap for
-// sessions.
-type EventWindow struct {
-	// Name is what the open windows are saved under.
+// EventTime says when a stream's rows happened, and how far out of order they come.
+type EventTime[T any] struct {
+	// Name is what its progress is saved and shown under.
 	Name string
-	// Windows start at the multiples of Slide since the Unix epoch. It is Length
-	// by default.
-	Length, Slide time.Duration
-	// Gap ends a key's session this long after its last event.
-	Gap time.Duration
-	// Zone, unless nil, measures windows and lateness on that zone's clocks. A
-	// window of 24 hours then runs from local midnight to the next, even if that
-	// takes 23 or 25. It is meant for windows of whole days.
-	Zone *time.Location
-
-	// Lateness is how far the watermark trails the greatest event time so far. A
-	// window closes when the watermark reaches its end.
+	// Time gives a row's time, which counts to the millisecond. The zero time is an error.
+	Time func(T) time.Time
+	// Lateness is how far a lane's watermark trails its greatest time so far.
 	Lateness time.Duration
-	// Patient holds the watermark still while the input is known to end, in
-	// [Job.Drain] and [Job.Replay]. No window closes then, so history may come in
-	// any order. A Committed replay treats each batch as the job's own run did.
-	Patient bool
-	// Idle, unless 0, lets windows close on a quiet stream. After this much batch
-	// time without any event, event time is taken to have gone on since the last
-	// one at the rate of batch time, and each window closes once that is Lateness
-	// past its end.
+
+	// Lane, unless nil, names the source of a row, such as a host or a Kafka
+	// partition. Each has a watermark, and the stream has the least of them. By
+	// default a lane is the stored stream that the row came from.
+	Lane func(T) string
+	// Lanes is how many lanes to expect, 1 by default. There is no watermark until
+	// that many have had an event, or Idle has passed.
+	Lanes int
+	// Idle, unless 0, is the batch time without an event after which a lane no
+	// longer holds the watermark back. Once no lane of an operator does, its
+	// watermark goes on at the rate of batch time. With 0, it waits for good.
 	Idle time.Duration
-	// MaxAhead guards against a wrong date: an event that is further ahead of its
-	// batch waits in its window, but does not move the watermark. It is an hour
-	// by default.
+	// MaxAhead guards against wrong dates, and is an hour by default. An event that
+	// is further ahead of its batch never moves the watermark. One that jumps
+	// further ahead of its lane, beyond Lateness, does so only once four later
+	// events agree, or none has come for 5 s.
 	MaxAhead time.Duration
 }
 
-// ReduceByEventWindow reduces each key's values over windows of event time.
-// Results gives each window once, in the batch that closes it, ordered by end
-// and then by key. Open windows are in memory, and saved as they change.
+// WithEventTime gives each row its time, and the stream a watermark. Both pass
+// through the operators that work row by row, through a [Union] of streams that
+// all have them, and through those that need them.
 //
-// An event is judged by the watermark that earlier batches left, so a replay
-// decides as the live run did. It is late if a window that would hold it has
-// closed or, for sessions, if it is before the watermark. A late event counts in
-// no window, and goes to the late stream.
-func ReduceByEventWindow[K comparable, V any](in DStream[Event[K, V]], w EventWindow, f func(V, V) V) (results DStream[WindowResult[K, V]], late DStream[Event[K, V]]) {
-	op := newNode("ReduceByEventWindow", in.s.Node)
-	e := &eventOperator[K, V]{op: op, reduce: f, progress: eventProgress{Watermark: beforeTime, Greatest: beforeTime}}
-	e.configure(w)
-	e.saved.Patient, op.Windowed = w.Patient, true
-	e.combiner = newCombiner(op.Label, keyCodec[timedKey[K]](op), f)
-	in.s.feed(op, combining(e.combiner, e.fold))
-	results = produce(op, e)
-	late = source(newNode("late events", op), func(b *engine.Batch) (RDD[Event[K, V]], error) { return fromRows(b, e.lastLate), nil })
-	return results, late
+// An operator's watermark is the least of its streams'. It judges a row by the
+// watermark that earlier batches left, so a replay decides as the live run did.
+func WithEventTime[T any](in DStream[T], e EventTime[T]) DStream[T] {
+	op := newNode("WithEventTime", in.s.Node)
+	op.Save(e.Name, jobs.Operator{Kind: "event time"})
+	input := &watermark.Input{Node: op, Lanes: e.Lanes}
+	input.Lateness, input.Idle, input.MaxAhead = watermarkSettings(op, e.Lateness, e.Idle, e.MaxAhead)
+	if e.Time == nil {
+		op.Fail("it needs a Time function")
+	}
+	if e.Lanes < 0 || e.Lanes > watermark.MaxLanes {
+		op.Fail("it can expect up to %d lanes, not %d", watermark.MaxLanes, e.Lanes)
+	}
+	op.Operator = input
+	out := merged(op, []DStream[T]{in}, always, func(label string) pipe[T, T] {
+		return func(t *engine.Task, down func(T)) func(T) {
+			see := input.Open(t)
+			return guard(t, label, func(row T) error {
+				at, lane := e.Time(row), t.Stream
+				if e.Lane != nil {
+					lane = e.Lane(row)
+				}
+				if err := checkEvent(at, lane); err != nil {
+					return err
+				}
+				see(lane, at.UnixMilli())
+				passAt(t, at.UnixMilli(), down, row)
+				return nil
+			})
+		}
+	})
+	return out.timedBy([]watermark.Source{input})
 }
 
-// Event times lie strictly between these, which leaves room for arithmetic.
-const (
-	beforeTime = -1 << 60
-	afterTime  = 1 << 60
-)
-
-// A timedKey sorts by its time first.
-type timedKey[K comparable] struct {
-	Time int64
-	Key  K
+func checkEvent(at time.Time, lane string) error {
+	const maxLaneName = 1024
+	switch {
+	case at.IsZero():
+		return fault.New(fault.ErrInvalid, "it has no time")
+	case len(lane) > maxLaneName:
+		return fault.New(fault.ErrTooLarge, "the name of its lane is over %d bytes", maxLaneName)
+	}
+	return watermark.CheckTime(at)
 }
 
-type eventProgress struct {
-	Watermark int64
-	Greatest  int64 // of the event times that count for the watermark
-	LastEvent int64 // the last batch with any event; 0 once Idle has acted under rules 1
-}
-
-type eventOperator[K comparable, V any] struct {
-	op                       *engine.Node
-	reduce                   func(V, V) V
-	lateness, idle, maxAhead int64
-	zone                     *time.Location
-	saved                    *engine.State
-	windows                  window.Events[K, V]
-	combiner                 *combiner[timedKey[K], V]
-	progress                 eventProgress
-
-	// What the batch in hand has brought.
-	greatest       Optional[int64]
-	late, lastLate []Event[K, V]
-}
-
-func (e *eventOperator[K, V]) configure(w EventWindow) {
-	op := e.op
-	if w.Lateness < 0 {
+// watermarkSettings checks durations, and returns them in milliseconds.
+func watermarkSettings(op *engine.Node, lateness, idle, maxAhead time.Duration) (_, idleMillis, _ int64) {
+	if lateness < 0 {
 		op.Fail("its lateness is negative")
 	}
-	e.lateness, e.maxAhead = w.Lateness.Milliseconds(), op.Milliseconds("MaxAhead", cmp.Or(w.MaxAhead, time.Hour))
-	if w.Idle != 0 {
-		e.idle, op.DiffersUnderRules1 = op.Milliseconds("idle time", w.Idle), always
+	if idle != 0 {
+		idleMillis = op.Milliseconds("idle time", idle)
 	}
-	keys, values := keyCodec[K](op), valueCodec[V](op)
-	if w.Gap != 0 {
-		if w.Length != 0 || w.Slide != 0 || w.Zone != nil {
-			op.Fail("a session window has a Gap, and no Length or Slide and no Zone")
-		}
-		e.saved = op.Save(w.Name, describe(fmt.Sprintf("sessions with a gap of %v", w.Gap), keys, values))
-		e.windows = window.NewSessions(op, keys, values, op.Milliseconds("gap", w.Gap), e.reduce)
-		return
-	}
-	w.Slide = cmp.Or(w.Slide, w.Length)
-	kind := fmt.Sprintf("event windows of %v sliding by %v", w.Length, w.Slide)
-	if e.zone = w.Zone; e.zone != nil {
-		kind += " in " + e.zone.String()
-	}
-	e.saved = op.Save(w.Name, describe(kind, keys, values))
-	e.windows = window.NewFixed(op, keys, values, op.Milliseconds("length", w.Length), op.Milliseconds("slide", w.Slide), e.reduce)
+	return lateness.Milliseconds(), idleMillis, op.Milliseconds("MaxAhead", cmp.Or(maxAhead, time.Hour))
 }
 
-func (e *eventOperator[K, V]) Load(ctx context.Context) error {
-	err := e.saved.ScanPrefix(ctx, state.PrefixWatermark, func(_ string, value []byte) error {
-		_, err := binary.Decode(value, binary.BigEndian, &e.progress)
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	return e.windows.Load(ctx)
+// passAt gives a row a time, which the other consumers of the row in hand do not see.
+func passAt[T any](t *engine.Task, at int64, down func(T), row T) {
+	before := t.Time
+	t.Time = at
+	down(row)
+	t.Time = before
 }
 
-func (e *eventOperator[K, V]) fold(t *engine.Task, label string, into *table[timedKey[K], V]) func(Event[K, V]) {
-	var (
-		greatest Optional[int64]
-		late     []Event[K, V]
-	)
-	t.InOrder(label, func() error {
-		e.greatest = mergeOptional(e.greatest, greatest, func(a, b int64) int64 { return max(a, b) })
-		e.late = append(e.late, late...)
-		return nil
-	})
-	watermark, horizon := e.progress.Watermark, window.WallMilli(t.Batch.Time, e.zone)+e.maxAhead
-	return guard(t, label, func(event Event[K, V]) error {
-		if seconds := event.Time.Unix(); seconds <= beforeTime/2000 || seconds >= afterTime/2000 {
-			return fmt.Errorf("its time, %v, is out of range", event.Time)
-		}
-		at := window.WallMilli(event.Time, e.zone)
-		if !greatest.Present {
-			greatest = some[int64](beforeTime)
-		}
-		if place, held := e.windows.Place(at); held {
-			if e.windows.FirstEnd(at) <= watermark {
-				late = append(late, event)
-				return nil
+// timedBy gives a stream event time. Its rows must then be pushed, not pulled.
+func (d DStream[T]) timedBy(clocks []watermark.Source) DStream[T] {
+	d.s.clocks, d.s.exclusive = clocks, never
+	return d
+}
+
+// needTime returns the clocks of a stream that op cannot take without them.
+func needTime[T any](op *engine.Node, in DStream[T]) []watermark.Source {
+	if len(in.s.clocks) == 0 {
+		op.Fail("its rows, from %s, have no event time; give them one with WithEventTime, "+
+			"after any operator that gathers rows or works by batch", in.s.Label)
+	}
+	return in.s.clocks
+}
+
+// A stamped row is one that is held with its time.
+type stamped[T any] struct {
+	at  int64
+	row T
+}
+
+// timedUnion keeps each row's time although a union may hold rows back.
+func timedUnion[T any](ins []DStream[T]) DStream[T] {
+	var clocks []watermark.Source
+	all := make([]DStream[stamped[T]], len(ins))
+	for i, in := range ins {
+		clocks = watermark.Join(clocks, in.s.clocks)
+		all[i] = narrow("Union", in, func(string) pipe[T, stamped[T]] {
+			return func(t *engine.Task, down func(stamped[T])) func(T) {
+				return func(row T) { down(stamped[T]{t.Time, row}) }
 			}
-			if value, added := into.slot(timedKey[K]{place, event.Key}); added {
-				*value = event.Value
-			} else {
-				*value = e.reduce(*value, event.Value)
+		})
+	}
+	return narrow("Union", union(all), func(string) pipe[stamped[T], T] {
+		return func(t *engine.Task, down func(T)) func(stamped[T]) {
+			return func(s stamped[T]) { passAt(t, s.at, down, s.row) }
+		}
+	}).timedBy(clocks)
+}
+
+// lateRows gives the rows of in whose times op finds late. They have no event time.
+func lateRows[T any](op *engine.Node, in DStream[T], isLate func(at int64) bool) DStream[T] {
+	return merged(newNode("late rows", op), []DStream[T]{in}, always, func(string) pipe[T, T] {
+		return func(t *engine.Task, down func(T)) func(T) {
+			return func(row T) {
+				if isLate(t.Time) {
+					down(row)
+				}
 			}
 		}
-		if at <= horizon {
-			greatest.Value = max(greatest.Value, at)
-		}
-		return nil
 	})
-}
-
-func (e *eventOperator[K, V]) compute(b *engine.Batch) (none RDD[WindowResult[K, V]], _ error) {
-	batch := e.combiner.result()
-	defer batch.reset()
-	for _, id := range batch.set.Sorted() {
-		key, err := batch.keys.Decode(batch.set.Key(int(id)))
-		if err != nil {
-			return none, err
-		}
-		if err := e.windows.Add(key.Key, key.Time, batch.values[id]); err != nil {
-			return none, err
-		}
-	}
-
-	before := e.progress
-	var rows []WindowResult[K, V]
-	err := e.advance(b, func(start, end int64, key K, value V) {
-		rows = append(rows, WindowResult[K, V]{Start: clock.Time(start), End: clock.Time(end), Key: key, Value: value})
-	})
-	b.Late.Add(uint64(len(e.late)))
-	e.greatest, e.late, e.lastLate = Optional[int64]{}, nil, e.late
-	if e.progress != before {
-		encoded, _ := binary.Append(nil, binary.BigEndian, e.progress) // cannot fail on integers
-		e.saved.Set(string(state.PrefixWatermark), encoded)
-	}
-	for i := 0; e.zone != nil && i < len(rows); i++ {
-		rows[i].Start, rows[i].End = window.FirstShowing(rows[i].Start, e.zone), window.FirstShowing(rows[i].End, e.zone)
-	}
-	return fromRows(b, rows), err
-}
-
-// advance moves the watermark, and emits the windows that this closes.
-func (e *eventOperator[K, V]) advance(b *engine.Batch, emit func(start, end int64, key K, value V)) error {
-	p := &e.progress
-	from, holds := p.Watermark, !b.Closing && e.saved.HoldsAt(b.End)
-	switch {
-	case b.Closing:
-		p.Watermark, b.Partial = afterTime, true
-	case e.greatest.Present:
-		p.Greatest, p.LastEvent = max(p.Greatest, e.greatest.Value), b.End
-		p.Watermark = max(p.Watermark, p.Greatest-e.lateness)
-	case b.End < e.idleAt():
-	case e.op.Graph.Rules1:
-		p.Watermark, p.LastEvent = max(p.Watermark, e.windows.LastEnd(p.Greatest)), 0
-	case !holds:
-		return e.closeWhileIdle(b.End, emit)
-	}
-	if holds {
-		p.Watermark = from
-	}
-	return e.windows.Close(from, p.Watermark, emit)
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/binary"
 	"slices"
-	"strings"
 
 	"github.com/weir/weir/internal/base/codec"
 	"github.com/weir/weir/internal/engine"
@@ -57,12 +56,13 @@ func (w *inverseWindow[K, V]) Pending() engine.Pending {
 }
 
 func (w *inverseWindow[K, V]) compute(b *engine.Batch) (none RDD[Pair[K, V]], _ error) {
-	combined := w.combiner.result()
-	defer combined.reset()
-	if len(combined.values) > 0 && w.op.Covers(b.End) {
-		rows := combined.view()
-		w.hold(b.End, rows)
-		if err := w.log.add(b.End, rows); err != nil {
+	combined, err := w.combiner.encoded(b)
+	if err != nil {
+		return none, err
+	}
+	if len(combined.Keys) > 0 && w.op.Covers(b.End) {
+		w.hold(b.End, combined)
+		if err := w.log.add(b.End, combined); err != nil {
 			return none, err
 		}
 	}
@@ -74,11 +74,8 @@ func (w *inverseWindow[K, V]) compute(b *engine.Batch) (none RDD[Pair[K, V]], _ 
 }
 
 func (w *inverseWindow[K, V]) hold(t int64, rows keyedBatch[V]) {
-	rows.Values = slices.Clone(rows.Values)
-	for i := range rows.Keys {
-		if rows.Keys[i] = strings.Clone(rows.Keys[i]); w.detach != nil {
-			w.detach(&rows.Values[i])
-		}
+	for i := 0; w.detach != nil && i < len(rows.Values); i++ {
+		w.detach(&rows.Values[i])
 	}
 	w.batches = append(w.batches, Pair[int64, keyedBatch[V]]{t, rows})
 }

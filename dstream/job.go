@@ -47,7 +47,13 @@ type Options struct {
 	// Query is stored with the job, for a program that builds jobs from text. A
 	// job does not resume under another one.
 	Query string
+	// Memory is about how many bytes of state, open event windows and waiting rows the
+	// job keeps in memory: 128 MiB by default. The rest is on disk. It has no effect
+	// on results.
+	Memory int
 }
+
+const defaultMemory = 128 << 20
 
 // A Job is a named computation. It holds no state of its own, so it can run on
 // several stores, and be replayed while it runs.
@@ -58,7 +64,7 @@ type Job struct{ job engine.Job }
 func NewJob(name string, options Options, build func(*Graph)) *Job {
 	j := &Job{engine.Job{
 		Name: name, Query: options.Query, DeadLetters: options.DeadLetters,
-		Batch: cmp.Or(options.Batch, time.Second), Workers: cmp.Or(options.Workers, runtime.GOMAXPROCS(0)),
+		Batch: cmp.Or(options.Batch, time.Second), Workers: cmp.Or(options.Workers, runtime.GOMAXPROCS(0)), Memory: cmp.Or(options.Memory, defaultMemory),
 		SkipGaps: options.SkipGaps, AcceptSinkAhead: options.AcceptSinkAhead, AcceptSinkBehind: options.AcceptSinkBehind,
 		Build: func(g *engine.Graph) { build(&Graph{graph: g}) }, Blame: blame,
 	}}

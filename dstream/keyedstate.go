@@ -2,16 +2,18 @@ package dstream
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"slices"
 
 	"github.com/weir/weir/internal/base/clock"
 	"github.com/weir/weir/internal/base/codec"
 	"github.com/weir/weir/internal/engine"
+	"github.com/weir/weir/internal/engine/shuffle"
 	"github.com/weir/weir/internal/engine/state"
 )
 
-// Keys are fetched keysPerFetch at a time, and updated keysPerTask to a worker.
+// Keys time out keysPerFetch at a time, and keysPerTask to a worker.
 const (
 	keysPerFetch = 16 << 10
 	keysPerTask  = 2 << 10
@@ -33,34 +35,57 @@ type keyedState[K comparable, S any] struct {
 }
 
 // An updater binds a function that updates the state s of one key after another
-// by that key's group of values, and appends to rows.
-type updater[K comparable, G, S, R any] func(t *engine.Task, k *keyedState[K, S], s *State[S], rows *[]R) func(K, G)
+// by that key's values, and appends to rows.
+type updater[K comparable, V, S, R any] func(t *engine.Task, k *keyedState[K, S], s *State[S], rows *[]R) func(K, []V)
 
-func withKeyedState[T any, K comparable, G, S, R any](kind string, in DStream[T], a aggregation[T, K, G],
-	spec StateSpec, initial []Pair[K, S], update updater[K, G, S, R],
+// A keyedInput gives a batch's rows as n ranges of keys.
+type keyedInput[V any] func(b *engine.Batch) (n int, rangeAt func(i int) *shuffle.Run[V], err error)
+
+// shuffled gives op all the rows of in.
+func shuffled[K comparable, V any](op *engine.Node, in DStream[Pair[K, V]]) keyedInput[V] {
+	var exchange shuffle.Exchange[V]
+	codec := keyCodec[K](op)
+	in.s.feed(op, func(t *engine.Task) func(Pair[K, V]) {
+		rows, keys := exchange.Open(t, op.Label), codec.NewEncoder()
+		return func(row Pair[K, V]) { rows.Add(keys.Encode(nil, row.Key), row.Value) }
+	})
+	return func(*engine.Batch) (int, func(int) *shuffle.Run[V], error) {
+		ranges := exchange.Take()
+		return ranges.Len(), ranges.Merge, nil
+	}
+}
+
+// ranges is a keyedInput with one row for each key.
+func (c *combiner[K, V]) ranges(b *engine.Batch) (int, func(int) *shuffle.Run[V], error) {
+	runs, err := c.result(b)
+	return len(runs), func(i int) *shuffle.Run[V] { return runs[i] }, err
+}
+
+func withKeyedState[K comparable, V, S, R any](kind string, parent *engine.Node, feed func(op *engine.Node) keyedInput[V],
+	spec StateSpec, initial []Pair[K, S], update updater[K, V, S, R],
 ) Stateful[K, S, R] {
-	op := newNode(kind, in.s.Node)
+	op := newNode(kind, parent)
 	k := &keyedState[K, S]{op: op, keys: keyCodec[K](op), values: valueCodec[S](op), oldest: clock.Never}
 	if spec.Timeout != 0 {
 		k.timeout, kind = op.Milliseconds("timeout", spec.Timeout), kind+" with a timeout"
 	}
 	k.saved = op.Save(spec.Name, describe(kind, k.keys, k.values))
-	u := &keyedOperator[K, G, S, R]{keyedState: k, combiner: combine(op, in, a), update: update, initial: initial, seeded: flag{saved: k.saved}}
+	u := &keyedOperator[K, V, S, R]{keyedState: k, input: feed(op), update: update, initial: initial, seeded: flag{saved: k.saved}}
 	k.mayNeedUndo = prepareUndo[S](op)
 	return Stateful[K, S, R]{Rows: produce(op, u), keyed: k}
 }
 
 // A keyedOperator updates the keys that have rows in a batch, and then those that time out.
-type keyedOperator[K comparable, G, S, R any] struct {
+type keyedOperator[K comparable, V, S, R any] struct {
 	*keyedState[K, S]
-	combiner *combiner[K, G]
-	update   updater[K, G, S, R]
-	initial  []Pair[K, S]
-	seeded   flag
+	input   keyedInput[V]
+	update  updater[K, V, S, R]
+	initial []Pair[K, S]
+	seeded  flag
 }
 
-func (k *keyedOperator[K, G, S, R]) Load(ctx context.Context) error {
-	if err := k.seeded.load(ctx); err != nil {
+func (k *keyedOperator[K, V, S, R]) Load(ctx context.Context) error {
+	if err := cmp.Or(k.saved.Warm(ctx), k.seeded.load(ctx)); err != nil {
 		return err
 	}
 	k.oldest = 0
@@ -68,53 +93,87 @@ func (k *keyedOperator[K, G, S, R]) Load(ctx context.Context) error {
 	return err
 }
 
-func (k *keyedOperator[K, G, S, R]) Pending() engine.Pending {
+func (k *keyedOperator[K, V, S, R]) Pending() engine.Pending {
 	if len(k.initial) > 0 && !k.seeded.isSet {
 		return engine.Pending{Timer: 1}
 	}
 	return engine.Pending{Timer: min(k.oldest, clock.Never-k.timeout-1) + k.timeout + 1}
 }
 
-func (k *keyedOperator[K, G, S, R]) compute(b *engine.Batch) (none RDD[R], _ error) {
-	combined := k.combiner.result()
-	defer combined.reset()
+func (k *keyedOperator[K, V, S, R]) compute(b *engine.Batch) (none RDD[R], _ error) {
+	n, rangeAt, err := k.input(b)
+	if err != nil {
+		return none, err
+	}
 	if !k.seeded.isSet {
 		if err := k.seed(b, k.initial); err != nil {
 			return none, err
 		}
 		k.seeded.set()
 	}
-	var partitions [][]R
-	for ids := range slices.Chunk(combined.set.Sorted(), keysPerFetch) {
-		keys, groups := make([]string, len(ids)), make([]G, len(ids))
-		for i, id := range ids {
-			keys[i], groups[i] = state.EntryKey(combined.set.Key(int(id))), combined.values[id]
+	var out keyedRows[R]
+	err = b.Run(n, func(i int, t *engine.Task) {
+		rows := rangeAt(i)
+		keys := make([]string, rows.Len())
+		for j := range keys {
+			keys[j] = state.EntryKey(rows.Key(j))
 		}
-		if err := k.updateKeys(b, keys, groups, &partitions); err != nil {
-			return none, err
-		}
-	}
-	for k.timeout > 0 && k.oldest < b.End-k.timeout {
-		keys, err := k.overdue(b.Ctx, b.End-k.timeout)
-		if err != nil {
-			return none, err
-		}
-		if err := k.updateKeys(b, keys, nil, &partitions); err != nil {
-			return none, err
+		k.updateKeys(t, keys, rows.Rows, &out)
+	})
+	for err == nil && k.timeout > 0 && k.oldest < b.End-k.timeout {
+		var keys []string
+		if keys, err = k.overdue(b.Ctx, b.End-k.timeout); err == nil {
+			out.cut()
+			parts := slices.Collect(slices.Chunk(keys, keysPerTask))
+			err = b.Run(len(parts), func(i int, t *engine.Task) { k.updateKeys(t, parts[i], nil, &out) })
 		}
 	}
-	return fromPartitions(b, partitions), nil
+	out.cut()
+	return RDD[R]{partitions: out.partitions}, err
+}
+
+// keyedRows makes a partition of the rows of each keysPerTask keys, whichever tasks
+// those were in. How later sums round depends on that.
+type keyedRows[R any] struct {
+	partitions []partition[R]
+	open       [][]R
+	keys       int // in open
+}
+
+// add takes rows, and where those of each key end.
+func (o *keyedRows[R]) add(rows []R, ends []int) {
+	for start := 0; len(ends) > 0; {
+		n := min(len(ends), keysPerTask-o.keys)
+		if ends[n-1] > start {
+			o.open = append(o.open, rows[start:ends[n-1]])
+		}
+		if start, ends, o.keys = ends[n-1], ends[n:], o.keys+n; o.keys == keysPerTask {
+			o.cut()
+		}
+	}
+}
+
+func (o *keyedRows[R]) cut() {
+	if pieces := fromPartitions(nil, o.open).partitions; len(pieces) > 0 {
+		o.partitions = append(o.partitions, func(t *engine.Task, emit func(R)) {
+			for _, piece := range pieces {
+				piece(t, emit)
+			}
+		})
+	}
+	o.open, o.keys = nil, 0
 }
 
 func (k *keyedState[K, S]) seed(b *engine.Batch, initial []Pair[K, S]) error {
+	var c entryChanges
 	for i := range initial {
 		entry, err := k.encode(b, initial[i].Value)
 		if err != nil {
 			return err
 		}
-		k.replace(b, state.EntryKey(string(k.keys.Append(nil, &initial[i].Key))), nil, entry)
+		k.replace(b, &c, state.EntryKey(string(k.keys.Append(nil, &initial[i].Key))), nil, entry)
 	}
-	return nil
+	return k.apply(b, c)
 }
 
 func (k *keyedState[K, S]) encode(b *engine.Batch, value S) ([]byte, error) {
@@ -125,42 +184,34 @@ func (k *keyedState[K, S]) encode(b *engine.Batch, value S) ([]byte, error) {
 	return k.values.Append(state.StartEntry(make([]byte, 0, 16), seen), value)
 }
 
-// updateKeys runs update on the entries of keys, which are timing out if groups is nil.
-func (k *keyedOperator[K, G, S, R]) updateKeys(b *engine.Batch, keys []string, groups []G, out *[][]R) error {
+// updateKeys runs update on the entries of keys, which are timing out if values is nil.
+func (k *keyedOperator[K, V, S, R]) updateKeys(t *engine.Task, keys []string, values func(i int) []V, out *keyedRows[R]) {
+	var (
+		rows    []R
+		changes entryChanges
+	)
+	b, s, ends := t.Batch, &State[S]{timingOut: values == nil}, make([]int, len(keys))
+	apply := k.update(t, k.keyedState, s, &rows)
 	entries, err := k.saved.Get(b.Ctx, keys...)
-	if err != nil {
-		return err
-	}
-	return b.Run((len(keys)+keysPerTask-1)/keysPerTask, func(part int, t *engine.Task) {
-		first := part * keysPerTask
-		updated := make([][]byte, min(keysPerTask, len(keys)-first))
-		var rows []R
-		s := &State[S]{timingOut: groups == nil}
-		apply := k.update(t, k.keyedState, s, &rows)
-		for i := 0; i < len(updated) && t.Err == nil; i++ {
-			key, value, err := k.decode(keys[first+i], entries[first+i])
-			s.value = value
-			if err == nil && s.timingOut {
-				apply(key, *new(G))
-			} else if err == nil {
-				apply(key, groups[first+i])
-				if s.value.Present {
-					updated[i], err = k.encode(b, s.value.Value)
-				}
-			}
-			if err != nil {
-				t.Stop(b.Blame(k.op.Label, err))
+	for i := 0; i < len(keys) && err == nil && !t.Stopped(); i++ {
+		var (
+			key   K
+			entry []byte
+		)
+		if key, s.value, err = k.decode(keys[i], entries[i]); err == nil && s.timingOut {
+			apply(key, nil)
+		} else if err == nil {
+			if apply(key, values(i)); s.value.Present {
+				entry, err = k.encode(b, s.value.Value)
 			}
 		}
-		t.InOrder(k.op.Label, func() error {
-			for i, entry := range updated {
-				k.replace(b, keys[first+i], entries[first+i], entry)
-			}
-			if len(rows) > 0 {
-				*out = append(*out, rows)
-			}
-			return nil
-		})
+		ends[i] = len(rows)
+		k.replace(b, &changes, keys[i], entries[i], entry)
+	}
+	t.Fail(err)
+	t.InOrder(k.op.Label, func() error {
+		out.add(rows, ends)
+		return k.apply(b, changes)
 	})
 }
 
@@ -173,24 +224,37 @@ func (k *keyedState[K, S]) decode(entryKey string, entry []byte) (key K, value O
 	return key, value, err
 }
 
+type entryChanges struct {
+	items []state.Item
+	// values means that they change some state, and timers that they add a timer.
+	values, timers bool
+}
+
 // replace changes an entry and its timer. Nil stands for no entry.
-func (k *keyedState[K, S]) replace(b *engine.Batch, entryKey string, old, entry []byte) {
+func (k *keyedState[K, S]) replace(b *engine.Batch, c *entryChanges, entryKey string, old, entry []byte) {
 	if bytes.Equal(old, entry) {
 		return
 	}
-	table := k.saved
-	table.Set(entryKey, entry)
+	c.items = append(c.items, state.Item{Key: entryKey, Value: entry})
 	seen, oldValue := state.SplitEntry(old)
-	if _, value := state.SplitEntry(entry); !bytes.Equal(oldValue, value) {
-		k.changedAt = b.End
-	}
+	_, value := state.SplitEntry(entry)
+	c.values = c.values || !bytes.Equal(oldValue, value)
 	if k.timeout > 0 && old != nil {
-		table.Delete(state.TimeKey(state.PrefixTimer, seen, entryKey))
+		c.items = append(c.items, state.Item{Key: state.TimeKey(state.PrefixTimer, seen, entryKey)})
 	}
 	if k.timeout > 0 && entry != nil {
-		table.Set(state.TimeKey(state.PrefixTimer, b.End, entryKey), state.Present)
+		c.items, c.timers = append(c.items, state.Item{Key: state.TimeKey(state.PrefixTimer, b.End, entryKey), Value: state.Present}), true
+	}
+}
+
+func (k *keyedState[K, S]) apply(b *engine.Batch, c entryChanges) error {
+	if c.values {
+		k.changedAt = b.End
+	}
+	if c.timers {
 		k.oldest = min(k.oldest, b.End)
 	}
+	return k.saved.Apply(b.Ctx, c.items)
 }
 
 // overdue returns some of the keys last seen before a time, and moves oldest

@@ -48,12 +48,12 @@ func FlatMapValues[K, V, W any](in DStream[Pair[K, V]], f func(value V, emit fun
 // MapPartitions gives the rows that f emits for each whole partition. An error
 // from f stops the job even if it has a dead-letter stream.
 func MapPartitions[A, B any](in DStream[A], f func(rows []A, emit func(B)) error) DStream[B] {
-	return narrow("MapPartitions", in, perPartition(f))
+	return gathering("MapPartitions", in, perPartition(f))
 }
 
 // Glom gives one row for each partition, which holds that partition's rows.
 func Glom[T any](in DStream[T]) DStream[[]T] {
-	return narrow("Glom", in, perPartition(func(rows []T, emit func([]T)) error {
+	return gathering("Glom", in, perPartition(func(rows []T, emit func([]T)) error {
 		emit(rows)
 		return nil
 	}))

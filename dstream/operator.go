@@ -66,6 +66,8 @@ func describe[K comparable, V any](kind string, keys *codec.Key[K], values *code
 
 func always() bool { return true }
 
+func never() bool { return false }
+
 // A producer is an operator that starts a chain of fused ones.
 type producer[T any] interface {
 	Load(ctx context.Context) error

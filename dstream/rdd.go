@@ -69,10 +69,15 @@ func (r RDD[T]) push(open func(*engine.Task) func(T)) error {
 	if r.err != nil {
 		return r.err
 	}
+	return r.batchOrNone().Run(len(r.partitions), func(i int, t *engine.Task) { r.partitions[i](t, open(t)) })
+}
+
+// batchOrNone gives an RDD from NewRDD a batch to run in.
+func (r RDD[T]) batchOrNone() *engine.Batch {
 	if r.batch == nil {
-		r.batch = &engine.Batch{Ctx: context.Background(), Job: &engine.Job{Blame: blame}}
+		return &engine.Batch{Ctx: context.Background(), Job: &engine.Job{Blame: blame}}
 	}
-	return r.batch.Run(len(r.partitions), func(i int, t *engine.Task) { r.partitions[i](t, open(t)) })
+	return r.batch
 }
 
 func (r RDD[T]) gather() (partitions [][]T, err error) {

@@ -72,14 +72,15 @@ func (s Stateful[K, S, R]) SnapshotsOnChange() DStream[Pair[K, S]] {
 func MapWithState[K comparable, V, S, R any](in DStream[Pair[K, V]], spec StateSpec,
 	f func(key K, value V, state *State[S], emit func(R)) error, initial ...Pair[K, S],
 ) Stateful[K, S, R] {
-	return withKeyedState(state.KindMapWithState, in, grouping[K, V](), spec, initial, callingEach(f))
+	feed := func(op *engine.Node) keyedInput[V] { return shuffled(op, in) }
+	return withKeyedState(state.KindMapWithState, in.s.Node, feed, spec, initial, callingEach(f))
 }
 
 // errPanicked stands for the result of a call that did not return.
 var errPanicked = errors.New("panicked")
 
 // callingEach returns an updater that calls f with each of a key's values.
-func callingEach[K comparable, V, S, R any](f func(K, V, *State[S], func(R)) error) updater[K, []V, S, R] {
+func callingEach[K comparable, V, S, R any](f func(K, V, *State[S], func(R)) error) updater[K, V, S, R] {
 	copier := newRowCopier[V]()
 	return func(t *engine.Task, k *keyedState[K, S], s *State[S], rows *[]R) func(K, []V) {
 		var (
@@ -111,8 +112,8 @@ func callingEach[K comparable, V, S, R any](f func(K, V, *State[S], func(R)) err
 			case undoes:
 				t.Stop(t.Batch.Blame(k.op.Label, log.callEach(values, attempt, call)))
 			default:
-				for _, value := range values {
-					_ = attempt(value)
+				for i := 0; i < len(values) && !t.Stopped(); i++ {
+					_ = attempt(values[i])
 				}
 			}
 		}
@@ -137,12 +138,6 @@ func running[T any, K comparable, V any](in DStream[T], name string, a aggregati
 		emit(Pair[K, V]{key, s.value.Value})
 		return nil
 	})
-	return withKeyedState(state.KindRunningReduce, in, a, StateSpec{Name: name}, nil,
-		func(t *engine.Task, k *keyedState[K, V], s *State[V], rows *[]Pair[K, V]) func(K, V) {
-			update, one := each(t, k, s, rows), make([]V, 1)
-			return func(key K, value V) {
-				one[0] = value
-				update(key, one)
-			}
-		})
+	feed := func(op *engine.Node) keyedInput[V] { return combine(op, in, a).ranges }
+	return withKeyedState(state.KindRunningReduce, in.s.Node, feed, StateSpec{Name: name}, nil, each)
 }

@@ -67,7 +67,7 @@ func TestReplaySpillsLargeStateAndCleansUp(t *testing.T) {
 	t.Setenv("TMP", temporary)
 	h := weirtest.New(t)
 	playBatches(h, "a b c", "d e", "a e")
-	job := plainJob(func(g *dstream.Graph) {
+	job := dstream.NewJob("job", dstream.Options{Memory: 8 << 20}, func(g *dstream.Graph) {
 		grown := tallying(g.Lines("in"), "s", func(s *string, w string) { *s += strings.Repeat(w, 4<<20) })
 		dstream.Save(dstream.Map(grown, func(s string) string { return fmt.Sprint(s[:1], len(s)>>20) }), "out", nil)
 	})

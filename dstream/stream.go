@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/internal/engine"
+	"github.com/weir/weir/internal/engine/watermark"
 )
 
 // A DStream is a sequence of RDDs of T, one for each of its batches.
@@ -40,6 +41,15 @@ type stream[T any] struct {
 	// repeats no user's function on behalf of another consumer if exclusive.
 	rdd       func() RDD[T]
 	exclusive func() bool
+	// clocks, if it has event time, are what its watermark comes from. The time of
+	// each row is in its task.
+	clocks []watermark.Source
+}
+
+// pushed returns the stream of an operator that pushes rows as it makes them, so that
+// they cannot be had again.
+func pushed[T any](op *engine.Node) *stream[T] {
+	return &stream[T]{Node: op, sources: []int{op.Index}, exclusive: never}
 }
 
 // A tap is where a consumer takes a stream's rows.
@@ -82,8 +92,15 @@ func (s *stream[T]) open(t *engine.Task) func(T) {
 	}
 }
 
-// narrow adds an operator that works within each partition.
+// narrow adds an operator that works row by row, and so keeps event time.
 func narrow[A, B any](kind string, in DStream[A], makePipe func(label string) pipe[A, B]) DStream[B] {
+	out := gathering(kind, in, makePipe)
+	out.s.clocks = in.s.clocks
+	return out
+}
+
+// gathering adds an operator that works within each partition.
+func gathering[A, B any](kind string, in DStream[A], makePipe func(label string) pipe[A, B]) DStream[B] {
 	return merged(newNode(kind, in.s.Node), []DStream[A]{in}, always, makePipe)
 }
 

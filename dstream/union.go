@@ -1,11 +1,22 @@
 package dstream
 
-import "github.com/weir/weir/internal/engine"
+import (
+	"slices"
+
+	"github.com/weir/weir/internal/engine"
+)
 
 // Union gives the partitions of all its streams, in the order of its arguments.
-// They must slide alike.
+// They must slide alike. It has event time if they all have.
 func Union[T any](first DStream[T], more ...DStream[T]) DStream[T] {
 	ins := append([]DStream[T]{first}, more...)
+	if slices.ContainsFunc(ins, func(in DStream[T]) bool { return len(in.s.clocks) == 0 }) {
+		return union(ins)
+	}
+	return timedUnion(ins)
+}
+
+func union[T any](ins []DStream[T]) DStream[T] {
 	parents := make([]*engine.Node, len(ins))
 	for i, in := range ins {
 		parents[i] = in.s.Node

@@ -56,16 +56,18 @@ func (u *wholeState[K, V, S]) Pending() engine.Pending {
 }
 
 func (u *wholeState[K, V, S]) compute(b *engine.Batch) (none RDD[Pair[K, S]], _ error) {
-	combined := u.combiner.result()
-	defer combined.reset()
+	combined, err := u.combiner.encoded(b)
+	if err != nil {
+		return none, err
+	}
 	for i := 0; !u.seeded.isSet && i < len(u.initial); i++ {
 		if err := u.seed(&u.initial[i]); err != nil {
 			return none, err
 		}
 	}
 	u.seeded.set()
-	for i, values := range combined.values {
-		id, err := u.entries.Add(combined.set.Key(i))
+	for i, values := range combined.Values {
+		id, err := u.entries.Add(combined.Keys[i])
 		if err != nil {
 			return none, err
 		}

@@ -160,24 +160,6 @@ type keyedBatch[V any] struct {
 	Values []V
 }
 
-// view returns the table's content, valid until it is reset.
-func (t *table[K, V]) view() keyedBatch[V] {
-	keys := make([]string, len(t.values))
-	for id := range keys {
-		keys[id] = t.set.Key(id)
-	}
-	return keyedBatch[V]{Keys: keys, Values: t.values}
-}
-
-// sortedView is view in the order of keys.
-func (t *table[K, V]) sortedView() keyedBatch[V] {
-	rows := keyedBatch[V]{Keys: make([]string, len(t.values)), Values: make([]V, len(t.values))}
-	for i, id := range t.set.Sorted() {
-		rows.Keys[i], rows.Values[i] = t.set.Key(int(id)), t.values[id]
-	}
-	return rows
-}
-
 func aggregateWindow[T any, K comparable, V any](kind string, in DStream[T], w Window, a aggregation[T, K, V]) DStream[Pair[K, V]] {
 	op := newWindow(kind, in.s.Node, w)
 	c := combine(op, in, a)
@@ -215,17 +197,13 @@ func (w *reducedWindow[K, V]) evict(through int64) {
 }
 
 func (w *reducedWindow[K, V]) compute(b *engine.Batch) (rdd RDD[Pair[K, V]], err error) {
-	combined := w.combiner.result()
-	defer combined.reset()
+	rows, err := w.combiner.encoded(b)
+	if err != nil {
+		return rdd, err
+	}
 	w.evict(w.op.Expired(b.End - 1))
-	if len(combined.values) > 0 && w.op.Covers(b.End) {
-		// Keys that enter in order lie in order, which makes every slide a plain scan.
-		view := combined.view
-		if mostlyNew := len(combined.values) > 2*w.slider.Keys.Len(); mostlyNew {
-			view = combined.sortedView
-			w.slider.Keys.Reserve(len(combined.values))
-		}
-		rows := view()
+	if len(rows.Keys) > 0 && w.op.Covers(b.End) {
+		w.slider.Keys.Reserve(len(rows.Keys))
 		if err := w.hold(b.End, rows); err != nil {
 			return rdd, err
 		}

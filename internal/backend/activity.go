@@ -15,8 +15,10 @@ var ProcessingBounds = [...]time.Duration{
 type JobReport struct {
 	Job       string
 	Operators []Operator // nil keeps those reported before
-	Batches   []BatchReport
-	Error     string
+	// Watermarks are in the order of the graph. Nil keeps those reported before.
+	Watermarks []Watermark
+	Batches    []BatchReport
+	Error      string
 	// CaughtUp says that it has nothing left to commit, and so is over any error.
 	CaughtUp bool
 }
@@ -29,6 +31,19 @@ type Operator struct {
 	Slide, Window int64
 	// State is the name under which it saves state, if it does.
 	State string
+}
+
+// A Watermark says how far event time has come at an input or an operator.
+type Watermark struct {
+	// Operator is the name of its state, and Input says whether it gives rows their times.
+	Operator string
+	Input    bool
+	// Time is zero until there is one.
+	Time time.Time
+	// HeldBy names the input that is furthest behind, and Lane its lane. Waiting
+	// means that it has had no event yet. If all are idle, HeldBy is "".
+	HeldBy, Lane  string
+	Waiting, Idle bool
 }
 
 // A BatchReport is the underlying type of weir.BatchStats, which explains it.

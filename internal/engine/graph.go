@@ -11,6 +11,7 @@ import (
 	"github.com/weir/weir/internal/backend/jobs"
 	"github.com/weir/weir/internal/base/clock"
 	"github.com/weir/weir/internal/base/fault"
+	"github.com/weir/weir/internal/engine/state"
 )
 
 // A Graph is a job's operators. It is built anew for each run and replay.
@@ -25,12 +26,18 @@ type Graph struct {
 	current           []*Input // those with partitions in the batch in hand, by name
 	outputs           []*output
 	saved             map[string]*State
+	budget            *state.Budget
 	err               error
 
 	// Rules1Through is the last batch that has the first release's rules, and
 	// Rules1 says whether the batch in hand has.
 	Rules1Through int64
 	Rules1        bool
+	// rulesOpen means that the run could take later rules, and has had no need to.
+	rulesOpen bool
+	// RanByFirstRelease means that the first release made the last commit, and so
+	// did not keep up what only later ones save.
+	RanByFirstRelease bool
 
 	// Replaying means that state is not checkpointed.
 	Replaying bool
@@ -146,12 +153,8 @@ func (g *Graph) takeChanges() (changes []jobs.Changes) {
 	return changes
 }
 
-// stateIsLarge reports whether changed state should leave memory now.
+// stateIsLarge reports whether changed state should be committed now.
 func (g *Graph) stateIsLarge() bool {
 	const maxPendingBytes = 8 << 20
-	total := 0
-	for _, s := range g.saved {
-		total += s.PendingBytes()
-	}
-	return total > maxPendingBytes
+	return g.budget.PendingBytes() > min(maxPendingBytes, g.Job.Memory/8)
 }

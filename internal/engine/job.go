@@ -14,7 +14,7 @@ import (
 type Job struct {
 	Name, Query, DeadLetters                    string
 	Batch                                       time.Duration
-	Workers                                     int
+	Workers, Memory                             int
 	SkipGaps, AcceptSinkAhead, AcceptSinkBehind bool
 	OnBatch                                     func(backend.BatchReport)
 
@@ -43,6 +43,9 @@ func (j *Job) newGraph() (*Graph, error) {
 	}
 	if j.Workers < 0 || j.Workers > maxWorkers {
 		return nil, fault.New(fault.ErrInvalid, "job %q: it can have 1 to %d workers, not %d", j.Name, maxWorkers, j.Workers)
+	}
+	if j.Memory < 0 {
+		return nil, fault.New(fault.ErrInvalid, "job %q: its memory budget is negative", j.Name)
 	}
 	g := &Graph{Job: j, interval: j.Batch.Milliseconds(), saved: map[string]*State{}}
 	if j.DeadLetters != "" {

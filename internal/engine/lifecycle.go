@@ -49,14 +49,18 @@ func (j *Job) Run(ctx context.Context, b backend.Backend, until Until) error {
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(stopGrace, abandon) })()
 
 	pauses := &backoff.ExponentialBackOff{InitialInterval: firstRetry, MaxInterval: longestRetry, Multiplier: 2}
-	wentBack := map[string]bool{}
+	wentBack, rulesNeededBy := map[string]bool{}, ""
 	for {
 		r := &run{
 			scheduler: scheduler{job: j, backend: b, gaps: backend.Gaps(j.SkipGaps)},
-			stop:      ctx, id: rand.Text(), Until: until, outputs: map[string]int64{}, wentBack: wentBack,
+			stop:      ctx, id: rand.Text(), Until: until, outputs: map[string]int64{}, wentBack: wentBack, rulesNeededBy: rulesNeededBy,
 		}
 		r.ctx = context.WithValue(work, runKey{}, r)
 		err := r.execute()
+		if need, is := errors.AsType[rulesError](err); is {
+			rulesNeededBy = need.label
+			continue
+		}
 		if err != nil && ctx.Err() == nil && !errors.Is(err, fault.ErrNotLeader) {
 			r.reportFailure(err)
 		}

@@ -23,6 +23,14 @@ type Operator interface {
 	Pending() Pending
 }
 
+// A Timed operator has a watermark.
+type Timed interface {
+	// Begin runs before any operator's step, and so before the first row comes.
+	Begin(b *Batch)
+	// Watermark describes where it stands after batch t.
+	Watermark(t int64) backend.Watermark
+}
+
 // Pending is the work that an operator has without input. A batch in which no
 // operator has any, and no input arrives, does not run.
 type Pending struct {
@@ -32,6 +40,9 @@ type Pending struct {
 	Timer int64
 	// Open means that it holds rows back, which a preview brings out.
 	Open bool
+	// Undecided, unless 0, is the batch time by which it will have judged the input
+	// so far. A drain waits for that.
+	Undecided int64
 }
 
 // A Node is the place of an operator in the graph.
@@ -48,6 +59,8 @@ type Node struct {
 	pattern   string // if it reads the streams that match
 	target    string // the stream that it writes to, if it is known to
 	Saved     *State // if it has state in the checkpoint
+	// States holds Saved, and any others that the user has declared for it.
+	States []*State
 	// Active means that it runs. Every parent of an active node is active.
 	Active bool
 	// Windowed means that this or an ancestor holds rows back until a later batch.
@@ -167,10 +180,31 @@ func (node *Node) SaveUnnamed(name string, description jobs.Operator) *State {
 	for node.Graph.saved[name] != nil {
 		name += "+"
 	}
-	node.Saved = &State{name: name, description: description, Remembers: node.Length == 0}
-	node.Graph.saved[name] = node.Saved
+	node.Saved = node.addState(name, description)
 	return node.Saved
 }
+
+// SavePart gives a node that has called Save another table, with types of its own.
+func (node *Node) SavePart(name string, description jobs.Operator) *State {
+	if name == "" {
+		node.Fail("one of its states has no name")
+	}
+	name = node.Saved.name + "." + name
+	node.Check(backend.CheckName("state", name))
+	if node.Graph.saved[name] != nil {
+		node.Fail("another state or operator has the name %q", name)
+	}
+	return node.addState(name, description)
+}
+
+func (node *Node) addState(name string, description jobs.Operator) *State {
+	s := &State{name: name, description: description, Remembers: node.Length == 0}
+	node.Graph.saved[name], node.States = s, append(node.States, s)
+	return s
+}
+
+// Name returns what the state is saved under.
+func (s *State) Name() string { return s.name }
 
 func (node *Node) remembers() bool { return node.Saved != nil && node.Saved.Remembers }
 

@@ -70,7 +70,7 @@ func (r *replay) execute(out *printer) error {
 			return err
 		}
 		r.reportProgress()
-		return r.spill()
+		return nil
 	}
 	if err := r.runThrough(end, false, do); err != nil || r.options.Committed || r.to <= r.view.Header.Sealed {
 		return err
@@ -82,14 +82,6 @@ func (r *replay) execute(out *printer) error {
 		}
 	}
 	return r.preview(r.to, do)
-}
-
-// spill moves changed state out of memory once it is large.
-func (r *replay) spill() error {
-	if !r.graph.stateIsLarge() {
-		return nil
-	}
-	return r.scratch.Save(r.graph.takeChanges())
 }
 
 // nextTimeout returns the next batch in which keys time out or a stream turns idle, or Never.

@@ -90,7 +90,21 @@ func (r *run) send(report backend.JobReport) {
 	ctx, cancel := context.WithTimeout(r.ctx, reportTimeout)
 	defer cancel()
 	report.Job, report.Operators = r.job.Name, r.outline
+	if r.outline != nil && report.Error == "" { // a batch that failed has left them midway
+		report.Watermarks = r.watermarks()
+	}
 	_ = r.backend.ReportJob(ctx, report) // no result depends on it
+}
+
+func (r *run) watermarks() (all []backend.Watermark) {
+	for _, node := range r.graph.nodes {
+		if timed, is := node.Operator.(Timed); is && node.Active {
+			if w := timed.Watermark(r.position); w.Operator != "" {
+				all = append(all, w)
+			}
+		}
+	}
+	return all
 }
 
 // outline describes the operators that run.

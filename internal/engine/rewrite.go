@@ -112,10 +112,7 @@ func (r *run) recomputeBatch(p *replay, b *Batch) error {
 	if err := r.stop.Err(); err != nil {
 		return err
 	}
-	if err := p.evaluate(b); err != nil {
-		return err
-	}
-	return p.spill()
+	return p.evaluate(b)
 }
 
 // compareState checks the state that a graph has recomputed against the
@@ -125,22 +122,24 @@ func (r *run) compareState(g *Graph) error {
 		if !node.Active || !node.remembers() {
 			continue
 		}
-		computed, err := digest(r.ctx, node.Saved.Table)
-		if err != nil {
-			return err
-		}
-		stored, err := digest(r.ctx, state.NewTable(r, g.Job.Name, node.Saved.name))
-		if err != nil {
-			return err
-		}
-		if !bytes.Equal(computed, stored) {
-			return fmt.Errorf("%w (%s)", errOtherState, node.Label)
+		for _, s := range node.States {
+			computed, err := digest(r.ctx, s.Table)
+			if err != nil {
+				return err
+			}
+			stored, err := digest(r.ctx, state.NewTable(r, g.Job.Name, s.name))
+			if err != nil {
+				return err
+			}
+			if !bytes.Equal(computed, stored) {
+				return fmt.Errorf("%w (%s)", errOtherState, node.Label)
+			}
 		}
 	}
 	return nil
 }
 
-// digest sums up an operator's entries and open event windows.
+// digest sums up an operator's entries, open event windows and queue.
 func digest(ctx context.Context, s *state.Table) ([]byte, error) {
 	sum := sha256.New()
 	add := func(key string, value []byte) error {
@@ -150,6 +149,6 @@ func digest(ctx context.Context, s *state.Table) ([]byte, error) {
 	if err := s.ScanEntries(ctx, add); err != nil {
 		return nil, err
 	}
-	err := s.ScanPrefix(ctx, state.PrefixEvent, add)
+	err := errors.Join(s.ScanPrefix(ctx, state.PrefixEvent, add), s.ScanPrefix(ctx, state.PrefixQueue, add))
 	return sum.Sum(nil), err
 }

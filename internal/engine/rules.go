@@ -17,9 +17,25 @@ import (
 //   - A Union has the order in which its sources were declared.
 //   - A saved time keeps its offset but not its zone.
 //   - A call that becomes a dead letter keeps what it changed in place.
+//   - A window's watermark believes any jump in event time.
 //
-// An operator that one of these can affect sets DiffersUnderRules1. Only a job
-// that runs such an operator records its rules, which the first release cannot read.
+// An operator that one of these can affect sets DiffersUnderRules1 or, if that is
+// rare, calls NeedRules2 once it happens. Only a job that runs such an operator
+// records its rules, which the first release cannot read.
+
+// A rulesError ends a run, so that the next takes the latest rules.
+type rulesError struct{ label string }
+
+func (e rulesError) Error() string { return e.label + " needs the latest rules" }
+
+// NeedRules2 is for a step that is about to differ by the rules. Unless it returns
+// an error, which the step must return, the batch keeps the first release's.
+func (node *Node) NeedRules2() error {
+	if !node.Graph.rulesOpen || node.Graph.Printer != nil {
+		return nil
+	}
+	return rulesError{node.Label}
+}
 
 // followRules makes the graph compute each batch as the job's record says.
 func (g *Graph) followRules(record jobs.Record) {
@@ -44,7 +60,11 @@ func (g *Graph) rulesMatter() (label string, found bool) {
 // nobody has seen.
 func (r *run) chooseRules(record jobs.Record) error {
 	label, matter := r.graph.rulesMatter()
+	if !matter && r.rulesNeededBy != "" {
+		label, matter = r.rulesNeededBy, true
+	}
 	if _, recorded := record.Rules[jobs.Rules2]; recorded || !matter {
+		r.graph.rulesOpen = !recorded
 		return nil
 	}
 	err := r.backend.RatchetFormat(r.stop, format.V2)

@@ -3,11 +3,15 @@ package engine
 import (
 	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	"github.com/weir/weir/internal/backend"
 	"github.com/weir/weir/internal/backend/jobs"
 	"github.com/weir/weir/internal/base/clock"
+	"github.com/weir/weir/internal/base/fault"
+	"github.com/weir/weir/internal/base/format"
+	"github.com/weir/weir/internal/engine/state"
 )
 
 // catchUpCommits is how often a job that is behind commits. One that is live
@@ -32,12 +36,18 @@ type run struct {
 	committedAt time.Time
 	commits     uint64
 	staged      uint64
+	// spilled counts the pieces of state that are ahead of the next commit.
+	spilled uint64
+	// cannotSpill holds until that commit.
+	cannotSpill bool
 	// outputs is Record.Outputs as the next commit will leave it.
 	outputs map[string]int64
 	// unsaved means that the start has decided something that it must commit.
 	unsaved bool
 	// newRules is what the next commit records, if anything.
 	newRules map[jobs.Rules]int64
+	// rulesNeededBy names the operator for which the run that this one retries ended.
+	rulesNeededBy string
 
 	outline    []backend.Operator
 	unreported []backend.BatchReport
@@ -48,6 +58,24 @@ type run struct {
 func (r *run) State(ctx context.Context, q backend.StateQuery) (backend.StatePage, error) {
 	q.Run = r.id
 	return r.backend.State(ctx, q)
+}
+
+// Spill implements state.Store.
+func (r *run) Spill(ctx context.Context, changes jobs.Changes) error {
+	if r.spilled == 0 && !r.cannotSpill {
+		err := r.backend.RatchetFormat(ctx, format.V2)
+		if r.cannotSpill = errors.Is(err, fault.ErrOlderMember); r.cannotSpill {
+			r.backend.Logger().Warn("a batch changes more state than the job's memory budget, and holds it in memory until every node is upgraded",
+				"job", r.job.Name, "cause", err)
+		} else if err != nil {
+			return err
+		}
+	}
+	if r.cannotSpill {
+		return state.ErrNoSpill
+	}
+	r.spilled++
+	return r.backend.StageState(ctx, backend.StateStage{Job: r.job.Name, Run: r.id, Commit: r.commits + 1, Ordinal: r.spilled, Changes: changes})
 }
 
 func (r *run) execute() error {
@@ -79,7 +107,10 @@ func (r *run) execute() error {
 	if err := r.watch(r.ctx, backend.Watch{}); err != nil {
 		return err
 	}
-	if err := cmp.Or(r.follow(r.stop, max(r.lastInput(), r.view.Now)), r.stop.Err()); err != nil || r.Partial == nil {
+	if err := cmp.Or(r.follow(r.stop, max(r.lastInput(), r.view.Now)), r.stop.Err()); err != nil {
+		return err
+	}
+	if err := cmp.Or(r.follow(r.stop, r.decidedBy()), r.stop.Err()); err != nil || r.Partial == nil {
 		return err
 	}
 	return r.print(r.Partial, "", func(*printer) error {
@@ -88,6 +119,14 @@ func (r *run) execute() error {
 			return r.evaluate(b)
 		})
 	})
+}
+
+// decidedBy returns the batch by which every operator has judged the input so far.
+func (r *run) decidedBy() (last int64) {
+	for _, node := range r.graph.nodes {
+		last = max(last, clock.Ceil(node.pending().Undecided, node.Slide))
+	}
+	return last
 }
 
 // floorAt returns the last batch that a start from a checkpoint does not read.
@@ -182,7 +221,7 @@ func (r *run) saveCheckpoint() error {
 		return err
 	}
 	r.committed, r.committedAt = r.position, time.Now()
-	return nil
+	return r.graph.budget.Committed(r.ctx)
 }
 
 func (r *run) submitCommit(commit jobs.Commit) error {
@@ -190,6 +229,6 @@ func (r *run) submitCommit(commit jobs.Commit) error {
 	if err := r.backend.CommitJob(r.ctx, backend.Commit{Job: r.job.Name, Run: r.id, Commit: commit}); err != nil {
 		return err
 	}
-	r.commits, r.newRules = commit.Number, nil
+	r.commits, r.newRules, r.spilled, r.cannotSpill = commit.Number, nil, 0, false
 	return nil
 }

@@ -46,15 +46,16 @@ type scheduler struct {
 	settling int64 // graph.settlingTime
 }
 
-// begin loads state from base, and makes the batch after position the next.
-func (s *scheduler) begin(base state.Base, position int64) error {
+// begin loads state from a store, and makes the batch after position the next.
+func (s *scheduler) begin(store state.Store, position int64) error {
 	g := s.graph
 	s.position, s.settling = position, g.settlingTime()
 	for _, in := range g.inputs {
 		s.open(in)
 	}
+	g.budget = state.NewBudget(store, g.Job.Memory)
 	for name, saved := range g.saved {
-		saved.Table = state.NewTable(base, g.Job.Name, name)
+		saved.Table = g.budget.NewTable(g.Job.Name, name)
 	}
 	for _, node := range g.nodes {
 		if node.Operator != nil && !g.Replaying {
@@ -153,6 +154,11 @@ func (s *scheduler) evaluate(b *Batch) (err error) {
 		return err
 	}
 	for _, node := range s.graph.nodes {
+		if timed, is := node.Operator.(Timed); is && node.Active && b.End%node.step == 0 {
+			timed.Begin(b)
+		}
+	}
+	for _, node := range s.graph.nodes {
 		if node.Active && node.Operator != nil && b.End%node.step == 0 {
 			b.label = node.Label
 			if err := Protect(func() error { return node.Operator.Step(b) }); err != nil {
@@ -162,7 +168,7 @@ func (s *scheduler) evaluate(b *Batch) (err error) {
 		}
 	}
 	s.position = b.End
-	return nil
+	return s.graph.budget.Fit(s.ctx)
 }
 
 // runThrough has do evaluate each batch that is due, up to end.

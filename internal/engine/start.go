@@ -28,6 +28,7 @@ func (r *run) start() (err error) {
 		return err
 	}
 	r.graph.followRules(record)
+	r.graph.RanByFirstRelease = record.NotesAreStale()
 	if err := r.activateUnusedState(record); err != nil {
 		return err
 	}

@@ -34,10 +34,14 @@ type Task struct {
 	// Stream and Offset place the input record in hand, if Stream is not "".
 	Stream string
 	Offset uint64
+	// Time is the event time of the row in hand, on a stream that has one.
+	Time int64
 	// Repeating is set while guards are made for rows that an earlier action has
 	// taken through them, and whose dead letters are therefore written.
 	Repeating bool
 
+	label   string        // of the operator that runs it
+	slots   chan struct{} // bound the tasks that run beside it
 	flushes []func()
 	merges  []func() error
 	Letters [][]byte
@@ -54,12 +58,22 @@ func (t *Task) InOrder(label string, f func() error) {
 	t.merges = append(t.merges, func() error { return t.Batch.Blame(label, Protect(f)) })
 }
 
-// Run calls work for n partitions on the batch's workers, and returns the error
-// of the earliest that fails.
-func (b *Batch) Run(n int, work func(i int, t *Task)) error {
+// A Runner calls work for n partitions on the batch's workers, and returns the
+// error of the earliest that fails.
+type Runner func(n int, work func(i int, t *Task)) error
+
+// Run is the Runner of an operator's step.
+func (b *Batch) Run(n int, work func(i int, t *Task)) error { return b.run(b.label, nil, n, work) }
+
+// Runner is for what InOrder calls, while later tasks of the step are at work.
+func (t *Task) Runner(label string) Runner {
+	return func(n int, work func(int, *Task)) error { return t.Batch.run(label, t.slots, n, work) }
+}
+
+func (b *Batch) run(label string, slots chan struct{}, n int, work func(i int, t *Task)) error {
 	if n <= 1 || b.Job.Workers <= 1 {
 		for i := range n {
-			t := &Task{Batch: b}
+			t := &Task{Batch: b, label: label, slots: slots}
 			t.perform(i, work)
 			if err := t.merge(); err != nil {
 				return err
@@ -69,12 +83,14 @@ func (b *Batch) Run(n int, work func(i int, t *Task)) error {
 	}
 	var running sync.WaitGroup
 	defer running.Wait()
-	slots := make(chan struct{}, b.Job.Workers)
+	if slots == nil {
+		slots = make(chan struct{}, b.Job.Workers)
+	}
 	// Few partitions may wait for their merge, so memory follows the result.
 	ahead := make([]chan *Task, 0, 2*b.Job.Workers)
 	for next := 0; next < n || len(ahead) > 0; ahead = slices.Delete(ahead, 0, 1) {
 		for ; next < n && len(ahead) < cap(ahead); next++ {
-			i, t, done := next, &Task{Batch: b}, make(chan *Task, 1)
+			i, t, done := next, &Task{Batch: b, label: label, slots: slots}, make(chan *Task, 1)
 			ahead = append(ahead, done)
 			running.Go(func() {
 				slots <- struct{}{}
@@ -93,7 +109,7 @@ func (t *Task) perform(i int, work func(int, *Task)) {
 	returned := false
 	defer func() {
 		if !returned {
-			t.Stop(t.Batch.Blame(t.Batch.label, Panicked(recover())))
+			t.Stop(t.Batch.Blame(t.label, Panicked(recover())))
 		}
 	}()
 	if t.Err = t.Batch.Ctx.Err(); t.Err == nil {
@@ -122,6 +138,15 @@ func (t *Task) merge() error {
 
 // Stop ends the task with err, unless that is nil or it has already failed.
 func (t *Task) Stop(err error) { t.Err = cmp.Or(t.Err, err) }
+
+// Fail is Stop for an error of the operator that runs the task.
+func (t *Task) Fail(err error) { t.Stop(t.Batch.Blame(t.label, err)) }
+
+// Stopped reports whether the task has failed, or its job is cancelled.
+func (t *Task) Stopped() bool {
+	t.Stop(t.Batch.Ctx.Err())
+	return t.Err != nil
+}
 
 // Blame names an operator in err, unless one is already named.
 func (b *Batch) Blame(label string, err error) error {

@@ -19,12 +19,14 @@ func (r *run) activateUnusedState(record jobs.Record) error {
 		if node.Active || !node.hasNamedState() {
 			continue
 		}
-		err := state.NewTable(r, g.Job.Name, node.Saved.name).Scan(r.ctx, "", "\xff", func(string, []byte) (bool, error) {
-			filled[node] = true
-			return false, nil
-		})
-		if err != nil {
-			return err
+		for _, s := range node.States {
+			err := state.NewTable(r, g.Job.Name, s.name).Scan(r.ctx, "", "\xff", func(string, []byte) (bool, error) {
+				filled[node] = true
+				return false, nil
+			})
+			if err != nil {
+				return err
+			}
 		}
 		if filled[node] && record.NotesAreStale() {
 			log.Warn("no output uses this state, so it lacks any batch that an earlier release ran that way; it is updated from now on",
@@ -33,13 +35,16 @@ func (r *run) activateUnusedState(record jobs.Record) error {
 	}
 	g.activate(func(node *Node) bool { return node.Active || filled[node] })
 	for _, node := range g.nodes {
-		switch {
-		case !node.hasNamedState():
-		case node.Active:
-			r.note(jobs.UnusedNote(node.Saved.name), 0)
-		default:
-			r.note(jobs.UnusedNote(node.Saved.name), 1)
+		if !node.hasNamedState() {
+			continue
+		}
+		unused := int64(0)
+		if !node.Active {
+			unused = 1
 			log.Warn("no output uses this state, so it stays empty; pass its rows to Save or ForeachRDD", "job", g.Job.Name, "operator", node.Label)
+		}
+		for _, s := range node.States {
+			r.note(jobs.UnusedNote(s.name), unused)
 		}
 	}
 	return nil

@@ -196,3 +196,20 @@ func store(at unsafe.Pointer, size uintptr, v uint64) {
 		*(*uint8)(at) = uint8(v)
 	}
 }
+
+// A KeyEncoder encodes one key after another without allocating. It is for one goroutine.
+type KeyEncoder[K comparable] struct {
+	keys *Key[K]
+	key  K // on the stack, it would escape
+	buf  []byte
+}
+
+// NewEncoder returns an encoder.
+func (c *Key[K]) NewEncoder() *KeyEncoder[K] { return &KeyEncoder[K]{keys: c} }
+
+// Encode returns prefix and then the encoding of key, valid until the next call.
+func (e *KeyEncoder[K]) Encode(prefix []byte, key K) string {
+	e.key = key
+	e.buf = e.keys.Append(append(e.buf[:0], prefix...), &e.key)
+	return unsafe.String(unsafe.SliceData(e.buf), len(e.buf))
+}

@@ -6,6 +6,7 @@ import (
 	"math"
 	"reflect"
 	"slices"
+	"strings"
 	"time"
 	"unsafe"
 )
@@ -52,7 +53,7 @@ func (p *flatPlan) add(t reflect.Type, n *node, offset uintptr) bool {
 
 func (p *flatPlan) addStruct(t reflect.Type, n *node, offset uintptr) bool {
 	for f := range t.Fields() {
-		if f.Anonymous || f.Tag.Get("cbor") != "" || f.Tag.Get("json") != "" {
+		if f.Anonymous || strings.Contains(f.Tag.Get("cbor")+f.Tag.Get("json"), ",") { // a tag may only rename
 			return false
 		}
 	}

@@ -238,6 +238,10 @@ func TestFlatPathAgreesOnEachDamagedByte(t *testing.T) {
 	damageEachByte(t, nil, []byte{}, []byte{1})
 	damageEachByte(t, time.Time{}, time.Time{}.Add(time.Second), time.Date(2024, 2, 29, 23, 59, 59, 12e7, time.UTC))
 	damageEachByte(t, aTally)
+	damageEachByte(t, struct {
+		A int    `json:"zz"`
+		B string `json:"x" cbor:"b"`
+	}{1, "b"})
 }
 
 func TestFlatPathLeavesOtherFormsToLibrary(t *testing.T) {
@@ -263,7 +267,7 @@ func TestTypesThatAreNotFlat(t *testing.T) {
 		"pointer":  must(NewValue[struct{ P *int }]()).flat,
 		"slice":    must(NewValue[[]int]()).flat,
 		"cbor tag": must(NewValue[struct {
-			A int `cbor:"b"`
+			A int `cbor:"b,omitempty"`
 		}]()).flat,
 		"json tag": must(NewValue[struct {
 			A int `json:",omitempty"`

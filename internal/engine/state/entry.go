@@ -2,18 +2,25 @@ package state
 
 import (
 	"encoding/binary"
+	"slices"
 	"strings"
 )
 
 // The first byte of a key in an operator's table says what it holds.
 const (
 	PrefixBatch     = 'b' // batch time → what a window took in that batch
+	PrefixDoubt     = 'd' // the event times that a window's own watermark waits to see confirmed
 	PrefixEvent     = 'e' // event time, key → a pane or session
 	PrefixFlag      = 'f'
+	PrefixIndex     = 'i' // key, event time → a session's start, or a row of a join
 	PrefixEntry     = 'k' // one of the user's keys → when it was last seen, and its state
+	PrefixLane      = 'l' // lane → how far it has come
+	PrefixMark      = 'm' // what a watermark cannot tell from its lanes
 	PrefixHold      = 'p' // batch time → whether the watermark stands still after it
-	PrefixTimer     = 't' // last seen, key
+	PrefixQueue     = 'q' // event time, key, tag → a timer, or a row that waits
+	PrefixTimer     = 't' // batch time, key
 	PrefixWatermark = 'w'
+	PrefixPartial   = 'x' // as PrefixEvent, for what the batch in hand has brought so far
 )
 
 // Present is the value of a key that only needs to exist.
@@ -25,12 +32,15 @@ const (
 	KindMapWithState  = "MapWithState"
 	KindRunningReduce = "RunningReduceByKey"
 	KindUpdateState   = "UpdateStateByKey"
+	KindValue         = "ValueState"
+	KindList          = "ListState"
+	KindMap           = "MapState"
 )
 
 // Keyed reports whether an operator of this kind has an entry for each key.
 func Keyed(kind string) bool {
 	name, _, _ := strings.Cut(kind, " ")
-	return name == KindMapWithState || name == KindRunningReduce || name == KindUpdateState
+	return slices.Contains([]string{KindMapWithState, KindRunningReduce, KindUpdateState, KindValue, KindList, KindMap}, name)
 }
 
 // EntryKey returns where the state of an encoded key is kept.
@@ -51,12 +61,18 @@ func SplitEntry(value []byte) (seen int64, encoded []byte) {
 
 // TimeKey returns a key under a one-byte prefix that sorts by t, then by rest.
 func TimeKey(prefix byte, t int64, rest string) string {
-	return string(binary.BigEndian.AppendUint64([]byte{prefix}, uint64(t)^signBit)) + rest
+	return string(AppendTime(append(make([]byte, 0, 9), prefix), t)) + rest
 }
 
-// SplitTimeKey is the inverse of TimeKey.
-func SplitTimeKey(key string) (t int64, rest string) {
-	return int64(binary.BigEndian.Uint64([]byte(key[1:9])) ^ signBit), key[9:]
+// AppendTime appends eight bytes that sort as t does.
+func AppendTime(dst []byte, t int64) []byte {
+	return binary.BigEndian.AppendUint64(dst, uint64(t)^signBit)
 }
+
+// TimeAt reads what AppendTime wrote at the start of s.
+func TimeAt(s string) int64 { return int64(binary.BigEndian.Uint64([]byte(s[:8])) ^ signBit) }
+
+// SplitTimeKey is the inverse of TimeKey.
+func SplitTimeKey(key string) (t int64, rest string) { return TimeAt(key[1:]), key[9:] }
 
 const signBit = 1 << 63

@@ -10,23 +10,23 @@ import (
 	"github.com/weir/weir/internal/base/kv"
 )
 
-// Scratch is the Base of a replay, which must not touch the store: a temporary
+// Scratch is the Store of a replay, which must not touch the store: a temporary
 // database, made only when state outgrows memory. The zero value is empty.
 type Scratch struct {
 	dir string
 	db  *kv.DB
 }
 
-// State implements Base.
+// State implements Base. Only a table that has spilled asks.
 func (s *Scratch) State(_ context.Context, q backend.StateQuery) (backend.StatePage, error) {
-	if s.db == nil {
-		return backend.StatePage{Values: make([][]byte, len(q.Keys))}, nil
-	}
 	return backend.ReadState(s.db, []byte(q.Operator+"\x00"), q)
 }
 
-// Save stores changes to a job's state.
-func (s *Scratch) Save(changes []jobs.Changes) (err error) {
+// Spill implements Store.
+func (s *Scratch) Spill(ctx context.Context, changes jobs.Changes) (err error) {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
 	if s.db == nil {
 		if s.dir, err = os.MkdirTemp("", "weir-replay-"); err != nil {
 			return err
@@ -36,9 +36,7 @@ func (s *Scratch) Save(changes []jobs.Changes) (err error) {
 		}
 	}
 	batch := s.db.NewBatch()
-	for _, c := range changes {
-		backend.WriteState(batch, []byte(c.Operator+"\x00"), c)
-	}
+	backend.WriteState(batch, []byte(changes.Operator+"\x00"), changes)
 	return batch.Commit(false)
 }
 

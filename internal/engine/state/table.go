@@ -1,6 +1,6 @@
 // Package state holds the named state of a job's operators as ordered tables
-// of bytes: the changes since the last commit, laid over a bounded cache, laid
-// over what is stored.
+// of bytes: the changes since the last commit, laid over what is stored. While a
+// table fits the job's Budget, a copy of all that is stored answers its reads.
 //
 // State is kept encoded even in memory. A job then sees exactly the same
 // values whether or not it was restarted, and no value pins a block.
@@ -8,8 +8,7 @@ package state
 
 import (
 	"context"
-
-	"github.com/tidwall/btree"
+	"sync"
 
 	"github.com/weir/weir/internal/backend"
 	"github.com/weir/weir/internal/backend/jobs"
@@ -20,50 +19,69 @@ type Base interface {
 	State(ctx context.Context, q backend.StateQuery) (backend.StatePage, error)
 }
 
-// entryOverhead is about what a map or tree spends on an entry.
-const entryOverhead = 80
-
-// A Table is the state of one operator. Scans may run at the same time as each
-// other; nothing else may. Values must not be changed once handed in or out.
+// A Table is the state of one operator. Any goroutine may read it, and only the
+// job's may change it. Values must not be changed once handed in or out.
 type Table struct {
 	base          Base
+	budget        *Budget // nil if it is only read
 	job, operator string
 
-	pending      btree.Map[string, []byte] // a nil value is a deletion
-	pendingBytes int
-	cache        *cache // nil until the first Get
+	mu      sync.RWMutex
+	pending tree // a nil value is a deletion
+	// kept agrees with base, and has all of it if complete. Otherwise it has the
+	// entries that were written last, since those tend to be read next.
+	kept            tree
+	keeps, complete bool
+	reserved        int
 }
 
-// NewTable returns the table of an operator.
+// NewTable returns the stored table of an operator, to be read.
 func NewTable(base Base, job, operator string) *Table {
 	return &Table{base: base, job: job, operator: operator}
 }
 
 // Set stores a value that is not empty.
 func (t *Table) Set(key string, value []byte) {
-	if old, replaced := t.pending.Set(key, value); replaced {
-		t.pendingBytes += len(value) - len(old)
-	} else {
-		t.pendingBytes += len(key) + len(value) + entryOverhead
-	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.set(key, value)
 }
 
 // Delete removes a key.
 func (t *Table) Delete(key string) { t.Set(key, nil) }
 
+func (t *Table) set(key string, value []byte) {
+	if value == nil && t.complete {
+		if _, stored := t.kept.Get(key); !stored {
+			t.pending.remove(key)
+			return
+		}
+	}
+	t.pending.put(key, value)
+}
+
+// Apply makes changes, and then brings the job's state within its budget.
+func (t *Table) Apply(ctx context.Context, changes []Item) error {
+	t.mu.Lock()
+	for _, c := range changes {
+		t.set(c.Key, c.Value)
+	}
+	t.mu.Unlock()
+	return t.budget.Fit(ctx)
+}
+
 // Get returns the values of keys, with nil for a missing one.
 func (t *Table) Get(ctx context.Context, keys ...string) ([][]byte, error) {
-	if t.cache == nil {
-		t.cache = &cache{}
-	}
+	t.mu.RLock()
+	defer t.mu.RUnlock()
 	values := make([][]byte, len(keys))
 	query, missed := backend.StateQuery{Job: t.job, Operator: t.operator}, []int(nil)
 	for i, key := range keys {
 		var found bool
 		if values[i], found = t.pending.Get(key); !found {
-			values[i], found = t.cache.get(key)
+			values[i], found = t.kept.Get(key)
 		}
-		if !found {
+		if !found && !t.complete {
 			query.Keys, missed = append(query.Keys, []byte(key)), append(missed, i)
 		}
 	}
@@ -71,52 +89,45 @@ func (t *Table) Get(ctx context.Context, keys ...string) ([][]byte, error) {
 		return values, nil
 	}
 	page, err := t.base.State(ctx, query)
-	if err != nil {
-		return nil, err
-	}
 	for i, value := range page.Values {
-		if values[missed[i]] = value; value != nil {
-			t.cache.put(keys[missed[i]], value)
-		}
+		values[missed[i]] = value
 	}
-	return values, nil
+	return values, err
 }
 
-// Scan visits the keys in [lower, upper) in order, until visit returns false.
+// Page returns about limit items from the start of [lower, upper), and where the
+// range goes on, or "". It may return none although the range goes on.
+func (t *Table) Page(ctx context.Context, lower, upper string, limit int) (items []Item, next string, err error) {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	return t.pending.layOver(lower, upper, limit, func(upper string) ([]Item, string, error) {
+		if t.complete {
+			items, next := t.kept.page(lower, upper, limit)
+			return items, next, nil
+		}
+		return t.storedPage(ctx, lower, upper, limit)
+	})
+}
+
+func (t *Table) storedPage(ctx context.Context, lower, upper string, limit int) (items []Item, next string, _ error) {
+	page, err := t.base.State(ctx, backend.StateQuery{Job: t.job, Operator: t.operator, Lower: []byte(lower), Upper: []byte(upper), Limit: limit})
+	if err != nil || len(page.Keys) == 0 {
+		return nil, "", err
+	}
+	items = make([]Item, len(page.Keys))
+	for i, key := range page.Keys {
+		items[i] = Item{string(key), page.Values[i]}
+	}
+	if page.More {
+		next = After(items[len(items)-1].Key)
+	}
+	return items, next, nil
+}
+
+// Scan visits the keys in [lower, upper) in order, until visit returns false. Visit
+// may change the keys that it has been given.
 func (t *Table) Scan(ctx context.Context, lower, upper string, visit func(key string, value []byte) (bool, error)) error {
-	pending := t.pending.Iter()
-	hasPending := pending.Seek(lower)
-	// catchUp visits the pending keys before limit.
-	catchUp := func(limit string) (more bool, err error) {
-		for more = true; more && err == nil && hasPending && pending.Key() < limit; hasPending = pending.Next() {
-			if pending.Value() != nil {
-				more, err = visit(pending.Key(), pending.Value())
-			}
-		}
-		return more && err == nil, err
-	}
-	query := backend.StateQuery{Job: t.job, Operator: t.operator, Lower: []byte(lower), Upper: []byte(upper)}
-	for {
-		page, err := t.base.State(ctx, query)
-		if err != nil {
-			return err
-		}
-		for i, stored := range page.Keys {
-			key := string(stored)
-			more, err := catchUp(key)
-			if overlaid := hasPending && pending.Key() == key; more && !overlaid {
-				more, err = visit(key, page.Values[i])
-			}
-			if !more || err != nil {
-				return err
-			}
-		}
-		if !page.More {
-			_, err := catchUp(upper)
-			return err
-		}
-		query.Lower = append(page.Keys[len(page.Keys)-1], 0)
-	}
+	return scan(ctx, t.Page, lower, upper, visit)
 }
 
 // ScanPrefix visits all keys that start with prefix.
@@ -134,21 +145,38 @@ func (t *Table) ScanEntries(ctx context.Context, visit func(encodedKey string, e
 	})
 }
 
-// PendingBytes returns about how much memory the uncommitted changes hold.
-func (t *Table) PendingBytes() int { return t.pendingBytes }
+// FirstTime returns the time of the first TimeKey under a prefix from a time on, or
+// Never. A late start spares it the traces of deleted keys.
+func (t *Table) FirstTime(ctx context.Context, prefix byte, from int64) (first int64, err error) {
+	first = never
+	if from != never {
+		err = t.Scan(ctx, TimeKey(prefix, from, ""), string(prefix+1), func(key string, _ []byte) (bool, error) {
+			first, _ = SplitTimeKey(key)
+			return false, nil
+		})
+	}
+	return first, err
+}
 
 // TakeChanges returns the changes since it was last called. The table must not
 // be used again unless they reach its base.
 func (t *Table) TakeChanges() jobs.Changes {
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	n := t.pending.Len()
 	changes := jobs.Changes{Operator: t.operator, Keys: make([][]byte, 0, n), Values: make([][]byte, 0, n)}
+	t.complete = t.complete && t.keeps
 	t.pending.Scan(func(key string, value []byte) bool {
 		changes.Keys, changes.Values = append(changes.Keys, []byte(key)), append(changes.Values, value)
-		if t.cache != nil {
-			t.cache.put(key, value)
+		switch {
+		case !t.keeps, !t.complete && key[0] != PrefixEntry:
+		case value == nil:
+			t.kept.remove(key)
+		default:
+			t.kept.put(key, value)
 		}
 		return true
 	})
-	t.pending, t.pendingBytes = btree.Map[string, []byte]{}, 0
+	t.pending = tree{}
 	return changes
 }

@@ -21,6 +21,7 @@ type mapBase struct {
 	values  map[string][]byte
 	fetched int
 	err     error
+	refuses bool
 }
 
 func (b *mapBase) State(_ context.Context, q backend.StateQuery) (page backend.StatePage, _ error) {
@@ -28,6 +29,7 @@ func (b *mapBase) State(_ context.Context, q backend.StateQuery) (page backend.S
 		page.Values, b.fetched = append(page.Values, b.values[string(key)]), b.fetched+1
 	}
 	for _, key := range keysIn(b.values, string(q.Lower), string(q.Upper)) {
+		b.fetched++
 		page.Keys, page.Values = append(page.Keys, []byte(key)), append(page.Values, b.values[key])
 		if page.More = len(page.Keys) == 2; page.More {
 			break
@@ -44,86 +46,111 @@ func (b *mapBase) save(changes jobs.Changes) {
 	}
 }
 
+func (b *mapBase) Spill(_ context.Context, changes jobs.Changes) error {
+	if b.refuses {
+		return ErrNoSpill
+	}
+	b.save(changes)
+	return nil
+}
+
 func keysIn(values map[string][]byte, lower, upper string) []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(values)), func(key string) bool { return key < lower || key >= upper })
 }
 
-// memory backs values of any length, so that filling the cache costs nothing.
-var memory = make([]byte, cacheBytes/3)
-
-func TestTableMatchesAMap(t *testing.T) {
-	keys := rapid.SampledFrom([]string{"a", "a\x00", "a\x00\x00", "ab", "b", "c", "d", "e", "\xff"})
+func TestTableAndTxMatchAMap(t *testing.T) {
+	var names []string
+	for _, first := range "eks" {
+		for _, rest := range []string{"", "\x00", "\x00\x00", "a", "ab", "b", "c", "d", "\xff"} {
+			names = append(names, string(first)+rest)
+		}
+	}
+	keys := rapid.SampledFrom(names)
 	rapid.Check(t, func(rt *rapid.T) {
-		base, model, changed := &mapBase{values: map[string][]byte{}}, map[string][]byte{}, map[string]bool{}
-		table := NewTable(base, "job", "op")
-		wantValue := func(key string, value []byte) { // a value is known by its length
-			if len(value) != len(model[key]) || (value == nil) != (model[key] == nil) {
-				rt.Fatalf("%q has %d bytes, want %d", key, len(value), len(model[key]))
+		ctx, base := rt.Context(), &mapBase{values: map[string][]byte{}, refuses: rapid.Bool().Draw(rt, "refuses")}
+		must := func(err error) {
+			if err != nil {
+				rt.Fatal(err)
 			}
 		}
-		commit := func(rt *rapid.T) {
-			changes := table.TakeChanges()
-			if len(changes.Keys) != len(changed) || table.PendingBytes() != 0 {
-				rt.Fatalf("took %q and left %d bytes, want %v", changes.Keys, table.PendingBytes(), changed)
+		budget := NewBudget(base, rapid.SampledFrom([]int{1, 1000, 1 << 20}).Draw(rt, "budget"))
+		table := budget.NewTable("job", "op")
+		tx, model, kept, count := table.Begin(), map[string][]byte{}, map[string][]byte{}, 0
+		apply := func(*rapid.T) {
+			tx.Settle()
+			must(tx.Apply(ctx))
+			tx, kept = table.Begin(), maps.Clone(model)
+			if pending, copied, _ := budget.used(); !base.refuses && pending+copied > budget.limit {
+				rt.Fatalf("%d and %d bytes are over the budget", pending, copied)
 			}
-			base.save(changes)
-			clear(changed)
 		}
 		set := func(rt *rapid.T) {
 			key := keys.Draw(rt, "key")
-			size := rapid.IntRange(1, 100).Draw(rt, "size") + rapid.SampledFrom([]int{cacheBytes / 4, 0}).Draw(rt, "bulk")
-			table.Set(key, memory[:size])
-			model[key], changed[key] = memory[:size], true
+			count++
+			model[key] = fmt.Append(nil, count)
+			tx.Set(key, model[key])
 		}
 		rt.Repeat(map[string]func(*rapid.T){
-			"set": set, "set too": set, "commit": commit,
+			"set": set, "set too": set, "apply": apply,
 			"delete": func(rt *rapid.T) {
 				key := keys.Draw(rt, "key")
-				table.Delete(key)
+				tx.Set(key, nil)
 				delete(model, key)
-				changed[key] = true
 			},
-			"get": func(rt *rapid.T) {
-				asked := rapid.SliceOf(keys).Draw(rt, "keys")
-				values, err := table.Get(rt.Context(), asked...)
-				if err != nil {
-					rt.Fatal(err)
-				}
-				for i, key := range asked {
-					wantValue(key, values[i])
+			"keep": func(*rapid.T) { tx.Keep(); kept = maps.Clone(model) },
+			"undo": func(*rapid.T) { tx.Undo(); model = maps.Clone(kept) },
+			"warm": func(*rapid.T) { must(table.Warm(ctx)) },
+			"commit": func(rt *rapid.T) {
+				apply(rt)
+				base.save(table.TakeChanges())
+				must(budget.Committed(ctx))
+				if !maps.EqualFunc(base.values, model, bytes.Equal) || budget.PendingBytes() != 0 {
+					rt.Fatalf("committed %q and left %d bytes, want %q", base.values, budget.PendingBytes(), model)
 				}
 			},
 			"": func(rt *rapid.T) {
-				lower, upper, limit := keys.Draw(rt, "lower"), keys.Draw(rt, "upper")+"\x00", rapid.IntRange(1, 9).Draw(rt, "limit")
+				key := keys.Draw(rt, "key")
+				if value, err := tx.Get(ctx, key); err != nil || !bytes.Equal(value, model[key]) {
+					rt.Fatalf("%q is %q, %v; want %q", key, value, err, model[key])
+				}
+				lower, upper, limit := keys.Draw(rt, "lower"), After(keys.Draw(rt, "upper")), rapid.IntRange(1, 30).Draw(rt, "limit")
 				var got []string
-				err := table.Scan(rt.Context(), lower, upper, func(key string, value []byte) (bool, error) {
-					wantValue(key, value)
-					got = append(got, key)
+				must(tx.Scan(ctx, lower, upper, func(key string, value []byte) (bool, error) {
+					if got = append(got, key); !bytes.Equal(value, model[key]) {
+						rt.Fatalf("scanned %q as %q, want %q", key, value, model[key])
+					}
 					return len(got) < limit, nil
-				})
-				if want := keysIn(model, lower, upper); err != nil || !slices.Equal(got, want[:min(limit, len(want))]) {
-					rt.Fatalf("scanned %q, %v; want %d of %q", got, err, limit, want)
+				}))
+				if want := keysIn(model, lower, upper); !slices.Equal(got, want[:min(limit, len(want))]) {
+					rt.Fatalf("scanned %q, want %d of %q", got, limit, want)
 				}
 			},
 		})
 	})
 }
 
-func TestCacheKeepsHotKeysWithinItsBudget(t *testing.T) {
-	const size = cacheBytes / 32
-	base := &mapBase{values: map[string][]byte{"hot": memory[:size]}}
-	table := NewTable(base, "job", "op")
-	for i := range 200 {
-		base.values[fmt.Sprint(i)] = memory[:size]
-		if _, err := table.Get(t.Context(), "hot", fmt.Sprint(i)); err != nil {
-			t.Fatal(err)
+func TestTableThatFitsReadsNothingAndOneThatShrinksFitsAgain(t *testing.T) {
+	ctx, base := t.Context(), &mapBase{values: map[string][]byte{}}
+	budget := NewBudget(base, 10_000)
+	table := budget.NewTable("job", "op")
+	fetches := func(value []byte, commits int) int {
+		t.Helper()
+		err := table.Apply(ctx, []Item{{"ka", []byte("a")}, {"kb", value}})
+		for range commits {
+			base.save(table.TakeChanges())
+			err = errors.Join(err, budget.Committed(ctx))
 		}
-		if held := len(table.cache.recent) + len(table.cache.older); held*size > cacheBytes {
-			t.Fatalf("the cache holds %d values of %d bytes", held, size)
+		base.fetched = 0
+		if _, failed := table.Get(ctx, "ka", "absent"); errors.Join(err, failed) != nil {
+			t.Fatal(err, failed)
 		}
+		return base.fetched
 	}
-	if base.fetched != 201 {
-		t.Errorf("fetched %d values for 201 keys", base.fetched)
+	if err := table.Warm(ctx); err != nil {
+		t.Fatal(err)
+	}
+	if got := []int{fetches(Present, 1), fetches(make([]byte, 20_000), 1), fetches(nil, 256)}; !slices.Equal(got, []int{0, 2, 0}) {
+		t.Errorf("fetched %v keys", got)
 	}
 }
 
@@ -157,13 +184,13 @@ func TestScratchHoldsStateUntilClosed(t *testing.T) {
 			t.Fatalf("%s has %d keys, want %d; error %v", operator, n, want, err)
 		}
 	}
-	table := NewTable(&scratch, "job", "op")
+	budget := NewBudget(&scratch, 1)
+	table := budget.NewTable("job", "op")
 	save := func() {
-		if err := scratch.Save([]jobs.Changes{table.TakeChanges()}); err != nil {
+		if err := budget.Fit(t.Context()); err != nil {
 			t.Fatal(err)
 		}
 	}
-	wantKeys("op", 0)
 	for i := range 50 {
 		table.Set(fmt.Sprint("k", i), value)
 	}

@@ -32,27 +32,11 @@ type Slider[K comparable, V any] struct {
 }
 
 type sliderKey[V any] struct {
-	front, back partial[V]
+	front, back Slot[V]
 	panes       int32
 	// newestPane and newestCell find the key's cell while that pane is open.
 	newestCell int32
 	newestPane int64
-}
-
-// A partial is the reduction of some values, or of none.
-type partial[V any] struct {
-	value   V
-	present bool
-}
-
-func (s *Slider[K, V]) join(earlier, later partial[V]) partial[V] {
-	if !later.present {
-		return earlier
-	}
-	if earlier.present {
-		later.value = s.reduce(earlier.value, later.value)
-	}
-	return later
 }
 
 // A pane holds a cell for each key with values in a stretch that ends at end.
@@ -133,7 +117,7 @@ func (s *Slider[K, V]) Evict(through int64, gone func(end int64, encodedKey stri
 			entry := &s.Keys.Entries[c.key]
 			entry.Data.panes--
 			if s.front > 0 {
-				entry.Data.front = partial[V]{c.value, c.present}
+				entry.Data.front = Slot[V]{c.value, c.present}
 			}
 			if gone != nil {
 				gone(s.panes[0].end, entry.Encoded)
@@ -156,12 +140,12 @@ func (s *Slider[K, V]) Read(end int64, emit func(K, V)) {
 	for ; s.back < len(s.panes); s.back++ {
 		for _, c := range s.panes[s.back].cells {
 			k := &s.Keys.Entries[c.key].Data
-			k.back = s.join(k.back, partial[V]{c.value, true})
+			k.back = k.back.fold(Slot[V]{c.value, true}, s.reduce)
 		}
 	}
 	s.Keys.Sweep(func(e *state.DirectoryEntry[K, sliderKey[V]]) bool {
 		if e.Data.panes > 0 {
-			emit(e.Key, s.join(e.Data.front, e.Data.back).value)
+			emit(e.Key, e.Data.front.fold(e.Data.back, s.reduce).Value)
 		}
 		return e.Data.panes > 0
 	})
@@ -171,7 +155,7 @@ func (s *Slider[K, V]) Read(end int64, emit func(K, V)) {
 func (s *Slider[K, V]) turn(boundary int64) {
 	for i := range s.Keys.Entries {
 		k := &s.Keys.Entries[i].Data
-		k.front, k.back = partial[V]{}, partial[V]{}
+		k.front, k.back = Slot[V]{}, Slot[V]{}
 	}
 	for s.front = 0; s.front < len(s.panes) && s.panes[s.front].end <= boundary; {
 		s.front++
@@ -180,8 +164,8 @@ func (s *Slider[K, V]) turn(boundary int64) {
 	for _, p := range slices.Backward(s.panes[:s.front]) {
 		for i, c := range p.cells {
 			k := &s.Keys.Entries[c.key].Data
-			p.cells[i].value, p.cells[i].present = k.front.value, k.front.present
-			k.front = s.join(partial[V]{c.value, true}, k.front)
+			p.cells[i].value, p.cells[i].present = k.front.Value, k.front.Present
+			k.front = Slot[V]{c.value, true}.fold(k.front, s.reduce)
 		}
 	}
 }

@@ -29,3 +29,16 @@ func FirstShowing(wall time.Time, zone *time.Location) time.Time {
 		t = end
 	}
 }
+
+// LatestShown returns the latest that a zone's clocks have shown by t. Unlike what
+// they show, it never goes back.
+func LatestShown(t int64, zone *time.Location) int64 {
+	if zone == nil {
+		return t
+	}
+	shown := WallMilli(clock.Time(t), zone)
+	if changed, _ := clock.Time(t).In(zone).ZoneBounds(); !changed.IsZero() {
+		shown = max(shown, WallMilli(changed.Add(-time.Millisecond), zone))
+	}
+	return shown
+}

@@ -1,0 +1,213 @@
+package dstream
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/weir/weir/internal/backend"
+	"github.com/weir/weir/internal/engine"
+	"github.com/weir/weir/internal/engine/watermark"
+	"github.com/weir/weir/internal/engine/window"
+)
+
+// A windowMark is the watermark of event windows, as their dial reads it.
+type windowMark interface {
+	engine.Timed
+	Load(ctx context.Context) error
+	Pending() engine.Pending
+	// before is where earlier batches left it.
+	before() int64
+	// open returns what takes the times of a partition's events, or nil.
+	open(t *engine.Task) (see func(at int64, late bool))
+	// advance moves it, and has the windows closed that end in (from, to].
+	advance(b *engine.Batch, closeWindows func(from, to int64) error) error
+}
+
+// openWindows is what a watermark needs to know of them.
+type openWindows interface {
+	HoldsAny() bool
+	NextEnd(watermark int64) int64
+	LastEnd(t int64) int64
+}
+
+type windowOperator[T any, K comparable, V any] struct {
+	windowing[T, K, V]
+	windowMark
+	dial
+	windows window.Events[K, V]
+	// closedFor returns the watermark from which an event is late.
+	closedFor      func(at int64) int64
+	out            *stream[WindowResult[K, V]]
+	late, lastLate []T
+}
+
+func eventWindows[T any, K comparable, V any](op *engine.Node, in DStream[T], w EventWindow, how windowing[T, K, V]) (results DStream[WindowResult[K, V]], late DStream[T]) {
+	o := &windowOperator[T, K, V]{windowing: how, out: pushed[WindowResult[K, V]](op)}
+	cells := window.Cells[K, V]{Node: op, Keys: keyCodec[K](op), Values: valueCodec[V](op), Reduce: how.merge, Consumes: how.consumes}
+	if cells.Values != nil {
+		// The first release encoded no window in a replay.
+		cells.Values.DropsZones = func() bool { return op.Graph.Rules1 && !op.Graph.Replaying }
+	}
+	var kind string
+	if w.Gap != 0 {
+		if w.Length != 0 || w.Slide != 0 || w.Zone != nil || w.Offset != 0 || w.LateInOpenWindows {
+			op.Fail("a session window has a Gap, and no Length or Slide and no Zone, Offset or LateInOpenWindows")
+		}
+		kind, o.windows = fmt.Sprintf("sessions with a gap of %v", w.Gap), window.NewSessions(cells, op.Milliseconds("gap", w.Gap))
+	} else {
+		var shape window.Shape
+		shape, o.dial, kind = w.shape(op)
+		o.windows = window.NewFixed(cells, shape)
+	}
+	op.Save(w.Name, describe(kind, cells.Keys, cells.Values))
+	if o.closedFor = o.windows.FirstEnd; w.LateInOpenWindows {
+		o.closedFor = o.windows.LastEnd
+	}
+	if len(in.s.clocks) == 0 {
+		o.windowMark = newOwnMark(op, w, o.dial, o.windows)
+	} else {
+		w.refuseOwnWatermark(op)
+		mark := watermark.NewMark(op, in.s.clocks)
+		o.windowMark, o.out.clocks = newStreamMark(op, mark, o.dial, o.windows), []watermark.Source{mark}
+	}
+	op.Operator, op.Windowed = o, true
+	in.s.feed(op, o.take)
+	late = source(newNode("late events", op), func(b *engine.Batch) (RDD[T], error) { return fromRows(b, o.lastLate), nil })
+	return DStream[WindowResult[K, V]]{o.out}, late
+}
+
+func (o *windowOperator[T, K, V]) Load(ctx context.Context) error {
+	if err := o.windows.Load(ctx); err != nil {
+		return err
+	}
+	return o.windowMark.Load(ctx)
+}
+
+func (o *windowOperator[T, K, V]) take(t *engine.Task) func(T) {
+	var late []T
+	t.InOrder(o.out.Label, func() error {
+		o.late = append(o.late, late...)
+		return nil
+	})
+	slots, see, mark := o.windows.Open(t), o.open(t), o.before()
+	return guard(t, o.out.Label, func(row T) error {
+		key, instant := o.place(t, row)
+		if err := watermark.CheckTime(instant); err != nil {
+			return err
+		}
+		at := o.read(instant)
+		place, held := o.windows.Place(at)
+		isLate := held && o.closedFor(at) <= mark
+		if isLate {
+			late = append(late, row)
+		} else if held {
+			slot := slots(key, place)
+			if slot.Present {
+				slot.Value = o.add(slot.Value, row)
+			} else {
+				slot.Value, slot.Present = o.start(row), true
+			}
+		}
+		if see != nil {
+			see(at, isLate)
+		}
+		return nil
+	})
+}
+
+// Step pushes results on as windows close, so they are never all in memory.
+func (o *windowOperator[T, K, V]) Step(b *engine.Batch) error {
+	const maxPartitions = 16
+	b.Late.Add(uint64(len(o.late)))
+	o.late, o.lastLate = nil, o.late
+	if err := o.windows.Absorb(b); err != nil {
+		return err
+	}
+	var (
+		rows    []WindowResult[K, V]
+		current WindowResult[K, V]
+	)
+	currentEnd, tapped, most := int64(watermark.Before), o.out.tapped(), rowsPerPartition*min(2*b.Job.Workers, maxPartitions)
+	emit := func(start, end int64, key K, value V) (err error) {
+		if o.zone == nil || end != currentEnd {
+			current.Start, current.End, currentEnd = o.instant(start), o.instant(end), end
+		}
+		if current.Key, current.Value = key, value; tapped {
+			rows = append(rows, current)
+		}
+		if len(rows) == most {
+			rows, err = rows[:0], o.push(b, rows)
+		}
+		return err
+	}
+	if err := o.advance(b, func(from, to int64) error { return o.windows.Close(b.Ctx, from, to, emit) }); err != nil {
+		return err
+	}
+	return o.push(b, rows)
+}
+
+func (o *windowOperator[T, K, V]) push(b *engine.Batch, rows []WindowResult[K, V]) error {
+	partitions := slices.Collect(slices.Chunk(rows, rowsPerPartition))
+	return b.Run(len(partitions), func(i int, t *engine.Task) {
+		down := o.out.open(t)
+		for j := 0; j < len(partitions[i]) && t.Err == nil; j++ {
+			t.Time = partitions[i][j].End.UnixMilli() - 1
+			down(partitions[i][j])
+		}
+	})
+}
+
+// A streamMark is the watermark of a window's stream.
+type streamMark struct {
+	*watermark.Mark
+	dial
+	op      *engine.Node
+	windows openWindows
+	// progress has the end of the windows that have closed, so that none is given
+	// twice if new code adds or removes WithEventTime.
+	progress eventProgress
+	due      int64
+}
+
+func newStreamMark(op *engine.Node, mark *watermark.Mark, d dial, windows openWindows) *streamMark {
+	return &streamMark{Mark: mark, dial: d, op: op, windows: windows, progress: noProgress}
+}
+
+func (m *streamMark) Load(ctx context.Context) error {
+	if err := m.progress.load(ctx, m.op.Saved); err != nil {
+		return err
+	}
+	err := m.Mark.Load(ctx)
+	m.schedule(m.progress.Watermark)
+	return err
+}
+
+func (m *streamMark) Watermark(t int64) backend.Watermark { return m.Describe(t) }
+
+func (m *streamMark) Pending() engine.Pending {
+	return engine.Pending{Timer: m.due, Open: m.windows.HoldsAny()}
+}
+
+func (m *streamMark) before() int64 { return max(m.reached(m.Before), m.progress.Watermark) }
+
+func (*streamMark) open(*engine.Task) func(int64, bool) { return nil }
+
+func (m *streamMark) advance(b *engine.Batch, closeWindows func(from, to int64) error) error {
+	m.Advance(b)
+	from := m.before()
+	to := max(from, m.reached(m.Now))
+	if to != m.progress.Watermark {
+		m.progress.Watermark = to
+		m.progress.save(m.op.Saved)
+	}
+	err := closeWindows(from, to)
+	m.schedule(to)
+	return err
+}
+
+func (m *streamMark) schedule(now int64) {
+	if m.due = 0; m.windows.HoldsAny() {
+		m.due = m.Reaches(m.instant(m.windows.NextEnd(now)).UnixMilli())
+	}
+}

@@ -1,0 +1,152 @@
+package state
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/weir/weir/internal/backend"
+	"github.com/weir/weir/internal/backend/jobs"
+)
+
+// A Store is a Base that takes the changes for which memory has no room.
+type Store interface {
+	Base
+	// Spill makes changes part of what State reads. It may fail with ErrNoSpill.
+	Spill(ctx context.Context, changes jobs.Changes) error
+}
+
+// ErrNoSpill means that changes must stay in memory until they are committed.
+var ErrNoSpill = errors.New("the store cannot take state ahead of its commit")
+
+// A Budget bounds the memory of all of a job's tables. No result depends on it.
+// It is for the job's goroutine.
+type Budget struct {
+	store  Store
+	limit  int
+	tables []*Table
+	// scratch means that the store starts empty, and that nothing is committed.
+	scratch bool
+	commits int
+}
+
+// NewBudget returns a budget of limit bytes for tables that lie in store.
+func NewBudget(store Store, limit int) *Budget {
+	_, scratch := store.(*Scratch)
+	return &Budget{store: store, limit: limit, scratch: scratch}
+}
+
+// NewTable returns the table of an operator.
+func (b *Budget) NewTable(job, operator string) *Table {
+	t := &Table{base: b.store, budget: b, job: job, operator: operator, complete: b.scratch}
+	b.tables = append(b.tables, t)
+	return t
+}
+
+func (b *Budget) used() (pending, kept, reserved int) {
+	for _, t := range b.tables {
+		pending, kept, reserved = pending+t.pending.bytes, kept+t.kept.bytes, reserved+t.reserved
+	}
+	return pending, kept, reserved
+}
+
+// PendingBytes returns about how much memory the uncommitted changes hold.
+func (b *Budget) PendingBytes() int {
+	pending, _, _ := b.used()
+	return pending
+}
+
+// Fit spills changes and drops copies of stored state, until the rest fits.
+func (b *Budget) Fit(ctx context.Context) error {
+	for {
+		pending, kept, reserved := b.used()
+		room := b.limit - reserved
+		if !b.scratch {
+			room /= 2 // a commit copies what it takes
+		}
+		switch {
+		case pending > room:
+			err := slices.MaxFunc(b.tables, func(a, b *Table) int { return cmp.Compare(a.pending.bytes, b.pending.bytes) }).spill(ctx)
+			if errors.Is(err, ErrNoSpill) {
+				return nil
+			} else if err != nil {
+				return err
+			}
+		case pending+kept+reserved > b.limit:
+			slices.MaxFunc(b.tables, func(a, b *Table) int { return cmp.Compare(a.kept.bytes, b.kept.bytes) }).keep(tree{}, false)
+		default:
+			return nil
+		}
+	}
+}
+
+// Committed follows each commit. Now and then it sees whether tables that did not
+// fit have shrunk.
+func (b *Budget) Committed(ctx context.Context) error {
+	const commitsPerLook = 256
+	b.commits++
+	for _, t := range b.tables {
+		if t.keeps && b.commits%commitsPerLook == 0 {
+			if err := t.Warm(ctx); err != nil {
+				return err
+			}
+		}
+	}
+	return b.Fit(ctx)
+}
+
+// Warm has the table keep a copy of what is stored, as far as the budget allows. It
+// is for an operator that reads its table as it runs, and not only at its start.
+func (t *Table) Warm(ctx context.Context) error {
+	if t.keeps = true; t.complete {
+		return nil
+	}
+	var all tree
+	fits := true
+	err := scan(ctx, t.storedPage, "", "\xff", func(key string, value []byte) (bool, error) {
+		all.put(key, value)
+		fits = all.bytes <= t.budget.limit/4
+		return fits, nil
+	})
+	if err != nil || !fits {
+		return err
+	}
+	t.keep(all, true)
+	return t.budget.Fit(ctx)
+}
+
+// Reserve sets how much an operator holds beside its table, in a cache that it can
+// do without. If that does not fit, it reserves nothing.
+func (t *Table) Reserve(bytes int) (fits bool) {
+	t.reserved = 0
+	_, _, others := t.budget.used()
+	if fits = others+bytes <= t.budget.limit/2; fits {
+		t.reserved = bytes
+	}
+	return fits
+}
+
+func (t *Table) keep(kept tree, complete bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.kept, t.complete = kept, complete
+}
+
+func (t *Table) spill(ctx context.Context) (err error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	piece, size, left := jobs.Changes{Operator: t.operator}, 0, t.pending.Len()
+	t.pending.Scan(func(key string, value []byte) bool {
+		piece.Keys, piece.Values = append(piece.Keys, []byte(key)), append(piece.Values, value)
+		if size, left = size+len(key)+len(value), left-1; size >= backend.PageBytes/2 || left == 0 {
+			err = t.budget.store.Spill(ctx, piece)
+			piece, size = jobs.Changes{Operator: t.operator}, 0
+		}
+		return err == nil
+	})
+	if err == nil {
+		t.pending, t.kept, t.complete = tree{}, tree{}, false
+	}
+	return err
+}
