@@ -1,6 +1,9 @@
 package backend
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // RecentBatches is how many of each job's batches a store remembers.
 const RecentBatches = 1000
@@ -16,7 +19,7 @@ type JobReport struct {
 	Job       string
 	Operators []Operator // nil keeps those reported before
 	// Watermarks are in the order of the graph. Nil keeps those reported before.
-	Watermarks []Watermark
+	Watermarks []Watermark `cbor:",omitempty"`
 	Batches    []BatchReport
 	Error      string
 	// CaughtUp says that it has nothing left to commit, and so is over any error.
@@ -44,6 +47,45 @@ type Watermark struct {
 	// means that it has had no event yet. If all are idle, HeldBy is "".
 	HeldBy, Lane  string
 	Waiting, Idle bool
+}
+
+// State is "waiting", "idle" or, if the events so far decide it, "active".
+func (w Watermark) State() string {
+	switch {
+	case w.Waiting:
+		return "waiting"
+	case w.Idle:
+		return "idle"
+	}
+	return "active"
+}
+
+// Lag returns the milliseconds by which it is behind a store time: negative if it
+// is ahead, and 0 if there is none yet.
+func (w Watermark) Lag(now int64) int64 {
+	if w.Time.IsZero() {
+		return 0
+	}
+	return now - w.Time.UnixMilli()
+}
+
+// BoundWatermarks returns a copy whose times are in UTC and in the years 1 to 9999.
+// An event may be dated outside those, but RFC 3339 cannot carry that.
+func BoundWatermarks(all []Watermark) []Watermark {
+	first, last := time.Time{}.Add(time.Millisecond), time.Date(9999, 12, 31, 0, 0, 0, 0, time.UTC)
+	all = slices.Clone(all)
+	for i, w := range all {
+		switch {
+		case w.Time.IsZero():
+		case w.Time.Before(first):
+			all[i].Time = first
+		case w.Time.After(last):
+			all[i].Time = last
+		default:
+			all[i].Time = w.Time.UTC()
+		}
+	}
+	return all
 }
 
 // A BatchReport is the underlying type of weir.BatchStats, which explains it.
@@ -91,6 +133,9 @@ type JobActivity struct {
 	Operators []Operator
 	Recent    []BatchReport // oldest first
 	Totals    Totals
+	// Watermarks are as its last commit left them. There are none unless it runs
+	// here, and this node leads.
+	Watermarks []Watermark `cbor:",omitempty"`
 	// Error is why it has stopped or is retrying, until it commits, catches up or
 	// waits for the lead.
 	Error string

@@ -168,6 +168,30 @@ var behaviours = map[string]func(t *testing.T, b backend.Backend, host *node.Nod
 		expect.Equal(t, got.Operators, report.Operators)
 		expect.Equal(t, got.Totals.Records, uint64(2*len(report.Batches)))
 	},
+	"a job's watermarks last as long as its run": func(t *testing.T, b backend.Backend, host *node.Node) {
+		register(t, b)
+		shown := func() []backend.Watermark {
+			return must(b.Activity(t.Context(), backend.ActivityQuery{}))[0].Watermarks
+		}
+		marks := []backend.Watermark{
+			{Operator: "in", Input: true, Time: time.UnixMilli(1001).UTC(), HeldBy: "in", Lane: "\xff"},
+			{Operator: "join", HeldBy: "other", Waiting: true},
+			{Operator: "ancient", Time: time.Date(-5000, 1, 1, 0, 0, 0, 0, time.UTC), Idle: true},
+			{Operator: "remote", Time: time.Date(12000, 1, 1, 0, 0, 0, 0, time.UTC)},
+		}
+		detach := must(host.AttachJob(t.Context(), "j", nil))
+		wantErr(t, b.ReportJob(t.Context(), backend.JobReport{Job: "j", Watermarks: marks}), nil)
+		wantErr(t, b.ReportJob(t.Context(), backend.JobReport{Job: "j", Error: "retrying"}), nil)
+		got := shown()
+		expect.Equal(t, got[:2], marks[:2])
+		expect.Equal(t, []int{got[2].Time.Year(), got[3].Time.Year()}, []int{1, 9999})
+
+		detach()
+		wantErr(t, b.ReportJob(t.Context(), backend.JobReport{Job: "j", Watermarks: marks}), nil) // one that was on its way
+		expect.Equal(t, len(shown()), 0)
+		defer must(host.AttachJob(t.Context(), "j", nil))()
+		expect.Equal(t, len(shown()), 0)
+	},
 	"Close ends calls, and can be repeated": func(t *testing.T, b backend.Backend, _ *node.Node) {
 		watched := make(chan error)
 		go func() {

@@ -153,6 +153,7 @@ func (c *client) Info(ctx context.Context) (backend.Info, error) {
 }
 
 func (c *client) ReportJob(ctx context.Context, r backend.JobReport) error {
+	r.Watermarks = backend.BoundWatermarks(r.Watermarks)
 	_, err := batchesMethod.ask(ctx, c, r)
 	return err
 }

@@ -25,6 +25,8 @@ type registry struct {
 type runningJob struct {
 	replay  backend.Replayer
 	waiting *backend.Watch
+	// watermarks are kept here so that they end with the run.
+	watermarks []backend.Watermark
 }
 
 type sourceKey struct{ stream, name string }
@@ -143,6 +145,9 @@ func (n *Node) ReportJob(_ context.Context, r backend.JobReport) error {
 		if r.Operators != nil {
 			a.Operators = r.Operators
 		}
+		if job := n.registry.jobs[r.Job]; job != nil && r.Watermarks != nil {
+			job.watermarks = backend.BoundWatermarks(r.Watermarks)
+		}
 		if r.Error != "" {
 			a.Error = r.Error
 			a.Totals.Errors++
@@ -178,6 +183,12 @@ func (n *Node) Activity(_ context.Context, q backend.ActivityQuery) (all []backe
 				}
 				all[i] = *a
 				all[i].Recent = slices.Clone(latest(a.Recent, q.Recent))
+			}
+			if job := n.registry.jobs[record.Name]; job != nil {
+				if !role.Leading {
+					job.watermarks = nil
+				}
+				all[i].Watermarks = slices.Clone(job.watermarks)
 			}
 		}
 	})
