@@ -277,7 +277,7 @@ func (k *keyedState[K, S]) overdue(ctx context.Context, before int64) (keys []st
 // snapshot streams all entries from the table.
 func (k *keyedState[K, S]) snapshot(b *engine.Batch) RDD[Pair[K, S]] {
 	lower, upper := state.EntryRange()
-	return RDD[Pair[K, S]]{partitions: []partition[Pair[K, S]]{func(t *engine.Task, emit func(Pair[K, S])) {
+	return RDD[Pair[K, S]]{batch: b, partitions: []partition[Pair[K, S]]{func(t *engine.Task, emit func(Pair[K, S])) {
 		t.Stop(k.saved.Scan(b.Ctx, lower, upper, func(entryKey string, entry []byte) (bool, error) {
 			key, value, err := k.decode(entryKey, entry)
 			if err == nil {

@@ -141,3 +141,19 @@ func running[T any, K comparable, V any](in DStream[T], name string, a aggregati
 	feed := func(op *engine.Node) keyedInput[V] { return combine(op, in, a).ranges }
 	return withKeyedState(state.KindRunningReduce, in.s.Node, feed, StateSpec{Name: name}, nil, each)
 }
+
+// TransformOnChange is [TransformWith] on an operator's Rows and Snapshots, for only
+// the batches that change some state. The state is read only if f runs an action on it.
+func TransformOnChange[K comparable, S, R, B any](s Stateful[K, S, R], f func(b Batch, rows RDD[R], states RDD[Pair[K, S]]) (RDD[B], error)) DStream[B] {
+	op := newNode("TransformOnChange", s.Rows.s.Node)
+	rdd := asRDD(op, s.Rows)
+	out := source(op, func(b *engine.Batch) (none RDD[B], _ error) {
+		rows := rdd(b)
+		if s.keyed.changedAt != b.End {
+			return none, nil
+		}
+		return f(identify(b), rows, s.keyed.snapshot(b))
+	})
+	out.s.exclusive = func() bool { return op.Consumers == 1 } // its RDD is lazy
+	return out
+}

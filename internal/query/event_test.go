@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/dstream"
+	"github.com/weir/weir/internal/backend"
 	"github.com/weir/weir/sink"
 	"github.com/weir/weir/weirtest"
 )
@@ -114,5 +115,40 @@ func TestLiveJobCountsWhatItLeavesOutOnce(t *testing.T) {
 	}
 	if got := plan.LeftOut(); !flaky.failed || !slices.EqualFunc(got, want, strings.HasPrefix) {
 		t.Errorf("got %s", strings.Join(got, "\n"))
+	}
+}
+
+func TestOneWrongDateInOldDataMakesNothingLate(t *testing.T) {
+	const day = 86_400
+	for wrong := -1; wrong < 32; wrong++ { // its place, at either end of a batch too
+		var live, replayed strings.Builder
+		plan, job := compile(t, Query{Stream: "s", TimeField: "t", Window: 30 * time.Minute}, Options{Sink: sink.Writer(&live)})
+		var lines []string
+		for minute := range 45 {
+			if minute == wrong {
+				lines = append(lines, fmt.Sprintf(`{"t":%d}`, 2*day))
+			}
+			lines = append(lines, fmt.Sprintf(`{"t":%d}`, day+60*minute))
+		}
+		h := weirtest.New(t)
+		h.Start(job)
+		for batch := range slices.Chunk(lines, 3) {
+			h.Append("s", batch...)
+			if h.Advance(time.Second); wrong%4 == 2 {
+				h.Restart()
+			}
+		}
+		h.Advance(time.Minute)
+		h.Stop()
+		if got := summarize(t, live.String(), time.Unix(day, 0)); got != "0-1800 =30" || len(plan.LeftOut()) > 0 {
+			t.Errorf("with a wrong date at %d: got %s, and %q", wrong, got, plan.LeftOut())
+		}
+		if err := job.Replay(t.Context(), h.Store(), &replayed, dstream.ReplayOptions{Committed: true}); err != nil || replayed.String() != live.String() {
+			t.Errorf("with a wrong date at %d: replayed %q (%v)", wrong, &replayed, err)
+		}
+		record, err := backend.Of(h.Store()).Job(t.Context(), "j")
+		if err != nil || wrong < 0 && len(record.Rules) > 0 {
+			t.Errorf("a job that never doubts a date has rules %v (%v), which the first release cannot read", record.Rules, err)
+		}
 	}
 }

@@ -1,10 +1,6 @@
 package query
 
-import (
-	"cmp"
-
-	"github.com/weir/weir/dstream"
-)
+import "github.com/weir/weir/dstream"
 
 // The names of a query's output and state, as sinks and checkpoints know them.
 const (
@@ -22,12 +18,12 @@ type (
 // batchRows computes a query over batch time.
 func (p *Plan) batchRows(g *dstream.Graph) dstream.DStream[result] {
 	var rows dstream.DStream[result]
-	if agg := p.extractor.agg; agg == aggCount {
-		rows = dstream.MapValues(p.query.counts(p.keys(g)), func(count int64) float64 { return float64(count) })
+	if p.extractor.agg == aggCount {
+		rows = p.query.counts(p.keys(g))
 	} else {
-		rows = dstream.MapValues(p.measures(g), agg.result)
+		rows = p.measures(g)
 	}
-	if p.query.Top > 0 {
+	if p.query.Top > 0 && !p.query.Total {
 		return dstream.Top(rows, p.query.Top, largestFirst)
 	}
 	return rows
@@ -62,20 +58,20 @@ func (p *Plan) keys(g *dstream.Graph) dstream.DStream[string] {
 	return dstream.Map(lines, func(string) string { return "" })
 }
 
-func (q Query) counts(keys dstream.DStream[string]) dstream.DStream[dstream.Pair[string, int64]] {
-	window := dstream.Window{Length: q.Window, Slide: q.Slide}
+func (q Query) counts(keys dstream.DStream[string]) dstream.DStream[result] {
+	window, value := dstream.Window{Length: q.Window, Slide: q.Slide}, func(count int64) float64 { return float64(count) }
 	switch {
 	case !q.Total && q.Window == 0:
-		return dstream.CountByValue(keys)
+		return dstream.MapValues(dstream.CountByValue(keys), value)
 	case !q.Total:
-		return dstream.CountByValueAndWindow(keys, window)
+		return dstream.MapValues(dstream.CountByValueAndWindow(keys, window), value)
 	case q.Window == 0:
-		return shownTotals(q, dstream.RunningCountByValue(keys, totalsName))
+		return shownTotals(q, dstream.RunningCountByValue(keys, totalsName), value)
 	}
-	return shownTotals(q, dstream.RunningReduceByKey(dstream.CountByValueAndWindow(keys, window), totalsName, func(a, b int64) int64 { return a + b }))
+	return shownTotals(q, dstream.RunningReduceByKey(dstream.CountByValueAndWindow(keys, window), totalsName, func(a, b int64) int64 { return a + b }), value)
 }
 
-func (p *Plan) measures(g *dstream.Graph) dstream.DStream[measured] {
+func (p *Plan) measures(g *dstream.Graph) dstream.DStream[result] {
 	q, agg := p.query, p.extractor.agg
 	measures := dstream.Map(p.items(g), func(it item) measured { return measured{Key: it.key, Value: agg.of(it.number)} })
 	if q.Window == 0 {
@@ -84,7 +80,7 @@ func (p *Plan) measures(g *dstream.Graph) dstream.DStream[measured] {
 		measures = dstream.ReduceByKeyAndWindow(measures, dstream.Window{Length: q.Window, Slide: q.Slide}, agg.merge)
 	}
 	if !q.Total {
-		return measures
+		return dstream.MapValues(measures, agg.result)
 	}
 	return shownTotals(q, dstream.MapWithState(measures, dstream.StateSpec{Name: totalsName},
 		func(key string, m measure, state *dstream.State[measure], emit func(measured)) error {
@@ -92,7 +88,7 @@ func (p *Plan) measures(g *dstream.Graph) dstream.DStream[measured] {
 				emit(measured{Key: key, Value: total})
 			}
 			return nil
-		}))
+		}), agg.result)
 }
 
 // addTo returns the new total, and whether a row would show a change.
@@ -103,18 +99,4 @@ func (a aggregate) addTo(state *dstream.State[measure], m measure) (total measur
 	}
 	state.Set(m)
 	return m, !existed || a.result(m) != a.result(before)
-}
-
-func shownTotals[V any](q Query, totals dstream.Stateful[string, V, dstream.Pair[string, V]]) dstream.DStream[dstream.Pair[string, V]] {
-	if q.Top > 0 {
-		return totals.SnapshotsOnChange() // a leader stays listed while others change
-	}
-	return totals.Rows
-}
-
-func largestFirst(a, b result) int {
-	if a.Value != b.Value {
-		return cmp.Compare(b.Value, a.Value)
-	}
-	return cmp.Compare(a.Key, b.Key)
 }
