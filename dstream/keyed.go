@@ -43,7 +43,8 @@ func (t *turn[K, R]) entryKey(prefix byte) []byte {
 
 // scanTimes visits the keys that go on from prefix with a time in [from, through].
 func (t *turn[K, R]) scanTimes(prefix []byte, from, through int64, visit func(at int64, key string, value []byte) (bool, error)) error {
-	lower, upper := string(state.AppendTime(prefix, from)), string(state.AppendTime(prefix, through+1))
+	lower := string(state.AppendTime(prefix, from)) // copied before the next append writes over it
+	upper := string(state.AppendTime(prefix, through+1))
 	return t.Own.Scan(t.ctx, lower, upper, func(key string, value []byte) (bool, error) {
 		if t.Task.Stopped() {
 			return false, nil
