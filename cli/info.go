@@ -79,9 +79,21 @@ type jobReport struct {
 	Query      string   `json:"query,omitempty"`
 
 	// Only info has these.
-	StateBytes uint64          `json:"state_bytes,omitempty"`
-	Error      string          `json:"error,omitempty"`
-	Activity   *activityReport `json:"activity,omitempty"`
+	StateBytes uint64            `json:"state_bytes,omitempty"`
+	Error      string            `json:"error,omitempty"`
+	Activity   *activityReport   `json:"activity,omitempty"`
+	Watermarks []watermarkReport `json:"watermarks,omitempty"`
+}
+
+type watermarkReport struct {
+	Operator string `json:"operator"`
+	Input    bool   `json:"input"`
+	State    string `json:"state"`
+	// Time and LagSeconds are absent until there is a watermark.
+	Time       string   `json:"time,omitempty"`
+	LagSeconds *float64 `json:"lag_seconds,omitempty"`
+	HeldBy     string   `json:"held_by,omitempty"`
+	Lane       string   `json:"lane,omitempty"`
 }
 
 // An activityReport covers the time since the store was opened.
@@ -170,7 +182,7 @@ func (s store) describe(ctx context.Context) (report, error) {
 		})
 	}
 	for _, job := range jobs {
-		r.Jobs = append(r.Jobs, describeJob(job))
+		r.Jobs = append(r.Jobs, describeJob(job, info.Now))
 	}
 	for _, c := range info.Consumers {
 		r.Consumers = append(r.Consumers, consumerReport{Stream: c.Stream, Name: c.Name, Offset: c.Offset, Behind: c.Behind, LagSeconds: float64(c.Lag) / 1000})
@@ -178,7 +190,7 @@ func (s store) describe(ctx context.Context) (report, error) {
 	return r, nil
 }
 
-func describeJob(job backend.JobStatus) jobReport {
+func describeJob(job backend.JobStatus, now int64) jobReport {
 	record, definition := job.Record, job.Record.Definition
 	r := jobReport{
 		Name: record.Name, State: "stopped", Streams: append([]string{}, definition.Streams...), Patterns: definition.Patterns, Query: definition.Query,
@@ -195,6 +207,13 @@ func describeJob(job backend.JobStatus) jobReport {
 			Batches: t.Batches, Records: t.Records, Rows: t.Rows, Late: t.Late, Skipped: t.Skipped,
 			ProcessingSeconds: recent[0].Processing.Seconds(), DelaySeconds: recent[0].SchedulingDelay.Seconds(),
 		}
+	}
+	for _, w := range job.Activity.Watermarks {
+		described := watermarkReport{Operator: w.Operator, Input: w.Input, State: w.State(), HeldBy: w.HeldBy, Lane: w.Lane}
+		if !w.Time.IsZero() {
+			described.Time, described.LagSeconds = query.FormatTime(w.Time), new(float64(w.Lag(now))/1000)
+		}
+		r.Watermarks = append(r.Watermarks, described)
 	}
 	if q, err := query.Parse(definition.Query); err == nil {
 		r.Query = q.String()

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -26,7 +27,7 @@ func (r report) String() string {
 		}
 	}
 	text.WriteByte('\n')
-	for _, section := range []string{streamTable(r.Streams), sourceTable(r.Sources), jobTable(r.Jobs), activityTable(r.Jobs), consumerTable(r.Consumers)} {
+	for _, section := range []string{streamTable(r.Streams), sourceTable(r.Sources), jobTable(r.Jobs), activityTable(r.Jobs), watermarkTable(r.Jobs), consumerTable(r.Consumers)} {
 		if section != "" {
 			text.WriteString("\n" + section)
 		}
@@ -104,6 +105,27 @@ func activityTable(jobs []jobReport) string {
 			fmt.Sprint(a.Late), fmt.Sprint(a.Skipped), humanize.Bytes(j.StateBytes), j.Error,
 		}
 	})
+}
+
+func watermarkTable(jobs []jobReport) string {
+	var rows [][]string
+	for _, j := range jobs {
+		for _, w := range j.Watermarks {
+			rows = append(rows, []string{j.Name, w.Operator, w.Time, w.shownLag(), w.State, w.HeldBy, w.Lane})
+		}
+	}
+	return tableOf(rows, "JOB OPERATOR WATERMARK LAG STATE INPUT LANE", func(row []string) []string { return row })
+}
+
+func (w watermarkReport) shownLag() string {
+	const year = 365.25 * 24 * 60 * 60
+	switch {
+	case w.LagSeconds == nil:
+		return ""
+	case math.Abs(*w.LagSeconds) > 100*year: // a wrong date can overflow a Duration
+		return fmt.Sprintf("%.0fy", *w.LagSeconds/year)
+	}
+	return formatLag(*w.LagSeconds)
 }
 
 // tableOf returns an aligned row for each item, or "" if there are none.

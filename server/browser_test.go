@@ -61,7 +61,7 @@ func TestBrowser(t *testing.T) {
 	for _, story := range []struct {
 		name string
 		run  func(*testing.T, *tab)
-	}{{"live job", showsALiveJob}, {"token", asksForTheToken}, {"other site", keepsOtherSitesOut}} {
+	}{{"live job", showsALiveJob}, {"watermarks", showsWatermarks}, {"token", asksForTheToken}, {"other site", keepsOtherSitesOut}} {
 		t.Run(story.name, func(t *testing.T) {
 			b.t = t
 			story.run(t, b)
@@ -146,6 +146,49 @@ func showsALiveJob(t *testing.T, b *tab) {
 	down.Store(false)
 	b.awaitText("#connection", "live")
 	b.do(chromedp.EmulateReset())
+}
+
+func showsWatermarks(t *testing.T, b *tab) {
+	store := openStore(t)
+	web := httptest.NewServer(New(store, Options{Dashboard: true}))
+	defer web.Close()
+	start := func(idle time.Duration) (stop func()) {
+		ctx, cancel := context.WithCancel(t.Context())
+		var job sync.WaitGroup
+		job.Go(func() { _ = joinJob(idle).Run(ctx, store) }) // the page shows a failure
+		stop = func() { cancel(); job.Wait() }
+		t.Cleanup(stop)
+		return stop
+	}
+	send := func(stream string, age time.Duration, lane string) {
+		check(t, store.Append(t.Context(), stream, []byte(time.Now().Add(-age).Format(time.RFC3339)+" "+lane)))
+	}
+	const join = ".watermarks tbody tr:last-child"
+	stop := start(0)
+	send("orders", 0, "eu")
+	b.do(chromedp.Navigate(web.URL))
+	b.awaitText(join, "waiting for a first event of payments")
+
+	lane := markup + "\xff" + strings.Repeat("w", 80)
+	send("payments", 50*time.Hour, lane)
+	send("payments", 50*time.Hour, lane)
+	b.awaitText(join, "payments, lane "+markup+`\xff`)
+	b.awaitText(join, "2.08 d")
+	if evaluate[bool](b, `'ran' in window || !!document.querySelector('body script, main img')`) {
+		t.Error("a lane became markup")
+	}
+	b.do(chromedp.EmulateViewport(390, 800))
+	b.await(`innerWidth === 390 && document.documentElement.scrollWidth <= innerWidth`)
+	b.await(`(e => e.scrollWidth <= e.clientWidth)(document.querySelector('.watermarks .scroll'))`)
+	b.do(chromedp.EmulateReset())
+
+	stop()
+	b.awaitText("#jobs", "stopped")
+	b.await(`!document.querySelector('.watermarks')`)
+
+	start(200 * time.Millisecond)
+	send("orders", 0, "eu")
+	b.awaitText(".watermarks", "it is idle")
 }
 
 func asksForTheToken(t *testing.T, b *tab) {

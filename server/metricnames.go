@@ -48,6 +48,20 @@ var jobMetrics = family[backend.JobStatus]{[]string{"job"}, func(j backend.JobSt
 	{"weir_job_errors_total", "Errors that stopped it or made it retry.", func(j backend.JobStatus) float64 { return float64(j.Activity.Totals.Errors) }},
 }}
 
+// A jobWatermark has no label for its lane, since lanes come from the records and have no bound.
+type jobWatermark struct {
+	job string
+	backend.Watermark
+}
+
+var watermarkMetrics = family[jobWatermark]{[]string{"job", "operator"}, func(w jobWatermark) []string { return []string{w.job, w.Operator} }, []metric[jobWatermark]{
+	{"weir_job_watermark_timestamp_seconds", "How far event time has come at the operator, or 0.", watermarkSeconds},
+}}
+
+var holderMetrics = family[jobWatermark]{[]string{"job", "operator", "state", "held_by"}, func(w jobWatermark) []string { return []string{w.job, w.Operator, w.State(), w.HeldBy} }, []metric[jobWatermark]{
+	{"weir_job_watermark_info", "Always 1. Its labels say which input holds the watermark back, and whether that is active, waiting or idle.", func(jobWatermark) float64 { return 1 }},
+}}
+
 var processingTime = prometheus.NewDesc("weir_job_processing_seconds", "Time to compute and commit a batch.", []string{"job"}, nil)
 
 var memberMetrics = family[backend.MemberStatus]{[]string{"member"}, func(m backend.MemberStatus) []string { return []string{m.Addr} }, []metric[backend.MemberStatus]{
@@ -69,6 +83,13 @@ func lastSchedulingDelay(j backend.JobStatus) float64 {
 		return 0
 	}
 	return j.Activity.Recent[0].SchedulingDelay.Seconds()
+}
+
+func watermarkSeconds(w jobWatermark) float64 {
+	if w.Time.IsZero() {
+		return 0
+	}
+	return unixSeconds(w.Time.UnixMilli())
 }
 
 func unixSeconds(storeTime int64) float64 { return float64(storeTime) / 1000 }

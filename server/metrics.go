@@ -67,6 +67,8 @@ func (collector) Describe(out chan<- *prometheus.Desc) {
 	consumerMetrics.describe(out)
 	receiverMetrics.describe(out)
 	jobMetrics.describe(out)
+	watermarkMetrics.describe(out)
+	holderMetrics.describe(out)
 	memberMetrics.describe(out)
 	out <- processingTime
 }
@@ -88,6 +90,9 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	consumerMetrics.collect(out, info.Consumers...)
 	receiverMetrics.collect(out, receiversAmong(info.Sources)...)
 	jobMetrics.collect(out, jobs...)
+	watermarks := watermarksOf(jobs)
+	watermarkMetrics.collect(out, watermarks...)
+	holderMetrics.collect(out, watermarks...)
 	memberMetrics.collect(out, members...)
 	for _, job := range jobs {
 		totals, buckets := job.Activity.Totals, map[float64]uint64{}
@@ -96,6 +101,15 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 		}
 		out <- prometheus.MustNewConstHistogram(processingTime, totals.Batches, totals.Processing.Seconds(), buckets, job.Record.Name)
 	}
+}
+
+func watermarksOf(jobs []backend.JobStatus) (all []jobWatermark) {
+	for _, job := range jobs {
+		for _, w := range job.Activity.Watermarks {
+			all = append(all, jobWatermark{job.Record.Name, w})
+		}
+	}
+	return all
 }
 
 // receiversAmong leaves out the sources that have only a cursor. A label must

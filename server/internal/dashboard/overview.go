@@ -21,8 +21,9 @@ type overview struct {
 
 type job struct {
 	weir.JobStats
-	Query     string // as flags, if it is the command line's
-	Operators []operator
+	Query      string // as flags, if it is the command line's
+	Operators  []operator
+	Watermarks []watermark
 
 	recent []backend.BatchReport
 }
@@ -30,6 +31,12 @@ type job struct {
 type operator struct {
 	backend.Operator
 	StateBytes uint64
+}
+
+type watermark struct {
+	Operator, State, HeldBy, Lane string
+	Input                         bool
+	Time                          *int64 // nil until there is one
 }
 
 func (d *dashboard) overview(_ http.ResponseWriter, r *http.Request) (o overview, err error) {
@@ -86,6 +93,13 @@ func describeJob(stats weir.JobStats, activity backend.JobActivity, storedQuery 
 	for _, op := range activity.Operators {
 		op.Label = visible(op.Label, maxKeyBytes)
 		j.Operators = append(j.Operators, operator{op, activity.StateBytes[op.State]})
+	}
+	for _, w := range activity.Watermarks {
+		shown := watermark{Operator: w.Operator, State: w.State(), HeldBy: w.HeldBy, Lane: visible(w.Lane, maxKeyBytes), Input: w.Input}
+		if !w.Time.IsZero() {
+			shown.Time = new(w.Time.UnixMilli())
+		}
+		j.Watermarks = append(j.Watermarks, shown)
 	}
 	return j
 }

@@ -207,3 +207,21 @@ func TestRemediesAreNamedAsFlags(t *testing.T) {
 		fixture{Handler: gap, t: t}.expect(post(""), 410, "use --skip-gaps")
 	})
 }
+
+func TestWatermarksAreText(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := newFixture(t, defaultLimits)
+		f.run(func(context.Context) error { return nil })
+		check(t, f.backend.ReportJob(t.Context(), backend.JobReport{Job: "j", Watermarks: []backend.Watermark{
+			{Operator: "in", Input: true, Time: time.UnixMilli(0), HeldBy: "in", Lane: "\xff\u202e" + strings.Repeat("x", maxKeyBytes)},
+			{Operator: "join", HeldBy: "other", Waiting: true},
+		}}))
+		marks := ask[overview](f, get("overview")).Jobs[0].Watermarks
+		if w := marks[0]; w.Time == nil || *w.Time != 0 || w.State != "active" || !strings.HasPrefix(w.Lane, `\xff\u202ex`) || !strings.HasSuffix(w.Lane, "…") {
+			t.Errorf("the input's watermark is %+v", w)
+		}
+		if w := marks[1]; w != (watermark{Operator: "join", State: "waiting", HeldBy: "other"}) {
+			t.Errorf("the join's watermark is %+v", w)
+		}
+	})
+}

@@ -1,10 +1,10 @@
 // A card for each job.
-import { byId, empty, html, note, patch, pill, toned } from './dom.js';
+import { byId, empty, html, note, patch, pill, table, toned } from './dom.js';
 import * as format from './format.js';
 import { drawGraph } from './graph.js';
 
 /** @import { Tone } from './dom.js' */
-/** @import { Job, Overview } from './types.js' */
+/** @import { Job, Overview, Watermark } from './types.js' */
 
 const cardPadding = 34;
 
@@ -31,6 +31,28 @@ function stateOf(job, follows) {
 /** @param {string} title @param {string} figure @param {boolean} [worrying] */
 const fact = (title, figure, worrying) => html('div', {}, html('dt', {}, title), html('dd', {}, toned(figure, worrying ? 'warn' : '')));
 
+/** A window with a watermark of its own has no HeldBy. @param {Watermark} w */
+function holderOf(w) {
+  if (w.State === 'idle') return w.Input ? 'nothing: it is idle' : 'nothing: inputs are idle';
+  if (w.State === 'waiting') return toned(`waiting for a first event${w.HeldBy && ` of ${w.HeldBy}`}`, 'warn');
+  const hasLane = w.Lane !== '' && w.Lane !== w.HeldBy;
+  return html('span', {}, w.HeldBy || 'its own events', hasLane && ', lane ', hasLane && html('bdi', {}, w.Lane));
+}
+
+/** @param {number} time @param {number} now */
+function lagOf(time, now) {
+  const lag = Math.round((now - time) / 1000) * 1000;
+  return lag < 0 ? `${format.span(-lag)} ahead` : format.span(lag);
+}
+
+/** @param {Watermark[]} watermarks @param {number} now */
+const watermarkTable = (watermarks, now) => html('div', { class: 'watermarks' }, table(watermarks, [
+  ['Watermark of', w => html('span', {}, w.Operator, w.Input && html('small', {}, ' input')), 'text'],
+  ['At', w => w.Time === null ? 'none yet' : format.moment(w.Time).replace(/\.\d+$/, '')],
+  ['Lag', w => w.Time === null ? '–' : lagOf(w.Time, now), 'number'],
+  ['Held back by', holderOf, 'text'],
+]));
+
 /** @param {Job} job @param {number} now @param {boolean} follows @param {number} width */
 function card(job, now, follows, width) {
   return html('article', { class: 'card stack' },
@@ -46,6 +68,7 @@ function card(job, now, follows, width) {
       fact('Late', format.count(job.Late), job.Late > 0),
       fact('Skipped', format.count(job.Skipped), job.Skipped > 0),
       fact('Errors', format.count(job.Errors), job.Errors > 0)),
+    job.Watermarks && watermarkTable(job.Watermarks, now),
     job.Operators
       ? html('div', { class: 'scroll' }, drawGraph(job.Operators, width, !job.Query))
       : html('small', {}, `It reads ${job.Streams.join(', ')}. Its operators and counts appear once it runs on this node.`),
