@@ -69,7 +69,9 @@ func storeOn(store backend.Backend) *weir.Store { return backend.As[weir.Store](
 // addBatch stores records, and ends their one-second batch.
 func (h history) addBatch(b *testing.B, records [][]byte) {
 	b.Helper()
-	check(b, storeOn(h).Append(b.Context(), stream, records...))
+	for piece := range slices.Chunk(records, 10_000) {
+		check(b, storeOn(h).Append(b.Context(), stream, piece...))
+	}
 	h.clock.Advance(time.Second)
 	_, err := h.Watch(b.Context(), backend.Watch{Seal: true})
 	check(b, err)

@@ -17,11 +17,11 @@ func Deduplicate[K comparable, V any](in DStream[Pair[K, V]], name string, withi
 	reach := op.Milliseconds("time", within)
 	op.Save(name, describe(fmt.Sprintf("deduplication within %v", within), keyCodec[K](op), valueCodec[unit](op)))
 	s := newKeyedStream(op, needTime(op, in), func(t *turn[K, Pair[K, V]]) keyed.Handler[stamped[V]] {
-		given := func(at int64) string { return string(state.AppendTime(t.entryKey(state.PrefixIndex), at)) }
+		given := func(at int64) string { return string(state.AppendTime(t.ownKey(state.PrefixIndex), at)) }
 		return keyed.Handler[stamped[V]]{
 			Row: func(r stamped[V]) error {
 				repeats := false
-				err := t.scanTimes(t.entryKey(state.PrefixIndex), r.at-reach, r.at+reach, func(int64, string, []byte) (bool, error) {
+				err := t.scanTimes(t.ownKey(state.PrefixIndex), r.at-reach, r.at+reach, func(int64, string, []byte) (bool, error) {
 					repeats = true
 					return false, nil
 				})

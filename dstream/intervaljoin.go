@@ -1,7 +1,9 @@
 package dstream
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/weir/weir/internal/base/fault"
@@ -79,26 +81,31 @@ type joinSide struct {
 // wait is how long after its time a row can still be matched.
 func (s joinSide) wait() int64 { return max(s.to, 0) }
 
+// entry returns the place in the queue of a row with this time and key in the index.
+func (s joinSide) entry(at int64, indexKey string) keyed.Entry {
+	return keyed.Entry{Time: at + s.wait(), Tag: string(s.name) + indexKey[len(indexKey)-keyed.SequenceLen:]}
+}
+
 // A matcher keeps a row in the queue, where rows lie in about the order in which they
-// come, which is the cheapest to store. A small index finds them by key and time, and
-// says whether they have been matched.
+// come, which is the cheapest to store. There its first byte says whether it has been
+// matched, so that nothing is read when it expires. A small index finds it by side,
+// key and time.
 type matcher[K comparable, Row any] struct {
 	*turn[K, Row]
 	left, right joinSide
 	give        func(at int64, left, right []byte) error
 }
 
-var unmatched, matched = []byte{0}, []byte{1}
+const (
+	unmatched = iota
+	matched
+)
 
 func (m *matcher[K, Row]) sides(name byte) (own, other joinSide) {
 	if name == leftSide {
 		return m.left, m.right
 	}
 	return m.right, m.left
-}
-
-func (m *matcher[K, Row]) index(s joinSide) []byte {
-	return append(m.entryKey(state.PrefixIndex), s.name)
 }
 
 func (m *matcher[K, Row]) giveFrom(own joinSide, at int64, row, other []byte) error {
@@ -110,36 +117,31 @@ func (m *matcher[K, Row]) giveFrom(own joinSide, at int64, row, other []byte) er
 
 func (m *matcher[K, Row]) add(r sideRow) error {
 	own, other := m.sides(r.side)
-	status := unmatched
-	err := m.scanTimes(m.index(other), r.at+own.from, r.at+own.to, func(at int64, key string, was []byte) (bool, error) {
-		encoded, err := m.Queued(at+other.wait(), string(other.name)+key[len(key)-keyed.SequenceLen:])
-		if err == nil && encoded == nil {
-			err = fault.New(fault.ErrCorrupt, "a saved row is missing")
+	status := byte(unmatched)
+	err := m.scanTimes(m.ownKey(state.PrefixIndex, other.name), r.at+own.from, r.at+own.to, func(at int64, key string, _ []byte) (_ bool, err error) {
+		e := other.entry(at, key)
+		if e.Value, err = m.Queued(e.Time, e.Tag); e.Value == nil {
+			return false, cmp.Or(err, fault.New(fault.ErrCorrupt, "a saved row is missing"))
 		}
-		if err != nil {
-			return false, err
+		if status = matched; other.outer && e.Value[0] == unmatched {
+			e.Value = slices.Concat([]byte{matched}, e.Value[1:])
+			m.Queue(e)
 		}
-		if status = matched; other.outer && was[0] == unmatched[0] {
-			m.Own.Set(key, matched)
-		}
-		return true, m.giveFrom(own, max(r.at, at), r.encoded, encoded)
+		return true, m.giveFrom(own, max(r.at, at), r.encoded, e.Value[1:])
 	})
-	key := m.AppendSequence(state.AppendTime(m.index(own), r.at))
-	m.Own.Set(string(key), status)
-	m.Queue(keyed.Entry{Time: r.at + own.wait(), Tag: string(own.name) + string(key[len(key)-keyed.SequenceLen:]), Value: r.encoded})
+	key := string(m.AppendSequence(state.AppendTime(m.ownKey(state.PrefixIndex, own.name), r.at)))
+	m.Own.Set(key, state.Present)
+	e := own.entry(r.at, key)
+	e.Value = slices.Concat([]byte{status}, r.encoded)
+	m.Queue(e)
 	return err
 }
 
 func (m *matcher[K, Row]) expire(e keyed.Entry) error {
 	own, _ := m.sides(e.Tag[0])
-	key := string(append(state.AppendTime(m.index(own), e.Time-own.wait()), e.Tag[1:]...))
-	defer m.Own.Set(key, nil)
-	if !own.outer {
+	m.Own.Set(string(append(state.AppendTime(m.ownKey(state.PrefixIndex, own.name), e.Time-own.wait()), e.Tag[1:]...)), nil)
+	if !own.outer || e.Value[0] == matched {
 		return nil
 	}
-	status, err := m.Own.Get(m.ctx, key)
-	if err != nil || string(status) == string(matched) {
-		return err
-	}
-	return m.giveFrom(own, e.Time, e.Value, nil)
+	return m.giveFrom(own, e.Time, e.Value[1:], nil)
 }

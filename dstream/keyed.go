@@ -36,9 +36,9 @@ func (t *turn[K, R]) emit(at int64, row R) {
 	t.down(row)
 }
 
-// entryKey returns a key of the operator's own table that is this key's, with room for more.
-func (t *turn[K, R]) entryKey(prefix byte) []byte {
-	return append(append(make([]byte, 0, len(t.Key)+32), prefix), t.Key...)
+// ownKey returns a prefix and then the key in hand, with room for more.
+func (t *turn[K, R]) ownKey(prefix ...byte) []byte {
+	return append(append(make([]byte, 0, len(t.Key)+32), prefix...), t.Key...)
 }
 
 // scanTimes visits the keys that go on from prefix with a time in [from, through].

@@ -111,7 +111,7 @@ func (k *keyedOperator[K, V, S, R]) compute(b *engine.Batch) (none RDD[R], _ err
 		}
 		k.seeded.set()
 	}
-	var out keyedRows[R]
+	out := recut[R]{size: keysPerTask}
 	err = b.Run(n, func(i int, t *engine.Task) {
 		rows := rangeAt(i)
 		keys := make([]string, rows.Len())
@@ -130,38 +130,6 @@ func (k *keyedOperator[K, V, S, R]) compute(b *engine.Batch) (none RDD[R], _ err
 	}
 	out.cut()
 	return RDD[R]{partitions: out.partitions}, err
-}
-
-// keyedRows makes a partition of the rows of each keysPerTask keys, whichever tasks
-// those were in. How later sums round depends on that.
-type keyedRows[R any] struct {
-	partitions []partition[R]
-	open       [][]R
-	keys       int // in open
-}
-
-// add takes rows, and where those of each key end.
-func (o *keyedRows[R]) add(rows []R, ends []int) {
-	for start := 0; len(ends) > 0; {
-		n := min(len(ends), keysPerTask-o.keys)
-		if ends[n-1] > start {
-			o.open = append(o.open, rows[start:ends[n-1]])
-		}
-		if start, ends, o.keys = ends[n-1], ends[n:], o.keys+n; o.keys == keysPerTask {
-			o.cut()
-		}
-	}
-}
-
-func (o *keyedRows[R]) cut() {
-	if pieces := fromPartitions(nil, o.open).partitions; len(pieces) > 0 {
-		o.partitions = append(o.partitions, func(t *engine.Task, emit func(R)) {
-			for _, piece := range pieces {
-				piece(t, emit)
-			}
-		})
-	}
-	o.open, o.keys = nil, 0
 }
 
 func (k *keyedState[K, S]) seed(b *engine.Batch, initial []Pair[K, S]) error {
@@ -185,7 +153,7 @@ func (k *keyedState[K, S]) encode(b *engine.Batch, value S) ([]byte, error) {
 }
 
 // updateKeys runs update on the entries of keys, which are timing out if values is nil.
-func (k *keyedOperator[K, V, S, R]) updateKeys(t *engine.Task, keys []string, values func(i int) []V, out *keyedRows[R]) {
+func (k *keyedOperator[K, V, S, R]) updateKeys(t *engine.Task, keys []string, values func(i int) []V, out *recut[R]) {
 	var (
 		rows    []R
 		changes entryChanges
@@ -210,7 +178,7 @@ func (k *keyedOperator[K, V, S, R]) updateKeys(t *engine.Task, keys []string, va
 	}
 	t.Fail(err)
 	t.InOrder(k.op.Label, func() error {
-		out.add(rows, ends)
+		out.add(rows, len(ends), func(n int) int { return ends[n-1] })
 		return k.apply(b, changes)
 	})
 }

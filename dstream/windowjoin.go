@@ -25,7 +25,7 @@ func WindowCoGroup[K comparable, L, R any](left DStream[Pair[K, L]], right DStre
 		return keyed.Handler[sideRow]{
 			Row: func(r sideRow) error {
 				if at := d.readMilli(r.at); at < shape.LastEnd(at) {
-					t.Own.Set(string(append(t.AppendSequence(state.AppendTime(t.entryKey(state.PrefixIndex), at)), r.side)), r.encoded)
+					t.Own.Set(string(append(t.AppendSequence(state.AppendTime(t.ownKey(state.PrefixIndex), at)), r.side)), r.encoded)
 					closeAt(shape.FirstEnd(max(at, d.reached(t.Mark.Before))))
 				}
 				return nil
@@ -34,7 +34,7 @@ func WindowCoGroup[K comparable, L, R any](left DStream[Pair[K, L]], right DStre
 				var groups Joined[[]L, []R]
 				end := state.TimeAt(e.Tag)
 				start, stays := end-shape.Length, false
-				err := t.scanTimes(t.entryKey(state.PrefixIndex), start, end-1, func(at int64, key string, encoded []byte) (bool, error) {
+				err := t.scanTimes(t.ownKey(state.PrefixIndex), start, end-1, func(at int64, key string, encoded []byte) (bool, error) {
 					if stays = at >= start+shape.Slide; !stays {
 						t.Own.Set(key, nil)
 					}

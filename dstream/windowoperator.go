@@ -3,7 +3,6 @@ package dstream
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/weir/weir/internal/backend"
 	"github.com/weir/weir/internal/engine"
@@ -124,38 +123,37 @@ func (o *windowOperator[T, K, V]) Step(b *engine.Batch) error {
 	if err := o.windows.Absorb(b); err != nil {
 		return err
 	}
-	var (
-		rows    []WindowResult[K, V]
-		current WindowResult[K, V]
-	)
-	currentEnd, tapped, most := int64(watermark.Before), o.out.tapped(), rowsPerPartition*min(2*b.Job.Workers, maxPartitions)
-	emit := func(start, end int64, key K, value V) (err error) {
-		if o.zone == nil || end != currentEnd {
-			current.Start, current.End, currentEnd = o.instant(start), o.instant(end), end
+	out, tapped := recut[window.Result[K, V]]{size: rowsPerPartition}, o.out.tapped()
+	push := func() error {
+		defer func() { out.partitions = nil }()
+		return RDD[window.Result[K, V]]{batch: b, partitions: out.partitions}.push(o.openResults)
+	}
+	emit := func(results []window.Result[K, V]) error {
+		if tapped {
+			out.add(results, len(results), func(n int) int { return n })
 		}
-		if current.Key, current.Value = key, value; tapped {
-			rows = append(rows, current)
+		if len(out.partitions) < min(2*b.Job.Workers, maxPartitions) {
+			return nil
 		}
-		if len(rows) == most {
-			rows, err = rows[:0], o.push(b, rows)
-		}
+		return push()
+	}
+	if err := o.advance(b, func(from, to int64) error { return o.windows.Close(b, from, to, emit) }); err != nil {
 		return err
 	}
-	if err := o.advance(b, func(from, to int64) error { return o.windows.Close(b.Ctx, from, to, emit) }); err != nil {
-		return err
-	}
-	return o.push(b, rows)
+	out.cut()
+	return push()
 }
 
-func (o *windowOperator[T, K, V]) push(b *engine.Batch, rows []WindowResult[K, V]) error {
-	partitions := slices.Collect(slices.Chunk(rows, rowsPerPartition))
-	return b.Run(len(partitions), func(i int, t *engine.Task) {
-		down := o.out.open(t)
-		for j := 0; j < len(partitions[i]) && t.Err == nil; j++ {
-			t.Time = partitions[i][j].End.UnixMilli() - 1
-			down(partitions[i][j])
+func (o *windowOperator[T, K, V]) openResults(t *engine.Task) func(window.Result[K, V]) {
+	var row WindowResult[K, V]
+	down, end := o.out.open(t), int64(watermark.Before)
+	return func(r window.Result[K, V]) {
+		if o.zone == nil || r.End != end {
+			row.Start, row.End, end = o.instant(r.Start), o.instant(r.End), r.End
 		}
-	})
+		row.Key, row.Value, t.Time = r.Key, r.Value, row.End.UnixMilli()-1
+		down(row)
+	}
 }
 
 // A streamMark is the watermark of a window's stream.

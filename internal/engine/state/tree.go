@@ -2,6 +2,7 @@ package state
 
 import (
 	"context"
+	"slices"
 
 	"github.com/tidwall/btree"
 
@@ -58,6 +59,9 @@ func (t *tree) page(lower, upper string, limit int) (items []Item, next string) 
 		if key < upper && len(items) == limit {
 			next = key
 		} else if key < upper {
+			if len(items) == cap(items) { // append would grow it in smaller steps
+				items = slices.Grow(items, min(3*len(items)+2, limit-len(items)))
+			}
 			items = append(items, Item{key, value})
 			return true
 		}

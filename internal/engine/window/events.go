@@ -1,6 +1,7 @@
 package window
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 
@@ -28,7 +29,7 @@ type Events[K comparable, V any] interface {
 	// Absorb puts the batch's events in their windows.
 	Absorb(b *engine.Batch) error
 	// Close emits the windows that end in (from, to], by end and then by key.
-	Close(ctx context.Context, from, to int64, emit Emit[K, V]) error
+	Close(b *engine.Batch, from, to int64, emit Emit[K, V]) error
 	HoldsAny() bool
 	Load(ctx context.Context) error
 }
@@ -53,8 +54,21 @@ func (s Slot[V]) fold(later Slot[V], reduce func(V, V) V) Slot[V] {
 	return later
 }
 
-// Emit takes a key's result in a window.
-type Emit[K comparable, V any] func(start, end int64, key K, value V) error
+// A Result is a key's value in a window.
+type Result[K comparable, V any] struct {
+	Start, End int64
+	Key        K
+	Value      V
+}
+
+// Emit takes the next results, and may keep them.
+type Emit[K comparable, V any] func([]Result[K, V]) error
+
+// Cells are read pageCells at a time, and taskCells to a worker.
+const (
+	pageCells = 32 << 10
+	taskCells = 2 << 10
+)
 
 // Cells says how values are saved and combined. There is a cell for each key and
 // stretch of event time, under the stretch's end.
@@ -70,8 +84,6 @@ type Cells[K comparable, V any] struct {
 type cells[K comparable, V any] struct {
 	Cells[K, V]
 	first int64 // the end of the earliest, or Never
-	// dropped holds deletions, until there are enough to apply.
-	dropped []state.Item
 }
 
 func newCells[K comparable, V any](c Cells[K, V]) cells[K, V] {
@@ -88,9 +100,6 @@ func (c *cells[K, V]) Load(ctx context.Context) (err error) {
 }
 
 func (c *cells[K, V]) findFirst(ctx context.Context, from int64) (err error) {
-	if err := c.flush(ctx); err != nil {
-		return err
-	}
 	c.first, err = c.Node.Saved.FirstTime(ctx, state.PrefixEvent, from)
 	return err
 }
@@ -108,17 +117,22 @@ func (c *cells[K, V]) decode(encoded []byte) (start int64, value V, err error) {
 	return start, value, err
 }
 
-func (c *cells[K, V]) drop(ctx context.Context, key string) error {
-	const dropsAtOnce = 4096
-	if c.dropped = append(c.dropped, state.Item{Key: key}); len(c.dropped) < dropsAtOnce {
-		return nil
-	}
-	return c.flush(ctx)
+// A closing is what one task makes of some cells: results, and the keys to delete.
+type closing[K comparable, V any] struct {
+	results []Result[K, V]
+	dropped []state.Item
 }
 
-func (c *cells[K, V]) flush(ctx context.Context) error {
-	defer func() { c.dropped = c.dropped[:0] }()
-	return c.Node.Saved.Apply(ctx, c.dropped)
+func (c *closing[K, V]) drop(key string) { c.dropped = append(c.dropped, state.Item{Key: key}) }
+
+// closeParts does work on n parts in parallel, and then emits their results in order.
+func (c *cells[K, V]) closeParts(b *engine.Batch, n int, emit Emit[K, V], work func(i int, into *closing[K, V]) error) error {
+	parts := make([]closing[K, V], n)
+	err := b.Run(n, func(i int, t *engine.Task) { t.Fail(work(i, &parts[i])) })
+	for i := 0; err == nil && i < n; i++ {
+		err = cmp.Or(c.Node.Saved.Apply(b.Ctx, parts[i].dropped), emit(parts[i].results))
+	}
+	return err
 }
 
 // apply hands in a task's changes, of which the earliest cell ends at first.

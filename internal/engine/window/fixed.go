@@ -33,8 +33,9 @@ type fixed[K comparable, V any] struct {
 	pane   int64
 	events shuffle.Exchange[Slot[V]]
 	// held has the panes from before the batch in hand, if that has outgrown memory.
-	held  map[int64]bool
-	cache paneCache[K, V]
+	held    map[int64]bool
+	cache   paneCache[K, V]
+	merging shuffle.Exchange[*state.Item]
 }
 
 // NewFixed returns tumbling or sliding windows.
@@ -179,7 +180,8 @@ func (w *fixed[K, V]) absorbPartials(ctx context.Context) error {
 	return nil
 }
 
-func (w *fixed[K, V]) Close(ctx context.Context, from, to int64, emit Emit[K, V]) error {
+func (w *fixed[K, V]) Close(b *engine.Batch, from, to int64, emit Emit[K, V]) error {
+	ctx := b.Ctx
 	for w.HoldsAny() && w.NextEnd(from) <= to {
 		end := w.NextEnd(from)
 		expired := end + w.Slide - w.Length // no later window has these panes
@@ -189,7 +191,7 @@ func (w *fixed[K, V]) Close(ctx context.Context, from, to int64, emit Emit[K, V]
 		case cached:
 			err = w.readCache(ctx, end, expired, emit)
 		default:
-			err = w.readPanes(ctx, end, expired, emit)
+			err = w.readPanes(b, end, expired, emit)
 		}
 		if err == nil && w.first <= expired {
 			err = w.findFirst(ctx, min(expired, end)+1)

@@ -2,21 +2,21 @@ package window
 
 import (
 	"cmp"
-	"container/heap"
 	"context"
 	"slices"
+	"sort"
 	"unsafe"
 
 	"github.com/weir/weir/internal/base/clock"
+	"github.com/weir/weir/internal/engine"
 	"github.com/weir/weir/internal/engine/state"
 )
 
-// A window that closes is read in one of two ways, which give the same bits. A
-// Slider spends little on each pane however many windows share it, but must have
-// them all in memory. Without room for that, the panes are merged from the table.
-
-// pageCells is about how many cells are read ahead.
-const pageCells = 8 << 10
+// A window that closes is read in one of two ways, which give the same bits. Its
+// panes can be merged from the table, in parallel and in little memory. If it has
+// many and they fit in memory, a Slider does better: it spends little on a pane
+// however many windows share it.
+const manyPanes = 8
 
 // A paneCache has the panes that end by through, unless slider is nil.
 type paneCache[K comparable, V any] struct {
@@ -42,7 +42,7 @@ func (w *fixed[K, V]) dropCache() {
 // fillCache adds the panes up to end, and reports whether it has them all.
 func (w *fixed[K, V]) fillCache(ctx context.Context, end int64) (filled bool, err error) {
 	c := &w.cache
-	if w.Length <= w.Slide || c.tooLarge {
+	if w.Length/w.Slide < manyPanes || c.tooLarge {
 		return false, nil
 	}
 	if c.slider == nil {
@@ -80,68 +80,128 @@ func (w *fixed[K, V]) reduceCopies(a, b V) V {
 	return w.Reduce(a, b)
 }
 
-func (w *fixed[K, V]) readCache(ctx context.Context, end, expired int64, emit Emit[K, V]) (err error) {
+func (w *fixed[K, V]) readCache(ctx context.Context, end, expired int64, emit Emit[K, V]) error {
 	c := &w.cache
-	c.slider.Read(end, func(key K, value V) {
-		if err = cmp.Or(err, c.err); err == nil {
-			err = emit(end-w.Length, end, key, value)
-		}
-	})
+	out := closing[K, V]{results: make([]Result[K, V], 0, c.slider.Keys.Len())}
+	c.slider.Read(end, func(key K, value V) { out.results = append(out.results, Result[K, V]{end - w.Length, end, key, value}) })
 	c.slider.Evict(expired, func(paneEnd int64, encodedKey string) {
-		if c.held--; err == nil {
-			err = w.drop(ctx, state.TimeKey(state.PrefixEvent, paneEnd, encodedKey))
-		}
+		out.drop(state.TimeKey(state.PrefixEvent, paneEnd, encodedKey))
 	})
-	if c.held == 0 {
+	if c.err != nil {
+		return c.err
+	}
+	if c.held -= len(out.dropped); c.held == 0 {
 		w.dropCache()
 	}
+	return cmp.Or(w.Node.Saved.Apply(ctx, out.dropped), emit(out.results))
+}
+
+// A paneCursor walks through the cells of one pane.
+type paneCursor struct {
+	page        []state.Item
+	next, upper string
+}
+
+func keyOf(cell state.Item) string {
+	_, key := state.SplitTimeKey(cell.Key)
+	return key
+}
+
+// takeThrough removes from the pages the cells of the keys up to last.
+func takeThrough(cursors []paneCursor, last string) (pieces [][]state.Item) {
+	for i := range cursors {
+		page := cursors[i].page
+		if n := sort.Search(len(page), func(j int) bool { return keyOf(page[j]) > last }); n > 0 {
+			pieces, cursors[i].page = append(pieces, page[:n]), page[n:]
+		}
+	}
+	return pieces
+}
+
+// takeReady removes the cells of the keys that every pane has been read past, in parts
+// for one worker each. A part has a piece of some panes, in their order.
+func takeReady(cursors []paneCursor) (parts [][][]state.Item) {
+	var samples []string
+	bound, bounded := "", false
+	for _, c := range cursors {
+		for i := len(c.page) - 1; i >= 0; i -= taskCells / samplesPerTask {
+			samples = append(samples, keyOf(c.page[i]))
+		}
+		if c.next != "" && (!bounded || keyOf(c.page[len(c.page)-1]) < bound) {
+			bound, bounded = keyOf(c.page[len(c.page)-1]), true
+		}
+	}
+	samples = slices.DeleteFunc(samples, func(key string) bool { return bounded && key > bound })
+	slices.Sort(samples)
+	for keys := range slices.Chunk(samples, max(samplesPerTask, len(cursors))) {
+		parts = append(parts, takeThrough(cursors, keys[len(keys)-1]))
+	}
+	return parts
+}
+
+const samplesPerTask = 8
+
+func (w *fixed[K, V]) readPanes(b *engine.Batch, end, expired int64, emit Emit[K, V]) error {
+	ends, err := w.panes(b.Ctx, end)
+	cursors, bytes := make([]paneCursor, len(ends)), 0
+	for i, paneEnd := range ends {
+		cursors[i].next, cursors[i].upper = span(paneEnd, paneEnd)
+	}
+	for err == nil {
+		for i := range cursors {
+			for c := &cursors[i]; len(c.page) == 0 && c.next != ""; {
+				if c.page, c.next, err = w.Node.Saved.Page(b.Ctx, c.next, c.upper, max(pageCells/len(ends), 16)); err != nil {
+					return err
+				}
+				if len(c.page) > 0 {
+					bytes += len(c.page) * cellBytes[V](c.page[0])
+				}
+			}
+		}
+		parts := takeReady(cursors)
+		if len(parts) == 0 {
+			break
+		}
+		err = w.closeParts(b, len(parts), emit, func(i int, into *closing[K, V]) error { return w.mergePanes(parts[i], end, expired, into) })
+	}
+	w.cache.tooLarge = w.cache.tooLarge && bytes > b.Job.Memory/4
 	return err
 }
 
-// readPanes groups each key's values as a Slider would.
-func (w *fixed[K, V]) readPanes(ctx context.Context, end, expired int64, emit Emit[K, V]) error {
-	ends, err := w.panes(ctx, end)
-	if err != nil {
-		return err
-	}
-	cursors := make(paneHeap, len(ends))
-	for i, paneEnd := range ends {
-		c := &paneCursor{table: w.Node.Saved.Table, end: paneEnd, limit: max(pageCells/len(ends), 16)}
-		if c.next, c.upper = span(paneEnd, paneEnd); c.fill(ctx) != nil {
-			return c.err
+// mergePanes groups each key's values as a Slider would.
+func (w *fixed[K, V]) mergePanes(pieces [][]state.Item, end, expired int64, into *closing[K, V]) error {
+	byKey := w.merging.NewBuilder()
+	for _, piece := range pieces {
+		for i := range piece {
+			byKey.Add(keyOf(piece[i]), &piece[i])
 		}
-		cursors[i] = c
 	}
-	heap.Init(&cursors)
 	var front, back []V
-	bytes, boundary := 0, clock.Floor(end, w.Length)
-	for len(cursors) > 0 {
-		encodedKey := cursors[0].key()
-		for front, back = front[:0], back[:0]; len(cursors) > 0 && cursors[0].key() == encodedKey; {
-			paneEnd := cursors[0].end
-			cell, err := cursors.take(ctx)
-			if err == nil && paneEnd <= expired {
-				err = w.drop(ctx, cell.Key)
-			}
-			_, value, undecoded := w.decode(cell.Value)
-			if err = cmp.Or(err, undecoded); err != nil {
+	cells, boundary := byKey.Finish(), clock.Floor(end, w.Length)
+	into.results = make([]Result[K, V], cells.Len())
+	for k := range into.results {
+		front, back = front[:0], back[:0]
+		for _, cell := range cells.Rows(k) {
+			paneEnd, _ := state.SplitTimeKey(cell.Key)
+			_, value, err := w.decode(cell.Value)
+			if err != nil {
 				return err
 			}
-			if bytes += cellBytes[V](cell); paneEnd <= boundary {
+			if paneEnd <= expired {
+				into.drop(cell.Key)
+			}
+			if paneEnd <= boundary {
 				front = append(front, value)
 			} else {
 				back = append(back, value)
 			}
 		}
-		key, err := w.Keys.Decode(encodedKey)
+		key, err := w.Keys.Decode(cells.Key(k))
 		if err != nil {
 			return err
 		}
-		if err := emit(end-w.Length, end, key, w.total(front, back)); err != nil {
-			return err
-		}
+		into.results[k] = Result[K, V]{end - w.Length, end, key, w.total(front, back)}
 	}
-	w.cache.tooLarge = w.cache.tooLarge && bytes > w.Node.Graph.Job.Memory/4
 	return nil
 }
 
@@ -162,55 +222,4 @@ func (w *fixed[K, V]) total(front, back []V) V {
 		return back[0]
 	}
 	return w.Reduce(front[0], back[0])
-}
-
-// A paneCursor walks through the cells of one pane.
-type paneCursor struct {
-	table       *state.Table
-	end         int64
-	limit       int
-	page        []state.Item
-	next, upper string
-	err         error
-}
-
-func (c *paneCursor) key() string {
-	_, key := state.SplitTimeKey(c.page[0].Key)
-	return key
-}
-
-func (c *paneCursor) fill(ctx context.Context) error {
-	for len(c.page) == 0 && c.next != "" && c.err == nil {
-		c.page, c.next, c.err = c.table.Page(ctx, c.next, c.upper, c.limit)
-	}
-	return c.err
-}
-
-// A paneHeap orders cursors by key and then by pane. It is a heap.Interface.
-type paneHeap []*paneCursor
-
-func (h *paneHeap) take(ctx context.Context) (cell state.Item, err error) {
-	c := (*h)[0]
-	cell, c.page = c.page[0], c.page[1:]
-	if err = c.fill(ctx); len(c.page) == 0 {
-		heap.Pop(h)
-	} else {
-		heap.Fix(h, 0)
-	}
-	return cell, err
-}
-
-func (h *paneHeap) Len() int      { return len(*h) }
-func (h *paneHeap) Swap(i, j int) { (*h)[i], (*h)[j] = (*h)[j], (*h)[i] }
-func (h *paneHeap) Push(c any)    { *h = append(*h, c.(*paneCursor)) }
-
-func (h *paneHeap) Less(i, j int) bool {
-	a, b := (*h)[i], (*h)[j]
-	return cmp.Or(cmp.Compare(a.key(), b.key()), cmp.Compare(a.end, b.end)) < 0
-}
-
-func (h *paneHeap) Pop() any {
-	last := (*h)[len(*h)-1]
-	*h = (*h)[:len(*h)-1]
-	return last
 }

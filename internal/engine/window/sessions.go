@@ -61,8 +61,8 @@ func (s *sessions[K, V]) Load(ctx context.Context) error {
 		return err
 	}
 	saved := s.Node.Saved
-	err := saved.ScanPrefix(ctx, state.PrefixIndex, func(key string, _ []byte) error { return s.drop(ctx, key) })
-	if err = cmp.Or(err, s.flush(ctx)); err != nil {
+	err := saved.ScanPrefix(ctx, state.PrefixIndex, func(key string, _ []byte) error { return saved.Apply(ctx, []state.Item{{Key: key}}) })
+	if err != nil {
 		return err
 	}
 	return saved.ScanPrefix(ctx, state.PrefixEvent, func(key string, encoded []byte) error {
@@ -187,22 +187,32 @@ func (u *sessionUpdate[K, V]) save(s session[V]) error {
 }
 
 // Close also finds the earliest end again, since that session may have grown.
-func (s *sessions[K, V]) Close(ctx context.Context, _, to int64, emit Emit[K, V]) error {
-	if !s.HoldsAny() {
-		return nil
-	}
-	lower, upper := span(s.first, to)
-	err := s.Node.Saved.Scan(ctx, lower, upper, func(cellKey string, encoded []byte) (bool, error) {
-		end, encodedKey := state.SplitTimeKey(cellKey)
-		key, badKey := s.Keys.Decode(encodedKey)
-		start, value, err := s.decode(encoded)
-		if err = cmp.Or(badKey, err, s.drop(ctx, cellKey), s.drop(ctx, indexKey(encodedKey, end))); err != nil {
-			return false, err
+func (s *sessions[K, V]) Close(b *engine.Batch, _, to int64, emit Emit[K, V]) error {
+	for lower, upper := span(s.first, to); lower != "" && lower < upper; {
+		page, next, err := s.Node.Saved.Page(b.Ctx, lower, upper, pageCells)
+		if err != nil {
+			return err
 		}
-		return true, emit(start, end, key, value)
-	})
-	if err != nil {
-		return err
+		parts := slices.Collect(slices.Chunk(page, taskCells))
+		if err := s.closeParts(b, len(parts), emit, func(i int, into *closing[K, V]) error { return s.closeCells(parts[i], into) }); err != nil {
+			return err
+		}
+		lower = next
 	}
-	return s.findFirst(ctx, max(s.first, to+1))
+	return s.findFirst(b.Ctx, max(s.first, to+1))
+}
+
+func (s *sessions[K, V]) closeCells(cells []state.Item, into *closing[K, V]) error {
+	for _, cell := range cells {
+		end, encodedKey := state.SplitTimeKey(cell.Key)
+		key, badKey := s.Keys.Decode(encodedKey)
+		start, value, err := s.decode(cell.Value)
+		if err = cmp.Or(badKey, err); err != nil {
+			return err
+		}
+		into.results = append(into.results, Result[K, V]{start, end, key, value})
+		into.drop(cell.Key)
+		into.drop(indexKey(encodedKey, end))
+	}
+	return nil
 }
