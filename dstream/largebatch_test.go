@@ -154,13 +154,13 @@ func TestManyKeysSumAlikeInLittleMemory(t *testing.T) {
 	add := func(total float64, n int) float64 { return total + newTrace(n).Sum }
 	windows := runLarge(t, rows, func(in dstream.DStream[numberRow]) dstream.DStream[dstream.WindowResult[int, float64]] {
 		few := dstream.KeyBy(dstream.Map(in, func(r numberRow) int { return r.Value }), func(n int) int { return n % 1009 })
-		out, _ := dstream.AggregateByEventWindow(few, dstream.EventWindow{Name: "w", Length: seconds(3), Slide: time.Second}, add, func(a, b float64) float64 { return a + b })
+		out, _ := dstream.AggregateByEventWindow(few, dstream.EventWindow{Name: "w", Length: seconds(3), Slide: millis(300)}, add, func(a, b float64) float64 { return a + b })
 		return out
 	})
 	distinct := map[[2]int]bool{}
 	for n := range rows {
-		for back := range 3 {
-			distinct[[2]int{n % 1009, largeTime(n)/1000 - back}] = true
+		for back := range 10 {
+			distinct[[2]int{n % 1009, largeTime(n)/300 - back}] = true
 		}
 	}
 	wantEqual(t, "windows", len(windows), len(distinct))

@@ -19,7 +19,11 @@ func drawShape(c *timedTrial, sessions bool) modelShape {
 	if sessions && c.oneOf("sessions", 0, 1, 0) == 1 {
 		return modelShape{gap: c.number("gap", 1, 4) * 1000}
 	}
-	return modelShape{c.oneOf("length", 4, 2, 7, 1) * 1000, c.number("slide", 1, 4) * 1000, c.number("offset", -5, 5) * 1000, 0, c.flag("late in open windows")}
+	s := modelShape{c.oneOf("length", 4, 2, 7, 1) * 1000, c.number("slide", 1, 4) * 1000, c.number("offset", -5, 5) * 1000, 0, c.flag("late in open windows")}
+	if c.flag("many panes") { // which are cached, if memory allows
+		s.length, s.slide = s.length+7000, 1000
+	}
+	return s
 }
 
 func (s modelShape) window() dstream.EventWindow {
@@ -149,12 +153,8 @@ func drawReduce(c *timedTrial, own bool) timedSubject {
 }
 
 func TestTimedWindowsMatchModel(t *testing.T) {
-	checkTimed(t, 1, func(c *timedTrial) timedSubject {
-		if c.oneOf("aggregate", 0, 0, 1) == 1 {
-			return drawAggregate(c, c.in[0])
-		}
-		return drawReduce(c, c.flag("own watermark"))
-	})
+	checkTimed(t, 1, func(c *timedTrial) timedSubject { return drawAggregate(c, c.in[0]) })
+	checkTimed(t, 1, func(c *timedTrial) timedSubject { return drawReduce(c, c.flag("own watermark")) })
 }
 
 func TestWindowJoinsMatchModel(t *testing.T) {
