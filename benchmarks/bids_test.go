@@ -39,7 +39,7 @@ func nexmarkBids(b *testing.B, n int) [][]byte {
 	bids := make([][]byte, n)
 	for i := range bids {
 		round := i / 46
-		at := bidsStart.Add(time.Hour + time.Duration(round) * 5 * time.Millisecond).Add(time.Duration(i%46) * 100 * time.Microsecond)
+		at := bidsStart.Add(time.Hour + time.Duration(round)*5*time.Millisecond).Add(time.Duration(i%46) * 100 * time.Microsecond)
 		if random.IntN(10) == 0 {
 			at = at.Add(-time.Duration(random.IntN(3000)) * time.Millisecond)
 		}

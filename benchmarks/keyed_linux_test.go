@@ -35,7 +35,9 @@ func countsIn(w dstream.EventWindow, key func(bid) int64) func(dstream.DStream[b
 }
 
 func pricesByAuction(bids dstream.DStream[bid]) dstream.DStream[dstream.Pair[int64, int64]] {
-	return dstream.Map(bids, func(b bid) dstream.Pair[int64, int64] { return dstream.Pair[int64, int64]{Key: b.Auction, Value: b.Price} })
+	return dstream.Map(bids, func(b bid) dstream.Pair[int64, int64] {
+		return dstream.Pair[int64, int64]{Key: b.Auction, Value: b.Price}
+	})
 }
 
 type bidTally struct{ Count, Highest int64 }
@@ -62,6 +64,17 @@ var keyedCases = []keyedCase{
 				t = bidTally{t.Count + 1, max(t.Highest, price)}
 				state.Set(t)
 				emit(t.Highest)
+				return nil
+			}).Rows)
+	}, 1},
+	{"MapWithState-many-keys", func(bids dstream.DStream[bid]) dstream.DStream[int64] {
+		keyed := dstream.Map(bids, func(b bid) dstream.Pair[[2]int64, bid] {
+			return dstream.Pair[[2]int64, bid]{Key: [2]int64{b.Bidder, b.Auction}, Value: b}
+		})
+		return dstream.Count(dstream.MapWithState(keyed, dstream.StateSpec{Name: "latest"},
+			func(_ [2]int64, b bid, state *dstream.State[bid], emit func(bid)) error {
+				state.Set(b)
+				emit(b)
 				return nil
 			}).Rows)
 	}, 1},
@@ -102,6 +115,7 @@ func BenchmarkKeyed(b *testing.B) {
 					dstream.SaveRows(c.build(dstream.Map(g.Lines(stream), parseBid)), "sums", &sums)
 				})
 				check(b, job.Drain(b.Context(), storeOn(h), dstream.DrainOptions{}))
+				check(b, dstream.RemoveJob(b.Context(), storeOn(h), job.Name()))
 				if got := sum(sums.Rows()); got > c.times*rows || got < c.times*rows*8/10 { // the last windows stay open
 					b.Fatalf("counted %d for %d bids", got, rows)
 				}

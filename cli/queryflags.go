@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"math"
 	"time"
 	_ "time/tzdata" // --tz must work where the system has no zones
 
@@ -19,6 +20,7 @@ type queryFlags struct {
 	query     query.Query
 	json, csv bool
 	workers   int
+	memory    int
 	cmd       *cobra.Command
 }
 
@@ -61,6 +63,8 @@ func (f *queryFlags) addQueryFlags(cmd *cobra.Command) {
 	flags.BoolVar(&f.json, "json", false, "write JSON Lines")
 	flags.BoolVar(&f.csv, "csv", false, "write the results as CSV")
 	flags.Var(countValue(&f.workers), "workers", "partitions to compute at once (default: one for each core)")
+	flags.Var(&parsedValue[int]{target: &f.memory, parse: parseMemory, kind: "size"}, "memory",
+		"how much of totals and windows of event time to keep in memory, with the rest on disk (default 128MiB)")
 	f.cmd = cmd
 	for _, name := range queryFlagNames {
 		if flag := flags.Lookup(name); name != "where" && flag.Value.Type() != "bool" {
@@ -115,7 +119,7 @@ func (f *queryFlags) checkQuery() error {
 func (f *queryFlags) replayHistory(ctx context.Context, c *console, s store, q query.Query, oneResult bool, replay dstream.ReplayOptions) error {
 	f.warnOfUTCDates(c)
 	format, stdout := f.results(c)
-	options := query.Options{Workers: f.workers, Whole: format, Partial: format, OneResult: oneResult}
+	options := query.Options{Workers: f.workers, Memory: f.memory, Whole: format, Partial: format, OneResult: oneResult}
 	leftOut, err := q.Replay(ctx, s.public(), adHocJob, stdout, options, replay)
 	if err != nil {
 		return err
@@ -135,7 +139,7 @@ func (f *queryFlags) replayStored(ctx context.Context, c *console, s store, name
 			format = query.Columns
 		}
 	}
-	plan, job, err := q.Compile(name, query.Options{Workers: f.workers, Whole: format, Partial: format, Final: true})
+	plan, job, err := q.Compile(name, query.Options{Workers: f.workers, Memory: f.memory, Whole: format, Partial: format, Final: true})
 	if err != nil {
 		return err
 	}
@@ -146,4 +150,12 @@ func (f *queryFlags) replayStored(ctx context.Context, c *console, s store, name
 		c.warn("%v", err)
 	}
 	return endResults(c, stdout, plan.LeftOut())
+}
+
+func parseMemory(text string) (int, error) {
+	size, ok := parseSize(text)
+	if !ok {
+		return 0, errors.New("use a size such as 500MB or 2GiB")
+	}
+	return int(min(size, math.MaxInt)), nil
 }

@@ -43,7 +43,7 @@ func (r *replayer) checkEngine() error {
 	default:
 		return usageError("--engine is %q, but must be local or spark", r.engine)
 	}
-	if err := refuseFlags(r.cmd, "to --engine spark", "job", "batches", "follow", "workers"); err != nil {
+	if err := refuseFlags(r.cmd, "to --engine spark", "job", "batches", "follow", "workers", "memory"); err != nil {
 		return err
 	}
 	switch {

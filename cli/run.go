@@ -129,7 +129,7 @@ func (r *runner) check(sources []string) error {
 	if (len(sources) > 0 || r.sources.limits.retention != nil) && r.query.Stream == "" {
 		return usageError("name the stream for the sources, or for --retain, with --stream")
 	}
-	return cmp.Or(refuseFlags(r.cmd, "to a job that is Go code", append([]string{"out", "json", "csv", "workers", "skip-gaps", "accept-sink-ahead", "accept-sink-behind"}, queryFlagNames...)...), job.Check())
+	return cmp.Or(refuseFlags(r.cmd, "to a job that is Go code", append([]string{"out", "json", "csv", "workers", "memory", "skip-gaps", "accept-sink-ahead", "accept-sink-behind"}, queryFlagNames...)...), job.Check())
 }
 
 // storeAndCompute stops the sources if the job fails, and the job if they do,

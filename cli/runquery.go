@@ -47,7 +47,7 @@ func (r *runner) runQuery(ctx context.Context, c *console, s store, sources []st
 	format, stdout := r.results(c)
 	options := query.Options{
 		Sink: sink.Writer(stdout), Whole: format, Partial: format,
-		Workers: r.workers, Strict: r.drain, SkipGaps: r.skipGaps, Reported: clock.Time(record.Committed),
+		Workers: r.workers, Memory: r.memory, Strict: r.drain, SkipGaps: r.skipGaps, Reported: clock.Time(record.Committed),
 	}
 	if r.out != "" {
 		done, err := r.openOut(q, &options)

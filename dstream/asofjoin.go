@@ -12,11 +12,10 @@ import (
 // time on or, without a value, deletes it.
 //
 // A row waits until the watermark has passed it, so give a table that seldom
-// changes an [EventTime.Idle]. A row that comes behind the watermark goes to late. A
-// change that does still applies to later rows, unless the key has a newer one.
-func JoinAsOf[K comparable, V, W any](rows DStream[Pair[K, V]], changes DStream[Pair[K, Optional[W]]], name string) (joined DStream[Pair[K, Joined[V, Optional[W]]]], late DStream[Pair[K, V]]) {
+// changes an [EventTime.Idle]. A late row is left out. A late change still applies to
+// the rows to come, unless its key has a newer one, but earlier results lack it.
+func JoinAsOf[K comparable, V, W any](rows DStream[Pair[K, V]], changes DStream[Pair[K, Optional[W]]], name string) (DStream[Pair[K, Joined[V, Optional[W]]]], Late[K, V, Optional[W]]) {
 	type result = Pair[K, Joined[V, Optional[W]]]
-	const changeSide = 'c' // which at one time comes before a row
 	j := newTimedJoin("JoinAsOf", rows, changes)
 	j.op.Save(name, j.describe("JoinAsOf"))
 	s := newKeyedStream(j.op, j.clocks, func(t *turn[K, result]) keyed.Handler[sideRow] {
@@ -59,7 +58,7 @@ func JoinAsOf[K comparable, V, W any](rows DStream[Pair[K, V]], changes DStream[
 			},
 		}
 	})
-	feedKeyed(s, rows, s.isBehind, onSide(leftSide, j.lefts))
-	feedKeyed(s, changes, nil, onSide(changeSide, j.rights))
-	return DStream[result]{s.out}, lateRows(j.op, rows, s.isBehind)
+	feedKeyed(s, rows, onSide(leftSide, j.lefts, s.isBehind))
+	feedKeyed(s, changes, onSide(changeSide, j.rights, s.isBehind))
+	return DStream[result]{s.out}, Late[K, V, Optional[W]]{lateRows(j.op, rows, s.isBehind), lateRows(j.op, changes, s.isBehind)}
 }

@@ -38,6 +38,7 @@ func Deduplicate[K comparable, V any](in DStream[Pair[K, V]], name string, withi
 			},
 		}
 	})
-	feedKeyed(s, in, s.isBehind, stamp[V])
+	s.Silent = true
+	feedKeyed(s, in, keyedFeed[V, stamped[V]]{isLate: s.isBehind, wrap: func(at int64, value V) (stamped[V], error) { return stamped[V]{at, value}, nil }})
 	return DStream[Pair[K, V]]{s.out}, lateRows(op, in, s.isBehind)
 }

@@ -22,7 +22,7 @@ type Interval struct {
 
 // IntervalJoin joins two streams with event time, across batches. It gives a match
 // as soon as it has both rows, with the later of their times, and keeps a row until
-// the watermark rules out further matches.
+// the watermark rules out further matches. A late row is left out.
 func IntervalJoin[K comparable, L, R any](left DStream[Pair[K, L]], right DStream[Pair[K, R]], within Interval) (DStream[Pair[K, Joined[L, R]]], Late[K, L, R]) {
 	return intervalJoin("IntervalJoin", left, right, within, false, false, present[L], present[R])
 }
@@ -68,6 +68,7 @@ func intervalJoin[K comparable, L, R, A, B any](label string, left DStream[Pair[
 		}}
 		return keyed.Handler[sideRow]{Row: m.add, Due: m.expire}
 	})
+	s.Silent = !outerLeft && !outerRight
 	return DStream[row]{s.out}, feedJoin(j, s, s.isBehind)
 }
 

@@ -75,19 +75,26 @@ func newKeyedStream[K comparable, V, R any](op *engine.Node, clocks []watermark.
 	return s
 }
 
-// feedKeyed gives s the rows of in. Those that are late it counts and leaves out,
-// unless isLate is nil.
-func feedKeyed[K comparable, T, V, R any](s *keyedStream[K, V, R], in DStream[Pair[K, T]], isLate func(at int64) bool, wrap func(at int64, value T) (V, error)) {
+// A keyedFeed says how an operator takes the values of a stream.
+type keyedFeed[T, V any] struct {
+	wrap func(at int64, value T) (V, error)
+	// isLate, unless nil, selects rows to count as late. They are left out, unless takesLate.
+	isLate    func(at int64) bool
+	takesLate bool
+}
+
+func feedKeyed[K comparable, T, V, R any](s *keyedStream[K, V, R], in DStream[Pair[K, T]], f keyedFeed[T, V]) {
 	// It may give rows while they come.
 	s.out.sources = append(append(s.out.sources[:len(s.out.sources)-1], in.s.sources...), s.op.Index)
 	in.s.feed(s.op, func(t *engine.Task) func(Pair[K, T]) {
 		rows, keys := s.Open(t), s.keys.NewEncoder()
 		return guard(t, s.op.Label, func(row Pair[K, T]) error {
-			if isLate != nil && isLate(t.Time) {
-				t.Batch.Late.Add(1)
-				return nil
+			if f.isLate != nil && f.isLate(t.Time) {
+				if t.Batch.Late.Add(1); !f.takesLate {
+					return nil
+				}
 			}
-			wrapped, err := wrap(t.Time, row.Value)
+			wrapped, err := f.wrap(t.Time, row.Value)
 			if err == nil {
 				rows.Add(keys.Encode(nil, delimited[K]{row.Key}), wrapped)
 			}
@@ -106,5 +113,3 @@ func wholeMilliseconds(op *engine.Node, what string, d time.Duration) int64 {
 	}
 	return d.Milliseconds()
 }
-
-func stamp[V any](at int64, value V) (stamped[V], error) { return stamped[V]{at, value}, nil }

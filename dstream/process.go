@@ -34,7 +34,7 @@ type ProcessSpec[K comparable, V, R any] struct {
 // has passed.
 //
 // On a stream with event time, an emitted row has the time of the row or timer in
-// hand. For a timer of batch time that is the watermark.
+// hand. For a timer of batch time that is the watermark, once there is one.
 func Process[K comparable, V, R any](in DStream[Pair[K, V]], spec ProcessSpec[K, V, R]) DStream[R] {
 	op := newNode("Process", in.s.Node)
 	p := &process[K, V, R]{ProcessSpec: spec, timed: len(in.s.clocks) > 0, keys: keyCodec[K](op)}
@@ -55,14 +55,14 @@ func Process[K comparable, V, R any](in DStream[Pair[K, V]], spec ProcessSpec[K,
 	}
 	p.keyedStream = newKeyedStream(op, in.s.clocks, p.open)
 	op.Operator = p
-	feedKeyed(p.keyedStream, in, nil, func(at int64, value V) (r processRow[V], err error) {
+	feedKeyed(p.keyedStream, in, keyedFeed[V, processRow[V]]{wrap: func(at int64, value V) (r processRow[V], err error) {
 		if r.at = at; spec.InTimeOrder {
 			r.encoded, err = p.values.Append(nil, value)
 		} else {
 			r.value = value
 		}
 		return r, err
-	})
+	}})
 	return DStream[R]{p.out}
 }
 
@@ -122,7 +122,7 @@ func (p *process[K, V, R]) open(t *turn[K, R]) keyed.Handler[processRow[V]] {
 	}
 	return keyed.Handler[processRow[V]]{
 		Start: func() error {
-			c.plainKey = keys.Encode(nil, t.key)
+			c.valueKey = state.EntryKey(keys.Encode(nil, t.key))
 			return nil
 		},
 		Row: func(r processRow[V]) error {
@@ -161,7 +161,7 @@ func (p *process[K, V, R]) open(t *turn[K, R]) keyed.Handler[processRow[V]] {
 // It is valid only during that call, and on its goroutine.
 type Call struct {
 	keyed                                *keyed.Call
-	plainKey                             string
+	valueKey                             string
 	states                               []*declaredState
 	timed, takesTimers, takesBatchTimers bool
 

@@ -133,7 +133,7 @@ func (s ValueState[V]) declare(op *engine.Node, keyType string) *declaredState {
 // Get returns the value, and whether there is one.
 func (s ValueState[V]) Get(c *Call) (value V, found bool) {
 	if a, ok := reach[V](c, state.KindValue, s.Name); ok {
-		return a.get(state.EntryKey(c.plainKey))
+		return a.get(c.valueKey)
 	}
 	return value, false
 }
@@ -141,15 +141,14 @@ func (s ValueState[V]) Get(c *Call) (value V, found bool) {
 // Set replaces the value.
 func (s ValueState[V]) Set(c *Call, value V) {
 	if a, ok := reach[V](c, state.KindValue, s.Name); ok {
-		key := state.EntryKey(c.plainKey)
-		a.put(key, key, value)
+		a.put(c.valueKey, c.valueKey, value)
 	}
 }
 
 // Clear removes the value.
 func (s ValueState[V]) Clear(c *Call) {
 	if a, ok := reach[V](c, state.KindValue, s.Name); ok {
-		a.tx.Set(state.EntryKey(c.plainKey), nil)
+		a.tx.Set(c.valueKey, nil)
 	}
 }
 

@@ -6,10 +6,12 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/weir/weir"
 	"github.com/weir/weir/dstream"
+	"github.com/weir/weir/internal/backend"
 	"github.com/weir/weir/weirtest"
 )
 
@@ -116,4 +118,21 @@ func TestAnErrorClearsWhenThereIsNothingToCommit(t *testing.T) {
 	if job := jobStats(t, h); job.Batches != 0 || job.Errors != 1 || job.Error != "" {
 		t.Errorf("after the retry: %+v", job)
 	}
+}
+
+func TestQuietJobReportsThatItsInputsTurnIdle(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		h := weirtest.New(t)
+		h.Start(plainJob(func(g *dstream.Graph) { dstream.Save(timedSeconds(keysAndSeconds(g), 0, 60), "out", &jsonRows{}) }))
+		reported := func() backend.Watermark {
+			time.Sleep(6 * time.Second)
+			jobs, err := backend.Of(h.Store()).Activity(t.Context(), backend.ActivityQuery{NoState: true})
+			wantNoError(t, err)
+			return jobs[0].Watermarks[0]
+		}
+		playBatches(h, "a1")
+		wantEqual(t, "at first", reported(), backend.Watermark{Operator: "time", Input: true, Time: atSecond(1), HeldBy: "time", Lane: "in"})
+		h.Advance(time.Hour)
+		wantEqual(t, "after an hour", reported(), backend.Watermark{Operator: "time", Input: true, Time: atSecond(3601), Idle: true})
+	})
 }

@@ -7,8 +7,8 @@ import (
 	"github.com/weir/weir/internal/engine/watermark"
 )
 
-// Late holds the rows that came to a join after its watermark had passed them, and
-// that it has left out. They have no event time.
+// Late holds the rows that came to a join after its watermark had passed them.
+// They have no event time.
 type Late[K, L, R any] struct {
 	Left  DStream[Pair[K, L]]
 	Right DStream[Pair[K, R]]
@@ -18,6 +18,8 @@ type Late[K, L, R any] struct {
 const (
 	leftSide  = 'l'
 	rightSide = 'r'
+	// changeSide is the table of JoinAsOf, whose changes come before the rows of their time.
+	changeSide = 'c'
 )
 
 // A sideRow is a row of either side, already encoded, so that one that cannot be
@@ -52,16 +54,16 @@ func (j *timedJoin[K, L, R]) describe(kind string) jobs.Operator {
 
 // feedJoin gives s the rows of both sides that are not late, and returns the others.
 func feedJoin[K comparable, L, R, Row any](j *timedJoin[K, L, R], s *keyedStream[K, sideRow, Row], isLate func(at int64) bool) Late[K, L, R] {
-	feedKeyed(s, j.left, isLate, onSide(leftSide, j.lefts))
-	feedKeyed(s, j.right, isLate, onSide(rightSide, j.rights))
+	feedKeyed(s, j.left, onSide(leftSide, j.lefts, isLate))
+	feedKeyed(s, j.right, onSide(rightSide, j.rights, isLate))
 	return Late[K, L, R]{lateRows(j.op, j.left, isLate), lateRows(j.op, j.right, isLate)}
 }
 
-func onSide[V any](side byte, values *codec.Value[V]) func(at int64, value V) (sideRow, error) {
-	return func(at int64, value V) (sideRow, error) {
+func onSide[V any](side byte, values *codec.Value[V], isLate func(at int64) bool) keyedFeed[V, sideRow] {
+	return keyedFeed[V, sideRow]{isLate: isLate, takesLate: side == changeSide, wrap: func(at int64, value V) (sideRow, error) {
 		encoded, err := values.Append(nil, value)
 		return sideRow{at, side, encoded}, err
-	}
+	}}
 }
 
 // decode returns the values of those sides that are not nil.

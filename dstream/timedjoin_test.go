@@ -3,8 +3,10 @@ package dstream_test
 import (
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/weir/weir/dstream"
+	"github.com/weir/weir/weirtest"
 )
 
 // bothSides makes one trace of a join's sides, each a trace or an Optional one.
@@ -30,6 +32,14 @@ func drawIntervalJoin(c *timedTrial, left, right modelStream) timedSubject {
 	marks, out := marksOf(c.batches, left, right)
 	lefts, lateLeft := splitLate(left, marks.isBehind)
 	rights, lateRight := splitLate(right, marks.isBehind)
+	if outerLeft || outerRight {
+		for _, l := range lefts {
+			out.wait(l.batch, max(l.at, l.at+to))
+		}
+		for _, r := range rights {
+			out.wait(r.batch, max(r.at, r.at-from))
+		}
+	}
 	matches := func(l, r modelRow) bool { return l.key == r.key && l.at+from <= r.at && r.at <= l.at+to }
 	for _, l := range lefts {
 		for _, r := range rights {
@@ -68,6 +78,10 @@ func drawJoinAsOf(c *timedTrial) timedSubject {
 	deletes := func(id string) bool { return id[len(id)-2]%4 == 0 }
 	marks, out := marksOf(c.batches, c.in[0], c.in[1])
 	rows, late := splitLate(c.in[0], marks.isBehind)
+	_, lateChanges := splitLate(c.in[1], marks.isBehind)
+	for _, r := range slices.Concat(rows, c.in[1].rows) {
+		out.wait(r.batch, r.at)
+	}
 	for _, r := range rows {
 		batch, value := marks.passes(r.batch, r.at), "none"
 		for _, change := range inTimeOrder(c.in[1].rows) {
@@ -79,11 +93,11 @@ func drawJoinAsOf(c *timedTrial) timedSubject {
 		}
 		out.add(batch, r.at, r.key, r.text+"&"+value)
 	}
-	return timedSubject{want: []modelStream{out, late}, build: func(in []timedRows) []timedRows {
+	return timedSubject{want: []modelStream{out, late, lateChanges}, build: func(in []timedRows) []timedRows {
 		out, late := dstream.JoinAsOf(in[0], dstream.MapValues(in[1], func(v trace) dstream.Optional[trace] {
 			return dstream.Optional[trace]{Value: v, Present: !deletes(v.IDs)}
 		}), "table")
-		return []timedRows{dstream.MapValues(out, bothSides), late}
+		return []timedRows{dstream.MapValues(out, bothSides), late.Left, dstream.MapValues(late.Right, func(v dstream.Optional[trace]) trace { return v.Value })}
 	}}
 }
 
@@ -112,9 +126,8 @@ func TestChainLosesNoRowBetweenOperators(t *testing.T) {
 		asOf := drawJoinAsOf(c)
 		join := drawIntervalJoin(c, asOf.want[0], c.in[2])
 		window := drawAggregate(c, join.want[0])
-		// An operator that has never had an event is idle, so the next may go on without it.
-		first, idle := asOf.want[0].clocks[0].first, max(c.settings[0].idle, c.settings[1].idle)
-		if len(window.want[1].rows) > 0 || len(join.want[1].rows) > 0 && first <= c.in[2].clocks[0].first+idle {
+		// The next operator may go on without one whose inputs are all idle.
+		if mayIdle := c.settings[0].idle > 0 && c.settings[1].idle > 0; len(window.want[1].rows) > 0 || len(join.want[1].rows) > 0 && !mayIdle {
 			c.Fatalf("late for the join: %v; for the window: %v", join.want[1].rows, window.want[1].rows)
 		}
 		return timedSubject{want: slices.Concat(window.want, join.want[1:], asOf.want[1:]), build: func(in []timedRows) []timedRows {
@@ -123,4 +136,24 @@ func TestChainLosesNoRowBetweenOperators(t *testing.T) {
 			return slices.Concat(window.build(matched), matched[1:], looked[1:])
 		}}
 	})
+}
+
+func TestOldIdleTableHoldsNothingBackThroughAnOperator(t *testing.T) {
+	var joined weirtest.Collector[string]
+	h := weirtest.New(t)
+	h.Start(plainJob(func(g *dstream.Graph) {
+		table := dstream.WithEventTime(g.Lines("table"), dstream.EventTime[string]{
+			Name: "table", Time: func(string) time.Time { return origin.AddDate(0, -1, 0) }, Idle: seconds(10),
+		})
+		unique, _ := dstream.Deduplicate(dstream.KeyBy(table, func(string) string { return "a" }), "once", 24*time.Hour)
+		changes := dstream.MapValues(unique, func(v string) dstream.Optional[string] { return dstream.Optional[string]{Value: v, Present: true} })
+		rows, _ := dstream.JoinAsOf(timedSeconds(keysAndSeconds(g), 0, 0), changes, "join")
+		saved(dstream.Map(rows, func(r dstream.Pair[string, dstream.Joined[int64, dstream.Optional[string]]]) string {
+			return r.Value.Right.Value
+		}), "out", &joined)
+	}))
+	h.Append("table", "old", "again")
+	playBatches(h, "a1 a2")
+	h.Advance(time.Minute)
+	wantEqual(t, "rows", timeline(&joined), "11:[old]")
 }

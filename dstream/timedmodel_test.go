@@ -36,6 +36,12 @@ type modelRow struct {
 type modelStream struct {
 	rows   []modelRow
 	clocks []modelClock
+	// waits has, for an operator's stream, when it takes each row that it holds, and until what time.
+	waits *[]modelRow
+}
+
+func (s modelStream) wait(batch, until int) {
+	*s.waits = append(*s.waits, modelRow{batch: batch, at: until})
 }
 
 // A modelClock is an input or an operator, as a later operator sees it.
@@ -47,7 +53,7 @@ type modelClock struct {
 
 type modelHold struct {
 	mark, lastEvent int
-	idle            bool
+	idle, operator  bool
 }
 
 // A modelLane guards against jumps. It needs times that are either much closer than
@@ -111,10 +117,10 @@ func (in modelInput) stream(rows []modelRow, batches int) modelStream {
 			idle := in.isIdle(l.lastEvent, batch)
 			// A lane that is idle while others go on starts anew when it comes back.
 			l.forgotten = l.forgotten || idle && len(events) > 0 && isWhole[batch] && len(l.doubted) == 0
-			holds[batch] = append(holds[batch], modelHold{trailing(l.greatest, in.lateness), l.lastEvent, idle})
+			holds[batch] = append(holds[batch], modelHold{trailing(l.greatest, in.lateness), l.lastEvent, idle, false})
 		}
 	}
-	return modelStream{rows, []modelClock{{first, func(batch, since int) []modelHold {
+	return modelStream{rows: rows, clocks: []modelClock{{first, func(batch, since int) []modelHold {
 		if first <= batch {
 			since = first
 		}
@@ -158,22 +164,30 @@ func marksOf(batches int, ins ...modelStream) (modelMarks, modelStream) {
 		var active []int
 		greatest, lastEvent, mark := noMark, 0, noMark
 		for _, h := range holds(batch, first) {
-			if greatest, lastEvent = max(greatest, h.mark), max(lastEvent, h.lastEvent); !h.idle {
+			if h.operator {
+				mark = max(mark, h.mark)
+			} else if greatest, lastEvent = max(greatest, h.mark), max(lastEvent, h.lastEvent); !h.idle {
 				active = append(active, h.mark)
 			}
 		}
 		if len(active) > 0 {
 			mark = slices.Min(active)
 		} else if greatest != noMark {
-			mark = greatest + (batch-lastEvent)*1000
+			mark = max(mark, greatest+(batch-lastEvent)*1000)
 		}
 		marks = append(marks, max(mark, marks[batch-1]))
 	}
-	return marks, modelStream{clocks: []modelClock{{first, func(batch, since int) []modelHold {
+	var waits []modelRow
+	return marks, modelStream{waits: &waits, clocks: []modelClock{{first, func(batch, since int) []modelHold {
 		if batch < first {
 			return holds(batch, since)
 		}
-		return []modelHold{{mark: marks[batch]}}
+		lanes := holds(batch, first)
+		if slices.ContainsFunc(lanes, func(h modelHold) bool { return !h.idle }) ||
+			slices.ContainsFunc(waits, func(w modelRow) bool { return w.batch <= batch && w.at >= marks[batch] }) {
+			return []modelHold{{mark: marks[batch]}}
+		}
+		return append(lanes, modelHold{mark: marks[batch], idle: true, operator: true})
 	}}}}
 }
 
@@ -206,7 +220,7 @@ func (s *modelStream) add(batch, at int, key, text string) {
 func modelUnion(a, b modelStream) modelStream {
 	rows := slices.Concat(a.rows, b.rows)
 	slices.SortStableFunc(rows, func(a, b modelRow) int { return a.batch - b.batch })
-	return modelStream{rows, slices.Concat(a.clocks, b.clocks)}
+	return modelStream{rows: rows, clocks: slices.Concat(a.clocks, b.clocks)}
 }
 
 func inTimeOrder(rows []modelRow) []modelRow {

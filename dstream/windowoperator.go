@@ -205,7 +205,7 @@ func (m *streamMark) advance(b *engine.Batch, closeWindows func(from, to int64) 
 }
 
 func (m *streamMark) schedule(now int64) {
-	if m.due = 0; m.windows.HoldsAny() {
+	if m.due, m.Holding = 0, m.windows.HoldsAny(); m.Holding {
 		m.due = m.Reaches(m.instant(m.windows.NextEnd(now)).UnixMilli())
 	}
 }

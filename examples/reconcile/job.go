@@ -69,7 +69,7 @@ func reconcileJob() *dstream.Job {
 			func(c customer) dstream.Optional[string] {
 				return dstream.Optional[string]{Value: c.City, Present: !c.Deleted}
 			})
-		located, lateOrders := dstream.JoinAsOf(dstream.KeyBy(orders, func(o order) string { return o.Customer }), cities, "cities")
+		located, lateForCities := dstream.JoinAsOf(dstream.KeyBy(orders, func(o order) string { return o.Customer }), cities, "cities")
 		sales := dstream.Map(located, func(p dstream.Pair[string, dstream.Joined[order, dstream.Optional[string]]]) sale {
 			return sale{Order: p.Value.Left, City: p.Value.Right.Value}
 		})
@@ -86,8 +86,8 @@ func reconcileJob() *dstream.Job {
 		})
 		save(outcomes, "unpaid", func(o outcome) (any, bool) { return o.Value.Left.Value, !o.Value.Right.Present })
 		save(outcomes, "stray-payments", func(o outcome) (any, bool) { return o.Value.Right.Value, !o.Value.Left.Present })
-		// What the first join gives is never late for the second, so late.Left is empty.
-		save(lateOrders, "late-orders", func(p dstream.Pair[string, order]) (any, bool) { return p.Value, true })
+		// Since orders are never idle, what the first join gives is never late for the second.
+		save(lateForCities.Left, "late-orders", func(p dstream.Pair[string, order]) (any, bool) { return p.Value, true })
 		save(late.Right, "late-payments", func(p dstream.Pair[string, payment]) (any, bool) { return p.Value, true })
 	})
 }

@@ -44,7 +44,8 @@ type Watermark struct {
 	// Time is zero until there is one.
 	Time time.Time
 	// HeldBy names the input that is furthest behind, and Lane its lane. Waiting
-	// means that it has had no event yet. If all are idle, HeldBy is "".
+	// means that it has had no event yet. It is an operator if that still holds rows
+	// of idle inputs, and "" if all are idle.
 	HeldBy, Lane  string
 	Waiting, Idle bool
 }

@@ -3,6 +3,8 @@ package engine
 import (
 	"context"
 	"fmt"
+	"slices"
+	"sync"
 	"time"
 
 	"github.com/weir/weir/internal/backend"
@@ -86,20 +88,45 @@ func (r *run) reportIfSlow(output, what string) (returned func()) {
 	}
 }
 
-func (r *run) send(report backend.JobReport) {
+// reportWhileQuiet keeps the watermarks current until ended is called, while the job
+// waits for batch next: lanes turn idle, and event time goes on, with no batch to show it.
+func (r *run) reportWhileQuiet(next int64) (ended func()) {
+	const every = 5 * time.Second
+	if !slices.ContainsFunc(r.outline, func(o backend.Operator) bool { return o.State != "" }) {
+		return func() {}
+	}
+	ctx, cancel := context.WithCancel(r.ctx)
+	var reporting sync.WaitGroup
+	reporting.Go(func() {
+		for clock.Sleep(ctx, every) && len(r.watermarks(r.position)) > 0 {
+			if view, err := r.backend.Watch(ctx, backend.Watch{}); err == nil {
+				r.sendAt(backend.JobReport{}, max(min(view.Now, next-1), r.position))
+			}
+		}
+	})
+	return func() {
+		cancel()
+		reporting.Wait()
+	}
+}
+
+func (r *run) send(report backend.JobReport) { r.sendAt(report, r.position) }
+
+// sendAt adds the watermarks as of a batch time.
+func (r *run) sendAt(report backend.JobReport, at int64) {
 	ctx, cancel := context.WithTimeout(r.ctx, reportTimeout)
 	defer cancel()
 	report.Job, report.Operators = r.job.Name, r.outline
 	if r.outline != nil && report.Error == "" { // a batch that failed has left them midway
-		report.Watermarks = r.watermarks()
+		report.Watermarks = r.watermarks(at)
 	}
 	_ = r.backend.ReportJob(ctx, report) // no result depends on it
 }
 
-func (r *run) watermarks() (all []backend.Watermark) {
+func (r *run) watermarks(at int64) (all []backend.Watermark) {
 	for _, node := range r.graph.nodes {
 		if timed, is := node.Operator.(Timed); is && node.Active {
-			if w := timed.Watermark(r.position); w.Operator != "" {
+			if w := timed.Watermark(at); w.Operator != "" {
 				all = append(all, w)
 			}
 		}

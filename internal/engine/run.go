@@ -164,6 +164,7 @@ func (r *run) follow(live context.Context, end int64) error {
 
 // await sleeps until batch t is sealed, or input arrives that may come before it.
 func (r *run) await(ctx context.Context, t int64) error {
+	defer r.reportWhileQuiet(t)()
 	w := backend.Watch{Until: t, Seal: true, Job: r.job.Name, Past: map[string]uint64{}}
 	for _, in := range r.graph.inputs {
 		if !in.hasNext() {

@@ -97,6 +97,9 @@ func (db *DB) adjust(o *pebble.Options, wanted Options) {
 			o.TargetFileSizes[i] = wanted.MemTableBytes
 		}
 	}
+	if wanted.Scratch { // it runs beside a store, and the system caches its files
+		o.MemTableSize, o.CacheSize = memTableBytes/2, cacheBytes/2
+	}
 	if wanted.InMemory { // compactions would bring the whole store into memory
 		o.DisableAutomaticCompactions, o.DisableTableStats, o.L0StopWritesThreshold = true, true, math.MaxInt32
 	}

@@ -26,6 +26,7 @@ type Call struct {
 	bound          string
 	added          btree.Set[string]
 	queued, timers int64 // the earliest that it has added
+	removed        bool  // whether it has removed an entry, or undone a call
 }
 
 func newCall(t *engine.Task, node *engine.Node, mark *watermark.Mark, pass uint32, bound string) *Call {
@@ -61,6 +62,7 @@ func splitQueueKey(key string) (owner string, e Entry) {
 func (c *Call) Queue(e Entry) {
 	key := c.queueKey(state.PrefixQueue, e.Time, e.Tag)
 	if c.Own.Set(key, e.Value); e.Value == nil {
+		c.removed = true
 		return
 	}
 	if c.queued = min(c.queued, e.Time); key < c.bound && c.bound[0] == state.PrefixQueue {
@@ -105,6 +107,7 @@ func (c *Call) Keep() {
 
 // Undo takes back the changes since Keep.
 func (c *Call) Undo() {
+	c.removed = true
 	for _, tx := range c.Tables {
 		tx.Undo()
 	}

@@ -41,15 +41,18 @@ type Handler[V any] struct {
 type Operator[V any] struct {
 	node *engine.Node
 	// Mark has no sources if the rows have no event time.
-	Mark  *watermark.Mark
-	timed bool
-	open  func(*Call) Handler[V]
+	Mark *watermark.Mark
+	// Silent means that entries only free state when they fall due, and give no rows.
+	Silent bool
+	timed  bool
+	open   func(*Call) Handler[V]
 
 	rows   shuffle.Exchange[V]
 	due    shuffle.Exchange[state.Item]
 	passes uint32 // of the batch in hand
 	// No entry is earlier than queued, nor any timer than timers. Never means none.
 	queued, timers int64
+	stale          bool // the entry at queued may have been removed
 	pending        engine.Pending
 }
 
@@ -116,7 +119,14 @@ func (o *Operator[V]) Step(b *engine.Batch) error {
 	if err := o.fire(b, state.PrefixTimer, &o.timers, b.End+1); err != nil {
 		return err
 	}
+	if o.Silent && b.Closing {
+		return nil
+	}
 	err := o.fire(b, state.PrefixQueue, &o.queued, o.Mark.Now)
+	if err == nil && o.stale { // a timer that is gone must not pass for a row that is held
+		o.queued, err = o.node.Saved.FirstTime(b.Ctx, state.PrefixQueue, o.queued)
+	}
+	o.stale = false
 	o.schedule()
 	return err
 }
@@ -126,6 +136,8 @@ func (o *Operator[V]) schedule() {
 	if o.pending.Open {
 		o.pending.Timer = o.Mark.Reaches(o.queued + 1)
 	}
+	o.pending.Open = o.pending.Open && !o.Silent
+	o.Mark.Holding = o.pending.Open
 	if o.timers != clock.Never && (o.pending.Timer == 0 || o.timers < o.pending.Timer) {
 		o.pending.Timer = o.timers
 	}
@@ -216,6 +228,7 @@ func pass[V, T any](o *Operator[V], run engine.Runner, ranges shuffle.Ranges[T],
 		}
 		t.InOrder(o.node.Label, func() error {
 			o.queued, o.timers = min(o.queued, c.queued), min(o.timers, c.timers)
+			o.stale = o.stale || c.removed
 			for _, tx := range c.Tables {
 				if err := tx.Apply(t.Batch.Ctx); err != nil {
 					return err

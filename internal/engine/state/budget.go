@@ -20,6 +20,9 @@ type Store interface {
 // ErrNoSpill means that changes must stay in memory until they are committed.
 var ErrNoSpill = errors.New("the store cannot take state ahead of its commit")
 
+// maxCommitBytes keeps a commit far below what one command can hold.
+const maxCommitBytes = 256 << 20
+
 // A Budget bounds the memory of all of a job's tables. No result depends on it.
 // It is for the job's goroutine.
 type Budget struct {
@@ -63,7 +66,7 @@ func (b *Budget) Fit(ctx context.Context) error {
 		pending, kept, reserved := b.used()
 		room := b.limit - reserved
 		if !b.scratch {
-			room /= 2 // a commit copies what it takes
+			room = min(room/2, maxCommitBytes) // a commit copies what it takes
 		}
 		switch {
 		case pending > room:

@@ -178,6 +178,7 @@ func (in *Input) hadEvents(t int64) bool { return in.past.LastEvent == t }
 func (in *Input) read(t, since int64, r *reading) {
 	name := in.Node.Saved.Name()
 	if !in.past.Whole && (since == 0 || !in.isIdle(max(since, in.past.First), t)) {
+		r.active = true
 		r.hold(holder{input: name, waiting: true}, Before)
 	}
 	if in.past.First != 0 {
@@ -187,6 +188,7 @@ func (in *Input) read(t, since int64, r *reading) {
 		if at := in.trail(l.GreatestAt(t)); in.isIdle(l.LastEvent, t) {
 			r.pass(at, l.LastEvent)
 		} else {
+			r.active = true
 			r.hold(holder{input: name, lane: l.name}, at)
 		}
 	}

@@ -29,8 +29,10 @@ func Join(a, b []Source) []Source {
 type reading struct {
 	least  int64 // of those that count, or After
 	holder holder
-	// Of the idle ones: the greatest watermark, and the last batch with an event.
-	greatest, lastEvent int64
+	// Of the idle ones: the greatest watermark, the last batch with an event, and the
+	// greatest watermark of an operator.
+	greatest, lastEvent, floor int64
+	active                     bool // whether any is not idle
 }
 
 type holder struct {
@@ -38,7 +40,7 @@ type holder struct {
 	waiting     bool
 }
 
-func newReading() reading { return reading{least: After, greatest: Before} }
+func newReading() reading { return reading{least: After, greatest: Before, floor: Before} }
 
 func (r *reading) hold(by holder, at int64) {
 	if at < r.least {
@@ -56,14 +58,17 @@ func (r *reading) at(t int64) int64 {
 	case r.least != After:
 		return r.least
 	case r.greatest == Before:
-		return Before
+		return r.floor
 	}
-	return r.greatest + t - r.lastEvent
+	return max(r.greatest+t-r.lastEvent, r.floor)
 }
 
 func (r *reading) describe(node *engine.Node, at int64) backend.Watermark {
-	w := backend.Watermark{Operator: node.Saved.Name(), HeldBy: r.holder.input, Lane: r.holder.lane, Waiting: r.holder.waiting}
-	if w.Idle = w.HeldBy == ""; at != Before {
+	w := backend.Watermark{Operator: node.Saved.Name(), Idle: !r.active}
+	if r.active {
+		w.HeldBy, w.Lane, w.Waiting = r.holder.input, r.holder.lane, r.holder.waiting
+	}
+	if at != Before {
 		w.Time = clock.Time(at)
 	}
 	return w
@@ -80,6 +85,8 @@ type Mark struct {
 	// Before is where earlier batches left it, and judges the rows of the batch in
 	// hand. Now is where those leave it.
 	Before, Now int64
+	// Holding says that the operator may give rows without further input.
+	Holding bool
 }
 
 type savedMark struct {
@@ -108,7 +115,11 @@ func (m *Mark) Begin(b *engine.Batch) { m.Before = m.at(b.End - m.node.Slide) }
 // input, it is After.
 func (m *Mark) Advance(b *engine.Batch) {
 	if slices.ContainsFunc(m.sources, func(s Source) bool { return s.hadEvents(b.End) }) {
-		m.saved.Floor, m.saved.Since, m.lastEvent = m.Before, cmp.Or(m.saved.Since, b.End), b.End
+		m.saved.Since, m.lastEvent = cmp.Or(m.saved.Since, b.End), b.End
+	}
+	// Without events it can fall only if a timer of batch time has an earlier operator hold rows again.
+	if m.lastEvent == b.End || m.at(b.End) < m.Before {
+		m.saved.Floor = m.Before
 		m.node.Saved.Set(string(state.PrefixMark), wire.Encode(m.saved))
 	}
 	if m.Now = m.at(b.End); b.Closing {
@@ -155,10 +166,17 @@ func (m *Mark) at(t int64) int64 {
 
 func (m *Mark) hadEvents(t int64) bool { return m.lastEvent == t }
 
-// read counts even while its lanes are idle, since the operator may hold rows back.
+// read passes idleness on, once the operator has given all that it holds.
 func (m *Mark) read(t, since int64, into *reading) {
 	r := m.reading(t, cmp.Or(m.saved.Since, since))
-	if at := max(r.at(t), m.saved.Floor); m.saved.Since != 0 || r.least != After {
+	at := max(r.at(t), m.saved.Floor)
+	switch into.active = into.active || r.active; {
+	case r.least != After:
 		into.hold(r.holder, at)
+	case m.Holding:
+		into.hold(holder{input: m.node.Saved.Name()}, at)
+	default:
+		into.pass(r.greatest, r.lastEvent)
+		into.floor = max(into.floor, at)
 	}
 }
