@@ -10,7 +10,7 @@
 //
 // Given deterministic functions, a batch has the same rows, in the same order
 // and with the same floating-point sums, for any number of workers, after any
-// restart, and in any replay. Keyed results come in the order of their keys. A
+// restart, and in any replay. Results by batch come in the order of their keys. A
 // key is a string, number or bool, or an array or struct of those.
 //
 // Functions are called from several goroutines at once, and may be called
@@ -18,6 +18,12 @@
 // arguments, which other operators may share; a function that reduces must be
 // associative. A string from [Graph.Lines] shares memory with its whole block,
 // so clone one that is kept outside the job.
+//
+// # Event time
+//
+// [WithEventTime] gives rows their own times, and a stream a watermark. On that
+// stand [AggregateByEventWindow], [IntervalJoin], [WindowJoin], [JoinAsOf],
+// [Deduplicate], and the timers of [Process].
 //
 // # Errors
 //

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -138,6 +139,45 @@ func ExampleReduceByEventWindow() {
 	// Output:
 	// {"time":"2026-01-01T00:00:03Z","value":{"start":"2025-12-31T09:00:00Z","end":"2025-12-31T10:00:00Z","key":"tea","value":2}}
 	// {"time":"2026-01-01T00:00:04Z","value":"late: 9:55AM"}
+}
+
+// A Process has state and timers for each key. This one reports carts that are left for 15 minutes.
+func ExampleProcess() {
+	type click struct {
+		At         time.Time
+		User, Item string
+	}
+	items, deadline := dstream.ListState[string]{Name: "items"}, dstream.ValueState[time.Time]{Name: "deadline"}
+	job := dstream.NewJob("carts", dstream.Options{}, func(g *dstream.Graph) {
+		clicks := dstream.WithEventTime(dstream.JSON[click](g, "clicks"), dstream.EventTime[click]{
+			Name: "clicks", Time: func(c click) time.Time { return c.At },
+		})
+		left := dstream.Process(dstream.KeyBy(clicks, func(c click) string { return c.User }), dstream.ProcessSpec[string, click, string]{
+			Name: "carts", State: []dstream.ProcessState{items, deadline}, InTimeOrder: true,
+			OnRow: func(c *dstream.Call, _ string, click click, _ func(string)) error {
+				if earlier, found := deadline.Get(c); found {
+					c.DeleteTimer(earlier)
+				}
+				items.Append(c, click.Item)
+				deadline.Set(c, c.Time().Add(15*time.Minute))
+				c.SetTimer(c.Time().Add(15 * time.Minute))
+				return nil
+			},
+			OnTimer: func(c *dstream.Call, user string, emit func(string)) error {
+				emit(fmt.Sprint(user, " left ", slices.Collect(items.All(c)), " at ", c.Time().Format(time.Kitchen)))
+				items.Clear(c)
+				deadline.Clear(c)
+				return nil
+			},
+		})
+		dstream.Save(left, "left", sink.Writer(os.Stdout))
+	})
+	drainOver(job,
+		arrivals{"clicks": {`{"at":"2025-12-31T09:10:00Z","user":"a","item":"milk"}`, `{"at":"2025-12-31T09:00:00Z","user":"a","item":"tea"}`}},
+		arrivals{"clicks": {`{"at":"2025-12-31T09:30:00Z","user":"b","item":"jam"}`}},
+	)
+	// Output:
+	// {"time":"2026-01-01T00:00:02Z","value":"a left [tea milk] at 9:25AM"}
 }
 
 // Transform and ForeachRDD work on a batch as a whole.

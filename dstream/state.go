@@ -37,7 +37,7 @@ func (s *State[S]) Remove() { s.value = Optional[S]{} }
 func (s *State[S]) TimingOut() bool { return s.timingOut }
 
 // Stateful is the result of an operator with a state of type S for each key.
-// Only the keys in recent use are in memory; the rest are in the store.
+// What does not fit in [Options.Memory] is only in the store.
 type Stateful[K comparable, S, R any] struct {
 	// Rows is what the operator gives.
 	Rows DStream[R]

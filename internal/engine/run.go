@@ -212,6 +212,11 @@ func (r *run) commit() error {
 }
 
 func (r *run) saveCheckpoint() error {
+	if r.spilled > 0 {
+		if err := r.graph.budget.SpillAll(r.ctx); err != nil {
+			return err
+		}
+	}
 	r.outputs[jobs.NotedThrough] = r.position
 	for _, sink := range r.sinks {
 		if !sink.inStore {

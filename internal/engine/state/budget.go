@@ -84,6 +84,19 @@ func (b *Budget) Fit(ctx context.Context) error {
 	}
 }
 
+// SpillAll is for a commit that has changes in the store already. The rest then costs
+// less memory in pieces than in its command.
+func (b *Budget) SpillAll(ctx context.Context) error {
+	for _, t := range b.tables {
+		if t.pending.bytes > backend.PageBytes && !t.complete {
+			if err := t.spill(ctx); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
 // Committed follows each commit. Now and then it sees whether tables that did not
 // fit have shrunk.
 func (b *Budget) Committed(ctx context.Context) error {
