@@ -17,9 +17,10 @@ import (
 type runner struct {
 	*app
 	queryFlags
+	outFlags
 	sources         sourceFlags
 	serving         serveFlags
-	job, out        string
+	job             string
 	drain, skipGaps bool
 
 	acceptSinkAhead, acceptSinkBehind bool
@@ -60,7 +61,7 @@ a source that fails then ends nothing else, and the job is tried again.`,
 	r.sources.addTo(r.cmd)
 	r.serving.addTo(r.cmd)
 	r.cmd.Flags().BoolVar(&r.sources.backpressure, "backpressure", false, "read the sources no faster than the job computes")
-	r.cmd.Flags().StringVar(&r.out, "out", "", "write each row exactly once, to this `destination`: a directory of JSON Lines files, or kafka://BROKERS/TOPIC")
+	r.addOutFlags(r.cmd)
 	r.cmd.Flags().BoolVar(&r.drain, "drain", false, "stop when the sources have ended and every record is counted")
 	r.cmd.Flags().BoolVar(&r.skipGaps, "skip-gaps", false, "go on, with a warning, without records that a trim, the size cap or a repair has removed")
 	r.cmd.Flags().BoolVar(&r.acceptSinkAhead, "accept-sink-ahead", false, "after a restore, keep what --out holds beyond the backup, and write only later batches")
@@ -129,7 +130,7 @@ func (r *runner) check(sources []string) error {
 	if (len(sources) > 0 || r.sources.limits.retention != nil) && r.query.Stream == "" {
 		return usageError("name the stream for the sources, or for --retain, with --stream")
 	}
-	return cmp.Or(refuseFlags(r.cmd, "to a job that is Go code", append([]string{"out", "json", "csv", "workers", "memory", "skip-gaps", "accept-sink-ahead", "accept-sink-behind"}, queryFlagNames...)...), job.Check())
+	return cmp.Or(r.refuseOut(), refuseFlags(r.cmd, "to a job that is Go code", append([]string{"json", "csv", "workers", "memory", "skip-gaps", "accept-sink-ahead", "accept-sink-behind"}, queryFlagNames...)...), job.Check())
 }
 
 // storeAndCompute stops the sources if the job fails, and the job if they do,
