@@ -134,6 +134,13 @@ type ReplayOptions struct {
 	Output string
 	// Progress, unless nil, is told how many input records are done, of how many.
 	Progress func(done, total uint64)
+	// EventsFrom and EventsTo, unless zero, select the rows with EventsFrom <= event
+	// time < EventsTo. A window's result has the time of its last millisecond. The rows
+	// are those of a replay without them, which they do not make faster.
+	EventsFrom, EventsTo time.Time
+	// Rebuild computes all state from the records, with this code. Otherwise a replay
+	// starts from the job's latest savepoint by From, if the code could resume from it.
+	Rebuild bool
 }
 
 // Replay recomputes the job over stored history, at full speed, and writes the

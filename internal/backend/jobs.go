@@ -99,4 +99,7 @@ type ReplayRequest struct {
 	Job, Output    string
 	From, To       time.Time
 	Cold, SkipGaps bool
+	// These are left out while they are zero, and the first release would ignore them.
+	EventsFrom, EventsTo time.Time `cbor:",omitzero"`
+	Rebuild              bool      `cbor:",omitzero"`
 }

@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/weir/weir/internal/backend/jobs"
 	"github.com/weir/weir/internal/base/clock"
@@ -41,6 +42,8 @@ type Graph struct {
 
 	// Replaying means that state is not checkpointed.
 	Replaying bool
+	// EventsFrom and EventsTo, unless zero, select the rows of a replay by their event time.
+	EventsFrom, EventsTo time.Time
 	// Printer, when set, takes the rows of named outputs in place of their sinks.
 	Printer func(rows [][]byte) error
 }

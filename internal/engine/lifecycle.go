@@ -38,7 +38,10 @@ func (j *Job) Run(ctx context.Context, b backend.Backend, until Until) error {
 		return err
 	}
 	detach, err := b.AttachJob(ctx, j.Name, func(ctx context.Context, r backend.ReplayRequest, w io.Writer) error {
-		return j.Replay(ctx, b, w, ReplayOptions{From: r.From, To: r.To, Cold: r.Cold, SkipGaps: r.SkipGaps, Output: r.Output, Committed: true})
+		return j.Replay(ctx, b, w, ReplayOptions{
+			From: r.From, To: r.To, Cold: r.Cold, SkipGaps: r.SkipGaps, Output: r.Output, Committed: true,
+			EventsFrom: r.EventsFrom, EventsTo: r.EventsTo, Rebuild: r.Rebuild,
+		})
 	})
 	if err != nil {
 		return err

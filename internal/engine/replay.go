@@ -22,6 +22,8 @@ type ReplayOptions struct {
 	Cold, Committed, SkipGaps bool
 	Output                    string
 	Progress                  func(done, total uint64)
+	EventsFrom, EventsTo      time.Time
+	Rebuild                   bool
 }
 
 // Replay recomputes the job over stored history, and writes its rows to w.
@@ -31,7 +33,7 @@ func (j *Job) Replay(ctx context.Context, b backend.Backend, w io.Writer, option
 	if r.graph, err = j.newGraph(); err != nil {
 		return err
 	}
-	r.graph.Replaying = true
+	r.graph.Replaying, r.graph.EventsFrom, r.graph.EventsTo = true, options.EventsFrom, options.EventsTo
 	if !options.From.IsZero() {
 		r.from = max(options.From.UnixMilli(), 0)
 	}

@@ -26,6 +26,9 @@ type Definition struct {
 	LookBack int64 `cbor:"5,keyasint,omitempty"`
 	// Patterns select further streams to read, also those that are made later.
 	Patterns []string `cbor:"6,keyasint,omitempty"`
+	// SavepointEvery, unless 0, has the job take a savepoint at each multiple of it
+	// before which it has run a batch. It is a multiple of Interval.
+	SavepointEvery int64 `cbor:"7,keyasint,omitempty"`
 }
 
 // Reads reports whether the job reads a stream, by its name or by a pattern.
@@ -91,6 +94,46 @@ type Record struct {
 	Removed RemovedInput `cbor:"12,keyasint,omitzero"`
 	// Draft is zero but while a commit with staged state is under way.
 	Draft Draft `cbor:"13,keyasint,omitzero"`
+	// Backfills are in the order of time. They outlive a reset, since the input that
+	// needed them does.
+	Backfills []Backfill `cbor:"14,keyasint,omitempty"`
+	// Joined holds, for a stream that was added and is read from its start, the batch
+	// that has all its blocks up to there, or Undecided. A reset clears it.
+	Joined map[string]int64 `cbor:"15,keyasint,omitempty"`
+	// Saved tells of its latest savepoint, and is zero if it has none.
+	Saved Saved `cbor:"16,keyasint,omitzero"`
+}
+
+// Undecided stands for a batch that the job's next start chooses.
+const Undecided = -1
+
+// A Backfill is a stretch of batches in which no watermark moves.
+type Backfill struct {
+	After int64 `cbor:"1,keyasint"`
+	// Until is the first batch in which they move again, or 0 while that is not known.
+	Until int64 `cbor:"2,keyasint,omitempty"`
+	// Closes means that that batch closes all windows, and ends all waits.
+	Closes bool `cbor:"3,keyasint,omitempty"`
+}
+
+// Saved has the number of a job's latest savepoint, and the latest batch of any that
+// is not abandoned.
+type Saved struct {
+	Number uint64 `cbor:"1,keyasint,omitempty"`
+	Batch  int64  `cbor:"2,keyasint,omitempty"`
+}
+
+// A Savepoint keeps a job's state as of one commit.
+type Savepoint struct {
+	// Number rises with each that the job takes.
+	Number uint64 `cbor:"1,keyasint"`
+	// Name is "" for one that was taken by schedule.
+	Name string `cbor:"2,keyasint,omitempty"`
+	// Job is the record as it then was.
+	Job Record `cbor:"3,keyasint"`
+	// Abandoned means that the job has since been reset, or rewound to before it, so that
+	// its present state does not follow from this one.
+	Abandoned bool `cbor:"4,keyasint,omitempty"`
 }
 
 // A Draft says how far a commit with staged state has got.
@@ -119,6 +162,10 @@ type Commit struct {
 	Floor   int64            `cbor:"5,keyasint,omitempty"`
 	// Rules, unless empty, replaces the record's.
 	Rules map[Rules]int64 `cbor:"6,keyasint,omitempty"`
+	// Amend, unless nil, replaces all of the record but its Name, Run, Commits, Outputs,
+	// Draft and Saved. Batch, Floor and Rules then do not apply. Savepoints of batches
+	// after its Committed are abandoned, as are all if its First is 0.
+	Amend *Record `cbor:"7,keyasint,omitempty"`
 }
 
 // Changes holds the entries of one operator's state that differ from the last
@@ -141,7 +188,7 @@ const Rules2 Rules = 2
 
 // Needs returns the least format version that can hold the definition.
 func (d Definition) Needs() format.Version {
-	if len(d.Patterns) > 0 {
+	if len(d.Patterns) > 0 || d.SavepointEvery != 0 {
 		return format.V2
 	}
 	return format.Released
@@ -149,7 +196,7 @@ func (d Definition) Needs() format.Version {
 
 // Needs returns the least format version that can hold the commit.
 func (c Commit) Needs() format.Version {
-	if len(c.Rules) > 0 {
+	if len(c.Rules) > 0 || c.Amend != nil {
 		return format.V2
 	}
 	return format.Released
