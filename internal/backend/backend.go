@@ -69,6 +69,13 @@ type Checkpoints interface {
 	StageState(ctx context.Context, s StateStage) error
 	CommitJob(ctx context.Context, c Commit) error
 	ResetJob(ctx context.Context, r Reset) error
+	// TakeSavepoint keeps the state as of the job's last commit. It raises the store to
+	// format version 2.
+	TakeSavepoint(ctx context.Context, s Save) error
+	// Savepoints returns those of a job, oldest first.
+	Savepoints(ctx context.Context, job string) ([]jobs.Savepoint, error)
+	// RemoveSavepoint does nothing if there is no such savepoint.
+	RemoveSavepoint(ctx context.Context, job string, number uint64) error
 	// RatchetFormat raises the store's format version to at least v, for good. It
 	// fails with ErrOlderMember unless all that hold the store are known to read v.
 	RatchetFormat(ctx context.Context, v format.Version) error

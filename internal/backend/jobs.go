@@ -16,6 +16,9 @@ type Register struct {
 	Definition jobs.Definition `cbor:"3,keyasint"`
 	// SkipGaps accepts what has been trimmed from its streams so far.
 	SkipGaps bool `cbor:"4,keyasint,omitempty"`
+	// Amends starts a run that leaves the rest of the record as it is, and needs format
+	// version 2. Only a job that does not exist takes the Definition, as if it were reset.
+	Amends bool `cbor:"5,keyasint,omitempty"`
 }
 
 // Stage holds a block of a job's output until the commit that follows.
@@ -58,7 +61,7 @@ type Commit struct {
 }
 
 // Reset drops a job's progress and state, or only the state of one Operator.
-// With Remove it drops all of the job, its record too.
+// With Remove it drops all of the job, its record and savepoints too.
 type Reset struct {
 	Job      string `cbor:"1,keyasint"`
 	Operator string `cbor:"2,keyasint,omitempty"`

@@ -35,7 +35,10 @@ func ReadState(db StateReader, prefix []byte, q StateQuery) (page StatePage, err
 	}
 	err = db.Scan(slices.Concat(prefix, q.Lower), upper, func(k, value []byte) (bool, error) {
 		page.Keys = append(page.Keys, bytes.Clone(k[len(prefix):]))
-		page.Values = append(page.Values, append([]byte{}, value...))
+		if value != nil || !q.Changed {
+			value = append([]byte{}, value...)
+		}
+		page.Values = append(page.Values, value)
 		size += len(k) + len(value)
 		page.More = size >= PageBytes || len(page.Keys) == q.Limit
 		return !page.More, nil
@@ -69,6 +72,12 @@ type StateQuery struct {
 	// Limit, unless 0, is the most keys in a page of a range. A holder of the first
 	// release ignores it.
 	Limit int `cbor:",omitempty"`
+	// Savepoint, unless 0, reads as of the one with that number, or fails with
+	// ErrNotFound. A scan then has the record that it holds.
+	Savepoint uint64 `cbor:",omitempty"`
+	// Changed, with Savepoint and a range, leaves out keys that have not changed since.
+	// Those that were absent then have nil values.
+	Changed bool `cbor:",omitempty"`
 }
 
 // A StatePage answers a StateQuery. For a query by Keys it has only Values,

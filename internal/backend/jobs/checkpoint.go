@@ -121,6 +121,8 @@ type Backfill struct {
 type Saved struct {
 	Number uint64 `cbor:"1,keyasint,omitempty"`
 	Batch  int64  `cbor:"2,keyasint,omitempty"`
+	// Merging counts the removed ones whose rows the store has yet to merge.
+	Merging uint64 `cbor:"3,keyasint,omitempty"`
 }
 
 // A Savepoint keeps a job's state as of one commit.
@@ -134,6 +136,9 @@ type Savepoint struct {
 	// Abandoned means that the job has since been reset, or rewound to before it, so that
 	// its present state does not follow from this one.
 	Abandoned bool `cbor:"4,keyasint,omitempty"`
+	// Bytes is the size of the keys that changed between it and the next one, or
+	// since it for the latest, and of the values that they had.
+	Bytes uint64 `cbor:"5,keyasint,omitempty"`
 }
 
 // A Draft says how far a commit with staged state has got.
@@ -144,6 +149,11 @@ type Draft struct {
 	// rest of the state. Next is the operator and key at which that goes on.
 	Folding bool   `cbor:"2,keyasint,omitempty"`
 	Next    []byte `cbor:"3,keyasint,omitempty"`
+	// Dropped, while Folding, names the operators whose state is gone but has yet to
+	// move to a savepoint. The name "" stands for all.
+	Dropped []string `cbor:"4,keyasint,omitempty"`
+	// Saves has an unnamed savepoint taken as the folding ends.
+	Saves bool `cbor:"5,keyasint,omitempty"`
 }
 
 // A RemovedInput is a stream that is gone, with the time of its last block.
@@ -164,8 +174,14 @@ type Commit struct {
 	Rules map[Rules]int64 `cbor:"6,keyasint,omitempty"`
 	// Amend, unless nil, replaces all of the record but its Name, Run, Commits, Outputs,
 	// Draft and Saved. Batch, Floor and Rules then do not apply. Savepoints of batches
-	// after its Committed are abandoned, as are all if its First is 0.
+	// after its Committed are abandoned, as are all if its First is 0. An operator that
+	// its Definition no longer has loses its state.
 	Amend *Record `cbor:"7,keyasint,omitempty"`
+	// Rewinds, with Amend, is the savepoint whose state the commit restores. That one
+	// is then not abandoned, and all are from which it does not follow.
+	Rewinds uint64 `cbor:"8,keyasint,omitempty"`
+	// Saves takes an unnamed savepoint of the result, with no crash in between.
+	Saves bool `cbor:"9,keyasint,omitempty"`
 }
 
 // Changes holds the entries of one operator's state that differ from the last
@@ -196,7 +212,7 @@ func (d Definition) Needs() format.Version {
 
 // Needs returns the least format version that can hold the commit.
 func (c Commit) Needs() format.Version {
-	if len(c.Rules) > 0 || c.Amend != nil {
+	if len(c.Rules) > 0 || c.Amend != nil || c.Rewinds != 0 || c.Saves {
 		return format.V2
 	}
 	return format.Released

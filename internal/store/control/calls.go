@@ -240,3 +240,23 @@ func (c *client) Erasures(ctx context.Context, stream string) ([]backend.Erasure
 	}
 	return all, err
 }
+
+func (c *client) TakeSavepoint(ctx context.Context, s backend.Save) error {
+	return c.repeat(ctx, func(ctx context.Context, l *link) error {
+		if err := l.checkReads(format.V2); err != nil {
+			return err
+		}
+		_, err := saveMethod.call(ctx, l, s)
+		return err
+	})
+}
+
+func (c *client) Savepoints(ctx context.Context, job string) (all []jobs.Savepoint, err error) {
+	err = c.repeat(ctx, func(ctx context.Context, l *link) (err error) {
+		if l.checkReads(format.V2) == nil { // else the store has none
+			all, err = savedMethod.call(ctx, l, job)
+		}
+		return err
+	})
+	return all, err
+}

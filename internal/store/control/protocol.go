@@ -75,6 +75,8 @@ var (
 	removeMethod   = action("remove", (*session).RemoveStream)
 	purgeMethod    = query("purge", (*session).Purge)
 	erasuresMethod = query("erasures", (*session).Erasures)
+	saveMethod     = action("save", (*session).TakeSavepoint)
+	savedMethod    = query("savepoints", (*session).Savepoints)
 	settleMethod   = action("settle", (*session).Settle)
 	ratchetMethod  = action("ratchet", (*session).RatchetFormat)
 	attachMethod   = action("attach", (*session).attach)

@@ -16,6 +16,8 @@ func (c Command) Needs() format.Version {
 	switch {
 	case c.Ratchet != nil:
 		return max(c.Ratchet.Version, format.V2)
+	case c.Save != nil, c.Unsave != nil, c.Tidy != nil, c.Register != nil && c.Register.Amends:
+		return format.V2
 	case c.Register != nil:
 		return c.Register.Definition.Needs()
 	case c.Commit != nil:
@@ -48,7 +50,8 @@ func (c Command) checkFormat(h backend.Header) error {
 // IsFromJob reports whether a running job sends the command. Such a one waits for
 // space on a full disk, and is never forwarded to a leader.
 func (c Command) IsFromJob() bool {
-	return c.Register != nil || c.Stage != nil || c.StageState != nil || c.Commit != nil || c.Fold != nil
+	return c.Register != nil || c.Stage != nil || c.StageState != nil || c.Commit != nil || c.Fold != nil ||
+		c.Save != nil && c.Save.Run != ""
 }
 
 // IsSetting reports whether the command only sets a format or a retention, as a
@@ -67,8 +70,10 @@ func (c Command) CheckExternal(h backend.Header) error {
 	case c.Init != nil || c.Put != nil || c.Expire != nil || c.Trim != nil || c.Seal != 0,
 		c.Prepare != nil || c.Transact != nil || c.Purge != nil || c.Remove != nil:
 		return fault.New(fault.ErrInvalid, "only the store itself adds and removes blocks, and seals time")
-	case c.Fold != nil:
+	case c.Fold != nil || c.Tidy != nil:
 		return fault.New(fault.ErrInvalid, "only the store itself folds a job's staged state")
+	case c.Save != nil && c.Save.Name != "":
+		return backend.CheckName("savepoint", c.Save.Name)
 	case c.Rewrite != nil:
 		return checkRewrite(c)
 	case c.Retain != nil && c.Retain.Stream != "":

@@ -41,6 +41,12 @@ type Command struct {
 	StageState *backend.StateStage `cbor:"19,keyasint,omitempty"`
 	Fold       *Fold               `cbor:"20,keyasint,omitempty"`
 
+	Save   *backend.Save `cbor:"21,keyasint,omitempty"`
+	Unsave *Unsave       `cbor:"22,keyasint,omitempty"`
+	// Tidy is a Fold that any member may send. If nothing is left to fold, it merges
+	// the next Bytes or so of a removed savepoint.
+	Tidy *Fold `cbor:"23,keyasint,omitempty"`
+
 	// Block is the encoded block of a Put, Stage, Prepare or Rewrite.
 	Block []byte `cbor:"-"`
 }
@@ -152,6 +158,14 @@ type Remove struct {
 type Fold struct {
 	Job   string `cbor:"1,keyasint"`
 	Bytes int    `cbor:"2,keyasint"`
+}
+
+// Unsave removes a savepoint, if it is there.
+type Unsave struct {
+	Job    string `cbor:"1,keyasint"`
+	Number uint64 `cbor:"2,keyasint"`
+	// Expired spares one that is neither abandoned nor without its input.
+	Expired bool `cbor:"3,keyasint,omitempty"`
 }
 
 // Configure creates a stream if need be, and sets the format of its records.

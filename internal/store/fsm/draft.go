@@ -2,11 +2,13 @@ package fsm
 
 import (
 	"bytes"
+	"maps"
 	"slices"
 
 	"github.com/weir/weir/internal/backend"
 	"github.com/weir/weir/internal/backend/jobs"
 	"github.com/weir/weir/internal/base/fault"
+	"github.com/weir/weir/internal/base/kv"
 	"github.com/weir/weir/internal/store/table"
 )
 
@@ -43,8 +45,8 @@ func refuseUnfolded(job string) error {
 
 // writeState writes to the draft if there is one, which would hide a change beneath it.
 func (t *transaction) writeState(job jobs.Record, changes jobs.Changes) error {
-	if len(changes.Keys) != len(changes.Values) {
-		return refuse(fault.ErrInvalid, "job %q: the state of %q has keys without values", job.Name, changes.Operator)
+	if err := checkChanges(job, changes); err != nil {
+		return err
 	}
 	if job.Draft.Stages == 0 {
 		backend.WriteState(t.batch, table.In(table.State, job.Name, changes.Operator), changes)
@@ -60,36 +62,121 @@ func (t *transaction) writeState(job jobs.Record, changes jobs.Changes) error {
 	return nil
 }
 
-func (t *transaction) fold(f *Fold) error {
-	job, _, err := table.Load[jobs.Record](t.db, table.In(table.Job, f.Job))
-	if err != nil || !job.Draft.Folding {
+func checkChanges(job jobs.Record, changes jobs.Changes) error {
+	if len(changes.Keys) != len(changes.Values) {
+		return refuse(fault.ErrInvalid, "job %q: the state of %q has keys without values", job.Name, changes.Operator)
+	}
+	return nil
+}
+
+// commitState writes the state that a commit carries, and publishes the draft.
+func (t *transaction) commitState(job *jobs.Record, state []jobs.Changes) error {
+	if job.Saved.Number == 0 || job.Draft.Stages > 0 {
+		for _, changes := range state {
+			if err := t.writeState(*job, changes); err != nil {
+				return err
+			}
+		}
+		job.Draft = jobs.Draft{Folding: job.Draft.Stages > 0}
+		return nil
+	}
+	all, err := sortChanges(*job, state)
+	if err != nil {
 		return err
 	}
-	var target, next []byte
-	all, size := table.In(table.Draft, f.Job), 0
-	from := slices.Concat(all, job.Draft.Next)
-	err = t.db.Scan(from, all.End(), func(k, row []byte) (bool, error) {
-		if size > 0 && size >= f.Bytes {
-			next = bytes.Clone(k)
-			return false, nil
-		}
-		size += len(k) + len(row) + foldEntryBytes
-		target = table.Rekey(target, table.State, k)
-		if value := table.DraftValue(row); value == nil {
-			t.batch.Delete(target)
-		} else {
-			t.batch.Set(target, value)
-		}
-		return true, nil
-	})
-	if next == nil {
-		t.dropDraft(&job)
-	} else {
-		t.batch.DeleteRange(from, next) // so that the disk need not hold it all twice
-		job.Draft.Next = next[len(all):]
+	// A small commit may replace any amount of state, so the rest is left to Folds.
+	rest, err := t.overwrite(*job, all, maxKeptBytes)
+	draft := table.In(table.Draft, job.Name)
+	for _, c := range rest {
+		t.batch.Set(slices.Concat(draft, c.key), table.AppendDraft(nil, c.value))
+	}
+	job.Draft = jobs.Draft{Folding: len(rest) > 0}
+	return err
+}
+
+func (t *transaction) fold(f *Fold) error {
+	job, _, err := table.Load[jobs.Record](t.db, table.In(table.Job, f.Job))
+	switch {
+	case err != nil || !job.Draft.Folding:
+		return err
+	case len(job.Draft.Dropped) > 0:
+		err = t.foldDropped(&job, f.Bytes)
+	default:
+		err = t.foldDraft(&job, f.Bytes)
 	}
 	t.saveJob(job)
 	return err
+}
+
+func (t *transaction) foldDraft(job *jobs.Record, limit int) error {
+	all := table.In(table.Draft, job.Name)
+	from := slices.Concat(all, job.Draft.Next)
+	piece, next, err := readPiece(t.db, len(all), from, all.End(), limit)
+	if err != nil {
+		return err
+	}
+	for i := range piece {
+		piece[i].value = table.DraftValue(piece[i].value)
+	}
+	rest, err := t.overwrite(*job, piece, limit)
+	if len(rest) > 0 {
+		next = rest[0].key
+	}
+	if err != nil || next != nil {
+		t.batch.DeleteRange(from, slices.Concat(all, next)) // so that the disk need not hold it all twice
+		job.Draft.Next = next
+		return err
+	}
+	saves := job.Draft.Saves
+	t.dropDraft(job)
+	if saves && job.First != 0 {
+		t.addSavepoint(job, "")
+	}
+	return nil
+}
+
+// foldDropped moves some of the state of a dropped operator to the latest savepoint.
+func (t *transaction) foldDropped(job *jobs.Record, limit int) error {
+	all, own := table.In(table.State, job.Name), operatorPrefix(table.State, job.Name, job.Draft.Dropped[0])
+	piece, next, err := readPiece(t.db, len(all), own, own.End(), limit)
+	if err != nil {
+		return err
+	}
+	for i := range piece {
+		piece[i].value = nil
+	}
+	rest, err := t.overwrite(*job, piece, limit)
+	if len(rest) > 0 {
+		next = rest[0].key
+	}
+	if next == nil {
+		job.Draft.Dropped = append([]string(nil), job.Draft.Dropped[1:]...)
+	} else {
+		t.batch.DeleteRange(own, slices.Concat(all, next)) // so that the next piece need not step over each key
+	}
+	return err
+}
+
+// readPiece returns about limit bytes of the rows in [lower, upper), and the key of the
+// row after them, if any. The keys lack their first skip bytes.
+func readPiece(db kv.Reader, skip int, lower, upper []byte, limit int) (piece []change, next []byte, err error) {
+	var size int
+	var room []byte
+	err = db.Scan(lower, upper, func(k, value []byte) (bool, error) {
+		if size > 0 && size >= limit {
+			next = bytes.Clone(k[skip:])
+			return false, nil
+		}
+		size += len(k) + len(value) + foldEntryBytes
+		k = k[skip:]
+		if need := len(k) + len(value); need > cap(room)-len(room) {
+			room = make([]byte, 0, max(need, min(size, 64<<10)))
+		}
+		room = append(append(room[len(room):], k...), value...)
+		piece = append(piece, change{room[:len(k):len(k)], room[len(k):len(room):len(room)]})
+		return true, nil
+	})
+	return piece, next, err
 }
 
 func (t *transaction) dropDraft(job *jobs.Record) {
@@ -106,10 +193,34 @@ func (t *transaction) abandonDraft(job *jobs.Record) {
 	}
 }
 
-// dropOperator drops an operator's committed state, wherever it lies.
-func (t *transaction) dropOperator(job jobs.Record, operator string) {
-	t.deleteAll(table.In(table.State, job.Name, operator))
+// allOperators stands for them where one is named.
+const allOperators = ""
+
+func operatorPrefix(id byte, job, operator string) table.Key {
+	if operator == allOperators {
+		return table.In(id, job)
+	}
+	return table.In(id, job, operator)
+}
+
+// dropOperators drops the state of those that next lacks.
+func (t *transaction) dropOperators(job *jobs.Record, next jobs.Definition) {
+	for _, name := range slices.Sorted(maps.Keys(job.Definition.Operators)) {
+		if _, kept := next.Operators[name]; !kept && name != allOperators {
+			t.dropOperator(job, name)
+		}
+	}
+}
+
+// dropOperator drops an operator's committed state, wherever it lies. If a savepoint
+// needs it, it is hidden until Folds have moved it there. The job must have no unpublished draft.
+func (t *transaction) dropOperator(job *jobs.Record, operator string) {
 	if job.Draft.Folding {
-		t.deleteAll(table.In(table.Draft, job.Name, operator))
+		t.deleteAll(operatorPrefix(table.Draft, job.Name, operator))
+	}
+	if job.Saved.Number == 0 {
+		t.deleteAll(operatorPrefix(table.State, job.Name, operator))
+	} else {
+		job.Draft.Folding, job.Draft.Dropped = true, append(job.Draft.Dropped, operator)
 	}
 }

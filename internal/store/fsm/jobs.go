@@ -23,15 +23,18 @@ func (t *transaction) register(r *backend.Register) error {
 	if err != nil || job.Run == r.Run {
 		return err
 	}
+	if r.Amends {
+		if job.Name == "" {
+			job = jobs.Record{Name: r.Job, Definition: r.Definition}
+		}
+		return t.startRun(job, r.Run)
+	}
 	job.Name = r.Job
 	if err := job.Admit(r.Definition); err != nil {
 		return t.refuseResume(job, err)
 	}
-	for name := range job.Definition.Operators {
-		if _, kept := r.Definition.Operators[name]; !kept {
-			t.dropOperator(job, name)
-		}
-	}
+	t.abandonDraft(&job)
+	t.dropOperators(&job, r.Definition)
 	inputs, err := t.loadInputs(r.Definition)
 	if err != nil {
 		return err
@@ -67,10 +70,15 @@ func (t *transaction) register(r *backend.Register) error {
 	} else if r.Definition.LookBack > job.Definition.LookBack {
 		job.Floor = min(job.Floor, job.Committed-r.Definition.LookBack)
 	}
-	job.Definition, job.Run, job.Commits = r.Definition, r.Run, 0
+	job.Definition = r.Definition
+	return t.startRun(job, r.Run)
+}
+
+func (t *transaction) startRun(job jobs.Record, run string) error {
+	job.Run, job.Commits = run, 0
 	t.abandonDraft(&job)
 	t.saveJob(job)
-	return t.dropStaged(r.Job)
+	return t.dropStaged(job.Name)
 }
 
 // refuseResume adds the way out, for a client of the first release. Later ones
@@ -131,7 +139,7 @@ func (t *transaction) commitJob(c *backend.Commit) error {
 	if err != nil || c.Commit.Number == job.Commits && job.Commits > 0 {
 		return err // nil for a retry of the last commit
 	}
-	if c.Commit.Number != job.Commits+1 || c.Commit.Batch < job.Committed {
+	if c.Commit.Number != job.Commits+1 || c.Commit.Amend == nil && c.Commit.Batch < job.Committed {
 		return refuse(fault.ErrInvalid, "job %q: commit %d does not follow commit %d", c.Job, c.Commit.Number, job.Commits)
 	}
 	if job.Draft.Folding {
@@ -149,22 +157,39 @@ func (t *transaction) commitJob(c *backend.Commit) error {
 			t.addBlock(s.Stream, s.Block, false)
 		}
 	}
-	for _, changes := range append(state, c.Commit.State...) {
-		if err := t.writeState(job, changes); err != nil {
-			return err
-		}
+	if err := t.commitState(&job, append(state, c.Commit.State...)); err != nil {
+		return err
 	}
-	job.Draft = jobs.Draft{Folding: job.Draft.Stages > 0}
-	job.Commits, job.Committed, job.Floor = c.Commit.Number, c.Commit.Batch, c.Commit.Floor
+	job.Commits = c.Commit.Number
 	if job.Outputs == nil {
 		job.Outputs = map[string]int64{}
 	}
 	maps.Copy(job.Outputs, c.Commit.Outputs)
-	if len(c.Commit.Rules) > 0 {
-		job.Rules = c.Commit.Rules
+	if c.Commit.Amend != nil {
+		err = t.amend(&job, c.Commit)
+	} else {
+		job.Committed, job.Floor = c.Commit.Batch, c.Commit.Floor
+		if len(c.Commit.Rules) > 0 {
+			job.Rules = c.Commit.Rules
+		}
+	}
+	if c.Commit.Saves { // by a Fold, which can read what this command writes
+		job.Draft.Folding, job.Draft.Saves = true, true
 	}
 	t.saveJob(job)
-	return nil
+	return err
+}
+
+func (t *transaction) amend(job *jobs.Record, c jobs.Commit) error {
+	next := *c.Amend
+	if next.Definition.Interval <= 0 {
+		return refuse(fault.ErrInvalid, "job %q needs a batch interval", job.Name)
+	}
+	t.dropOperators(job, next.Definition)
+	next.Name, next.Run, next.Commits = job.Name, job.Run, job.Commits
+	next.Outputs, next.Draft, next.Saved = job.Outputs, job.Draft, job.Saved
+	*job = next
+	return t.abandonSavepoints(job, c.Rewinds)
 }
 
 func (t *transaction) reset(r *backend.Reset) error {
@@ -176,23 +201,35 @@ func (t *transaction) reset(r *backend.Reset) error {
 		return refusal{backend.NoSuchJob(r.Job)}
 	}
 	job.Run = ""
-	if r.Operator != "" && !r.Remove {
+	switch {
+	case r.Remove:
+		for _, id := range []byte{table.Saved, table.Layer} {
+			if job.Saved.Number != 0 {
+				t.deleteAll(table.In(id, r.Job))
+			}
+		}
+		t.deleteAll(table.In(table.State, r.Job))
+		t.dropDraft(&job)
+		job = jobs.Record{}
+	case r.Operator != "":
 		if _, found := job.Definition.Operators[r.Operator]; !found {
 			return refuse(fault.ErrNotFound, "job %q has no state for an operator %q", r.Job, r.Operator)
 		}
 		delete(job.Definition.Operators, r.Operator)
-		t.dropOperator(job, r.Operator)
 		t.abandonDraft(&job)
-	} else {
-		job.First, job.Committed, job.Floor, job.Definition.Operators = 0, 0, 0, nil
-		t.deleteAll(table.In(table.State, r.Job))
+		t.dropOperator(&job, r.Operator)
+		if job.Definition.SavepointEvery != 0 { // a replay from an earlier one would keep the state
+			job.Draft.Folding, job.Draft.Saves = true, true
+		}
+	default:
+		job.First, job.Committed, job.Floor, job.Definition.Operators, job.Joined = 0, 0, 0, nil, nil
 		t.dropDraft(&job)
+		t.dropOperator(&job, allOperators)
+		if err := t.abandonSavepoints(&job, 0); err != nil {
+			return err
+		}
 	}
-	if r.Remove {
-		t.jobs[r.Job] = jobs.Record{}
-	} else {
-		t.saveJob(job)
-	}
+	t.jobs[r.Job] = job
 	return t.dropStaged(r.Job)
 }
 

@@ -212,6 +212,8 @@ type transaction struct {
 	streams, earlier, published map[string]backend.Stream
 	jobs                        map[string]jobs.Record // likewise without a name if removed
 	result                      Result
+	// latest is the row of the savepoint to whose layer the command has added, if any.
+	latest table.SavedRow
 }
 
 func (m *Machine) begin(entry Entry, header backend.Header) *transaction {
@@ -248,6 +250,12 @@ func (t *transaction) run() (err error) {
 		err = t.stageState(c.StageState)
 	case c.Fold != nil:
 		err = t.fold(c.Fold)
+	case c.Save != nil:
+		err = t.save(c.Save)
+	case c.Unsave != nil:
+		err = t.unsave(c.Unsave)
+	case c.Tidy != nil:
+		err = t.tidy(c.Tidy)
 	case c.Commit != nil:
 		err = t.commitJob(c.Commit)
 	case c.Reset != nil:

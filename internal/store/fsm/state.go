@@ -3,6 +3,7 @@ package fsm
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/weir/weir/internal/backend"
 	"github.com/weir/weir/internal/backend/jobs"
@@ -16,8 +17,12 @@ func (m *Machine) State(q backend.StateQuery) (page backend.StatePage, err error
 		if q.Run != "" && q.Run != job.Run {
 			return refuseRun(q.Job)
 		}
-		state := committed(db, job)
-		if q.Run != "" && job.Draft.Stages > 0 {
+		state := committed(db, job, q.Operator)
+		if q.Savepoint != 0 {
+			if state, _, err = atSavepoint(db, q); err != nil {
+				return err
+			}
+		} else if q.Run != "" && job.Draft.Stages > 0 {
 			state = drafted{db}
 		}
 		page, err = backend.ReadState(state, table.In(table.State, q.Job, q.Operator), q)
@@ -33,8 +38,14 @@ func (m *Machine) ScanState(ctx context.Context, q backend.StateQuery, send func
 		if err != nil || !found {
 			return cmp.Or(err, backend.NoSuchJob(q.Job))
 		}
+		state := committed(snapshot, job, q.Operator)
+		if q.Savepoint != 0 {
+			if state, job, err = atSavepoint(snapshot, q); err != nil {
+				return err
+			}
+		}
 		read := func(_ context.Context, q backend.StateQuery) (backend.StatePage, error) {
-			return backend.ReadState(committed(snapshot, job), table.In(table.State, q.Job, q.Operator), q)
+			return backend.ReadState(state, table.In(table.State, q.Job, q.Operator), q)
 		}
 		return backend.SendPages(ctx, q, job, read, send)
 	})
@@ -48,7 +59,7 @@ func (m *Machine) StateBytes(name, operator string) (size uint64, err error) {
 	prefix := table.In(table.State, name, operator)
 	err = m.pinJob(name, func(db kv.Reader, job jobs.Record) error {
 		folding = job.Draft.Folding
-		return committed(db, job).Scan(prefix, prefix.End(), func(k, value []byte) (bool, error) {
+		return committed(db, job, operator).Scan(prefix, prefix.End(), func(k, value []byte) (bool, error) {
 			size += uint64(len(k) - len(prefix) + len(value))
 			return size < mostScanned, nil
 		})
@@ -81,11 +92,20 @@ func (m *Machine) pinJob(name string, use func(kv.Reader, jobs.Record) error) er
 	})
 }
 
-// committed returns the State table as of the job's last commit. Db must show one
+// committed returns an operator's part of the State table as of the job's last commit. Db must show one
 // moment, and job be its record then.
-func committed(db kv.Reader, job jobs.Record) backend.StateReader {
+func committed(db kv.Reader, job jobs.Record, operator string) backend.StateReader {
+	if slices.Contains(job.Draft.Dropped, operator) || slices.Contains(job.Draft.Dropped, allOperators) {
+		return noState{}
+	}
 	if job.Draft.Folding {
 		return drafted{db}
 	}
 	return db
 }
+
+type noState struct{}
+
+func (noState) GetMany(keys [][]byte) ([][]byte, error) { return make([][]byte, len(keys)), nil }
+
+func (noState) Scan(_, _ []byte, _ func(k, value []byte) (bool, error)) error { return nil }

@@ -55,3 +55,8 @@ func (submit Submitter) CommitJob(ctx context.Context, c backend.Commit) error {
 func (submit Submitter) ResetJob(ctx context.Context, r backend.Reset) error {
 	return submit(ctx, Command{Reset: &r})
 }
+
+// RemoveSavepoint implements backend.Checkpoints.
+func (submit Submitter) RemoveSavepoint(ctx context.Context, job string, number uint64) error {
+	return submit(ctx, Command{Unsave: &Unsave{Job: job, Number: number}})
+}

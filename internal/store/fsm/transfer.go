@@ -170,6 +170,9 @@ func checkRow(k, value []byte) (err error) {
 		_, err = wire.DecodeStrict[backend.Stream](value)
 	case table.Job:
 		_, err = wire.DecodeStrict[jobs.Record](value)
+	case table.Saved:
+		_, err = wire.DecodeStrict[table.SavedRow](value)
+		wellFormed = len(k) > 1+number
 	case table.Kept:
 		wellFormed = len(k) == 1+number
 	case table.Block:

@@ -21,6 +21,10 @@ func (n *Node) Submit(ctx context.Context, c fsm.Command) error {
 		return n.finishFolding(ctx, c.Commit.Job)
 	case c.Register != nil:
 		return n.finishFolding(ctx, c.Register.Job)
+	case c.Reset != nil && n.Format() >= format.V2:
+		return n.tidy(ctx, c.Reset.Job)
+	case c.Unsave != nil:
+		return n.tidy(ctx, c.Unsave.Job)
 	}
 	return nil
 }

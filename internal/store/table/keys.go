@@ -21,8 +21,10 @@ const (
 	Block    = 'o' // stream, offset after its last record → BlockRef
 	Payload  = 'p' // log index → command, if kept or in a replicated log
 	Producer = 'q' // stream, producer → ProducerRow
+	Layer    = 'r' // job, savepoint, operator, key → what State had at the savepoint, as in Draft
 	State    = 's' // job, operator, key → value
 	Consumer = 'u' // stream, consumer → Consumer
+	Saved    = 'v' // job, savepoint → SavedRow
 	Writer   = 'w' // stream or "" for transactions, node → WriterRow
 	Incoming = 'x' // key → value, of another node's tables on their way here
 	Arrived  = 'y' // → nothing: the incoming tables are whole
@@ -32,7 +34,7 @@ const (
 // Replicated are the same on all nodes. So are the payloads that are kept.
 var Replicated = []byte{
 	Time, Cursor, Draft, Erasure, Staged, Header, Job, Kept,
-	Leap, Stream, Block, Producer, State, Consumer, Writer,
+	Leap, Stream, Block, Producer, Layer, State, Consumer, Saved, Writer,
 }
 
 // A Key is not changed by its methods, so a prefix can be used again.

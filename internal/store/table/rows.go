@@ -57,6 +57,13 @@ type StagedRow struct {
 	State  *jobs.Changes    `cbor:"3,keyasint,omitempty"`
 }
 
+// A SavedRow is a savepoint. One that is Removed stays until its layer is merged into
+// the one before.
+type SavedRow struct {
+	Savepoint jobs.Savepoint `cbor:"1,keyasint"`
+	Removed   bool           `cbor:"2,keyasint,omitempty"`
+}
+
 // Load returns the zero T for a missing key.
 func Load[T any](db kv.Reader, k Key) (v T, found bool, err error) {
 	found, err = db.View(k, func(data []byte) (err error) {
