@@ -22,13 +22,13 @@ import (
 
 func init() { databases["postgres"] = newPostgres }
 
-func newPostgres(t *testing.T) (connect func() *sql.DB) {
+func newPostgres(t testing.TB) (connect func() *sql.DB) {
 	config := newSchema(t)
 	return func() *sql.DB { return closeLater(t, stdlib.OpenDB(*config)) }
 }
 
 // newSchema gives a test a schema of its own.
-func newSchema(t *testing.T) *pgx.ConnConfig {
+func newSchema(t testing.TB) *pgx.ConnConfig {
 	dsn := os.Getenv("WEIR_POSTGRES_DSN")
 	if dsn == "" {
 		t.Fatal("set WEIR_POSTGRES_DSN; `.ci/postgres.sh start` prints one")

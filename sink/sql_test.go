@@ -17,8 +17,8 @@ import (
 )
 
 // databases make an empty database, and return a way to open pools on it.
-var databases = map[string]func(*testing.T) (connect func() *sql.DB){
-	"sqlite": func(t *testing.T) func() *sql.DB {
+var databases = map[string]func(testing.TB) (connect func() *sql.DB){
+	"sqlite": func(t testing.TB) func() *sql.DB {
 		path := filepath.Join(t.TempDir(), "test.db")
 		return func() *sql.DB {
 			db, err := sql.Open("sqlite", path+"?_pragma=busy_timeout(10000)&_pragma=synchronous(off)")
@@ -28,12 +28,12 @@ var databases = map[string]func(*testing.T) (connect func() *sql.DB){
 	},
 }
 
-func closeLater(t *testing.T, db *sql.DB) *sql.DB {
+func closeLater(t testing.TB, db *sql.DB) *sql.DB {
 	t.Cleanup(func() { db.Close() })
 	return db
 }
 
-func execute(t *testing.T, db *sql.DB, statement string) {
+func execute(t testing.TB, db *sql.DB, statement string) {
 	t.Helper()
 	_, err := db.Exec(statement)
 	must(t, err)
