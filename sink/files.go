@@ -4,9 +4,7 @@ import (
 	"bufio"
 	"context"
 	"errors"
-	"io"
 	"io/fs"
-	"path/filepath"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -14,9 +12,12 @@ import (
 	"github.com/weir/weir/dstream"
 )
 
-// resultName is the layout of a result file's name. It sorts by time, and has
-// no colon, which some file systems refuse.
-const resultName = "20060102T150405.000Z.jsonl"
+// These are the layouts of a batch in a file's name, and of a result file's name.
+// They sort by time, and have no colon, which some file systems refuse.
+const (
+	batchName  = "20060102T150405.000Z"
+	resultName = batchName + ".jsonl"
+)
 
 // Files returns a sink that writes each row exactly once, as a line of a file
 // in dir. It creates dir, which then belongs to this one output of this one job.
@@ -24,7 +25,8 @@ const resultName = "20060102T150405.000Z.jsonl"
 // Each commit adds one file, named for its last batch in UTC, such as
 // 20260102T150405.000Z.jsonl, so the names sort in the order of the rows. A file
 // appears whole and never changes. A consumer may move or remove result files,
-// but must leave alone those whose names start with a dot.
+// but must leave alone those whose names start with a dot. [RollingFiles] makes
+// fewer files.
 func Files(dir string) dstream.Sink[[]byte] { return filesSink{dir} }
 
 type filesSink struct{ path string }
@@ -34,37 +36,23 @@ func (s filesSink) Begin(_ context.Context, out dstream.Output) (dstream.Tx[[]by
 	if err != nil {
 		return nil, dir.explain(err)
 	}
-	lock, err := dir.lock(out)
+	held, err := dir.claim(out, "")
 	if err != nil {
 		return nil, dir.explain(err)
 	}
-	t := &filesTx{dir: dir, lock: lock, out: out}
-	if t.ledger, err = dir.recover(out); err != nil {
-		t.Abort()
+	if err := held.endRolling(); err != nil {
+		held.release()
 		return nil, dir.explain(err)
 	}
-	return t, nil
+	return &filesTx{claim: held}, nil
 }
 
 type filesTx struct {
-	dir    directory
-	lock   io.Closer
-	out    dstream.Output
-	ledger ledger
+	*claim
 
 	pending   vfs.File // nil until there is a row
 	buffer    *bufio.Writer
 	lastBatch time.Time
-}
-
-func (t *filesTx) Position() dstream.Position { return position(t.ledger.Epoch, t.ledger.Batch) }
-
-// Destination lets the job tell a directory that was emptied from a new one.
-func (t *filesTx) Destination() string {
-	if target, err := filepath.EvalSymlinks(t.dir.path); err == nil {
-		return target
-	}
-	return t.dir.path
 }
 
 func (t *filesTx) Write(_ context.Context, batch time.Time, rows [][]byte) error {
@@ -119,19 +107,10 @@ func (t *filesTx) Commit(_ context.Context, through time.Time) error {
 	return t.dir.explain(t.dir.publish(next))
 }
 
-// checkUnchanged refuses a directory that was replaced or emptied since Begin,
-// which the lock does not prevent. A ledger written there would vouch for rows
-// that are not.
+// checkUnchanged refuses a directory that was replaced or emptied since Begin.
 func (t *filesTx) checkUnchanged() error {
-	stored, err := t.dir.readLedger(t.out)
-	if err != nil {
+	if err := t.checkLedger(); err != nil || t.pending == nil {
 		return err
-	}
-	if stored != t.ledger {
-		return errReplaced
-	}
-	if t.pending == nil {
-		return nil
 	}
 	written, err := t.pending.Stat()
 	if err != nil {
@@ -145,16 +124,11 @@ func (t *filesTx) checkUnchanged() error {
 	return err
 }
 
-var errReplaced = errors.New("it was replaced or emptied while rows were being written")
-
 func (t *filesTx) Abort() {
 	if t.pending != nil {
 		t.pending.Close()
 		_ = t.dir.files.Remove(t.dir.pendingPath(t.ledger.Files + 1)) // else the next commit replaces it
 		t.pending = nil
 	}
-	if t.lock != nil {
-		t.lock.Close()
-		t.lock = nil
-	}
+	t.release()
 }

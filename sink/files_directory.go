@@ -97,7 +97,7 @@ func (d directory) recover(out dstream.Output) (ledger, error) {
 		return l, err
 	}
 	if l.Version == 0 {
-		l = ledger{Version: ledgerVersion, Job: out.Job, Output: out.Name}
+		l = ledger{Version: plainVersion, Job: out.Job, Output: out.Name}
 		if err := disk.SyncParent(d.files, d.path); err != nil {
 			return l, err
 		}
@@ -130,7 +130,15 @@ func (d directory) publish(next ledger) error {
 
 // renamePending gives the ledger's last file its name.
 func (d directory) renamePending(l ledger) error {
-	pending, result := d.pendingPath(l.Files), d.join(l.LastFile)
+	if err := d.rename(d.pendingPath(l.Files), l.LastFile); err != nil {
+		return err
+	}
+	return d.sync()
+}
+
+// rename makes a result of a file, and never replaces another.
+func (d directory) rename(pending, name string) error {
+	result := d.join(name)
 	taken, err := d.exists(result)
 	if err != nil {
 		return err
@@ -142,16 +150,11 @@ func (d directory) renamePending(l ledger) error {
 			return err
 		}
 		if ours != theirs {
-			return nameTaken(l.LastFile)
+			return nameTaken(name)
 		}
-		err = d.files.Remove(pending)
-	} else {
-		err = d.files.Rename(pending, result)
+		return d.files.Remove(pending)
 	}
-	if err != nil {
-		return err
-	}
-	return d.sync()
+	return d.files.Rename(pending, result)
 }
 
 func nameTaken(name string) error {

@@ -170,7 +170,7 @@ func TestFilesRefuse(t *testing.T) {
 		{readOnly.Root, "can be written"},
 		{holding(".position", "{"), "damaged"},
 		{holding(".position", `{"version":1,"job":"job","output":"out","files":1,"last_file":"../x"}`), "damaged"},
-		{holding(".position", `{"version":2}`), "newer"},
+		{holding(".position", `{"version":3}`), "newer"},
 		{occupied, "not be overwritten"},
 	} {
 		wantPermanent(t, deliver(t.Context(), sink.Files(c.dir), output, second(1), []byte("row")), c.message)
