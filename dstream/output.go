@@ -6,8 +6,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"reflect"
 	"time"
 
+	"github.com/weir/weir/internal/base/clock"
 	"github.com/weir/weir/internal/engine"
 )
 
@@ -17,51 +19,72 @@ import (
 // job, in the sink and in a replay. A value that is a message has the form of a
 // line of `streamctl replay --json`.
 func Save[T any](in DStream[T], name string, sink Sink[[]byte]) {
-	SaveAs(in, name, appendJSON[T], sink)
+	saveEncoded(in, name, sink, rowForm[T]{encode: appendJSON[T], stamped: true})
 }
 
 // SaveAs is [Save] in another format. Encode appends one row to dst, with no line end.
 func SaveAs[T any](in DStream[T], name string, encode func(dst []byte, b Batch, row T) ([]byte, error), sink Sink[[]byte]) {
-	addOutput(in, name, sink, encode, func(t *engine.Task, label string, write func([][]byte) error) func(T) {
-		return encoding(t, label, encode, write)
-	})
+	saveEncoded(in, name, sink, rowForm[T]{encode: encode})
 }
 
 // SaveRows writes the rows themselves to a sink. A replay shows them as [Save] would.
 func SaveRows[T any](in DStream[T], name string, sink Sink[T]) {
-	encode := appendJSON[T]
-	checker, checks := sink.(rowChecker[T])
-	if checks {
-		encode = func(dst []byte, b Batch, row T) ([]byte, error) {
+	form := rowForm[T]{encode: appendJSON[T], stamped: true}
+	if checker, checks := sink.(rowChecker[T]); checks {
+		form.accept = func(*engine.Task) func(T) error { return checker.check }
+		form.encode = func(dst []byte, b Batch, row T) ([]byte, error) {
 			if err := checker.check(row); err != nil {
 				return nil, err
 			}
 			return appendJSON(dst, b, row)
 		}
 	}
-	addOutput(in, name, sink, encode, func(t *engine.Task, label string, write func([]T) error) func(T) {
-		var rows []T
-		t.InOrder(label, func() error { return write(rows) })
-		if !checks {
-			return func(row T) { rows = append(rows, row) }
-		}
-		return guard(t, label, func(row T) error {
-			err := checker.check(row)
-			if err == nil {
-				rows = append(rows, row)
-			}
-			return err
-		})
-	})
+	addOutput(in, name, sink, form, form.gather)
 }
 
 // A rowChecker is a sink that tells which rows it would refuse, so that they are
 // rejected one by one, and in a replay too.
 type rowChecker[T any] interface{ check(row T) error }
 
-func addOutput[T, R any](in DStream[T], name string, sink Sink[R],
-	encode func([]byte, Batch, T) ([]byte, error), deliver func(t *engine.Task, label string, write func([]R) error) func(T),
-) {
+// A rowForm is what an output makes of a row.
+type rowForm[T any] struct {
+	encode  func([]byte, Batch, T) ([]byte, error)
+	stamped bool // as in engine.Rows
+	// accept, unless nil, returns what fails for the rows of a partition that would not reach the sink.
+	accept func(*engine.Task) func(T) error
+}
+
+// gather delivers a partition's rows as they are, in order.
+func (f rowForm[T]) gather(t *engine.Task, label string, deliver func([]T) error) func(T) {
+	var rows []T
+	t.InOrder(label, func() error { return deliver(rows) })
+	if f.accept == nil {
+		return func(row T) { rows = append(rows, row) }
+	}
+	accept := f.accept(t)
+	return guard(t, label, func(row T) error {
+		err := accept(row)
+		if err == nil {
+			rows = append(rows, row)
+		}
+		return err
+	})
+}
+
+func saveEncoded[T any](in DStream[T], name string, sink Sink[[]byte], form rowForm[T]) {
+	form.accept = func(t *engine.Task) func(T) error {
+		var scratch []byte
+		return func(row T) (err error) {
+			scratch, err = form.encode(scratch[:0], identify(t.Batch), row)
+			return err
+		}
+	}
+	addOutput(in, name, sink, form, func(t *engine.Task, label string, write func([][]byte) error) func(T) {
+		return encoding(t, label, form.encode, write)
+	})
+}
+
+func addOutput[T, R any](in DStream[T], name string, sink Sink[R], form rowForm[T], deliver func(t *engine.Task, label string, write func([]R) error) func(T)) {
 	op := engine.NewNode(fmt.Sprintf("Save %q", name), in.s.Node)
 	var erased engine.Destination
 	if sink != nil {
@@ -71,18 +94,34 @@ func addOutput[T, R any](in DStream[T], name string, sink Sink[R],
 		op.WritesTo(inStore.stream())
 	}
 	g, to := op.Graph, op.AddOutput(name, erased)
+	g.Named = append(g.Named, engine.Rows{Output: name, Type: reflect.TypeFor[T](), Timed: in.s.dated || len(in.s.clocks) > 0, Stamped: form.stamped})
 	in.s.feed(op, func(t *engine.Task) func(T) {
-		switch {
+		b := t.Batch
+		switch take, typed := g.Taker.(rowTaker[T]); {
 		case g.Printer == nil:
-			b := t.Batch
 			return deliver(t, op.Label, func(rows []R) error {
 				return to.Write(b, len(rows), func(tx engine.Transaction) error { return tx.(Tx[R]).Write(b.Ctx, b.Time, rows) })
 			})
-		case t.Batch.Closing && !op.Windowed:
+		case b.Closing && !op.Windowed:
 			return func(T) {} // it has nothing open to preview
+		case typed:
+			id := identify(b)
+			return selectEvents(g, t, form.gather(t, op.Label, func(rows []T) error { return take(id, rows) }))
 		}
-		return encoding(t, op.Label, encode, g.Printer)
+		return selectEvents(g, t, encoding(t, op.Label, form.encode, g.Printer))
 	})
+}
+
+// selectEvents passes on the rows whose event times a replay asks for.
+func selectEvents[T any](g *engine.Graph, t *engine.Task, down func(T)) func(T) {
+	if !g.SelectsEvents() {
+		return down
+	}
+	return func(row T) {
+		if clock.Within(clock.Time(t.Time), g.EventsFrom, g.EventsTo) {
+			down(row)
+		}
+	}
 }
 
 // encoding encodes a partition's rows in its task, and delivers them in order.

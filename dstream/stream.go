@@ -44,6 +44,8 @@ type stream[T any] struct {
 	// clocks, if it has event time, are what its watermark comes from. The time of
 	// each row is in its task.
 	clocks []watermark.Source
+	// dated means that its tasks have that time although it has no watermark to pass on.
+	dated bool
 }
 
 // pushed returns the stream of an operator that pushes rows as it makes them, so that
@@ -95,7 +97,7 @@ func (s *stream[T]) open(t *engine.Task) func(T) {
 // narrow adds an operator that works row by row, and so keeps event time.
 func narrow[A, B any](kind string, in DStream[A], makePipe func(label string) pipe[A, B]) DStream[B] {
 	out := gathering(kind, in, makePipe)
-	out.s.clocks = in.s.clocks
+	out.s.clocks, out.s.dated = in.s.clocks, in.s.dated
 	return out
 }
 

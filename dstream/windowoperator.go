@@ -64,7 +64,7 @@ func eventWindows[T any, K comparable, V any](op *engine.Node, in DStream[T], w 
 		o.closedFor = o.windows.LastEnd
 	}
 	if len(in.s.clocks) == 0 {
-		o.windowMark = newOwnMark(op, w, o.dial, o.windows)
+		o.windowMark, o.out.dated = newOwnMark(op, w, o.dial, o.windows), true
 	} else {
 		w.refuseOwnWatermark(op)
 		mark := watermark.NewMark(op, in.s.clocks)

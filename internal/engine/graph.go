@@ -46,6 +46,10 @@ type Graph struct {
 	EventsFrom, EventsTo time.Time
 	// Printer, when set, takes the rows of named outputs in place of their sinks.
 	Printer func(rows [][]byte) error
+	// Taker, when set, takes them unencoded in place of Printer. Package dstream knows its type.
+	Taker any
+	// Named describes the named outputs.
+	Named []Rows
 }
 
 func (g *Graph) fail(label string, err error) {

@@ -189,6 +189,9 @@ func (s *scheduler) print(w io.Writer, name string, body func(*printer) error) e
 		}
 		return fault.New(fault.ErrInvalid, "job %q has no named output to replay; add one with Save", g.Job.Name)
 	}
+	if err := g.checkEventTimes(name); err != nil {
+		return err
+	}
 	g.activateOutputs(chosen)
 	out := &printer{w: bufio.NewWriterSize(w, 64<<10)}
 	g.Printer = out.print
@@ -201,13 +204,13 @@ func (r *replay) start(position int64) error {
 	if err := r.begin(&r.scratch, position); err != nil {
 		return err
 	}
-	for name, s := range r.graph.saved {
+	for _, s := range r.graph.saved {
 		switch {
 		case !s.Patient:
 		case !r.options.Committed:
 			s.holds = []holdChange{{holds: true}}
 		default:
-			if err := s.loadHolds(r.ctx, state.NewTable(r.backend, r.job.Name, name)); err != nil {
+			if err := r.followHolds(s); err != nil {
 				return err
 			}
 		}

@@ -24,6 +24,7 @@ var remedyFlags = map[string]string{
 	fault.AcceptSinkBehind.Spelling: "--accept-sink-behind",
 	fault.ReplayCold.Spelling:       "--cold --from",
 	fault.ReplayFrom.Spelling:       "--from",
+	fault.Output.Spelling:           "--output",
 	fault.Replay.Spelling:           "`streamctl replay --job`",
 	fault.Reset.Spelling:            "`streamctl job reset --job %s`",
 	fault.ResetSkipping.Spelling:    "`streamctl job reset --job %s --skip-gaps`",

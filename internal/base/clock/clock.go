@@ -30,6 +30,11 @@ func Floor(t, step int64) int64 {
 // Time converts a store time, in UTC.
 func Time(t int64) time.Time { return time.UnixMilli(t).UTC() }
 
+// Within reports whether from <= t < to, where a zero time sets no bound.
+func Within(t, from, to time.Time) bool {
+	return (from.IsZero() || !t.Before(from)) && (to.IsZero() || t.Before(to))
+}
+
 // Duration converts a length of store time.
 func Duration(d int64) time.Duration { return time.Duration(d) * time.Millisecond }
 

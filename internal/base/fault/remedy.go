@@ -28,6 +28,7 @@ var (
 	AcceptSinkBehind = Remedy{Spelling: "Options.AcceptSinkBehind"}
 	ReplayCold       = Remedy{Spelling: "ReplayOptions.Cold with From"}
 	ReplayFrom       = Remedy{Spelling: "ReplayOptions.From"}
+	Output           = Remedy{Spelling: "the option Output"}
 	Replay           = Remedy{Spelling: "Job.Replay"}
 	Reset            = Remedy{Spelling: "checkpoint.Reset(%q)"}
 	ResetSkipping    = Remedy{Spelling: "checkpoint.Reset(%q) with SkipGaps"}
