@@ -104,11 +104,14 @@ func Command(options Options) *cobra.Command {
 }
 
 // ExitCode returns the status for an error from [Command]: 0 for nil, 2 for
-// wrong usage, 3 for damaged data, and otherwise 1.
+// wrong usage, 3 for damaged data, 4 for a difference under `diff --exit-code`, and
+// otherwise 1.
 func ExitCode(err error) int {
 	switch {
 	case err == nil:
 		return 0
+	case errors.Is(err, errDiffers):
+		return 4
 	case errors.Is(err, weir.ErrCorrupt):
 		return 3
 	case errors.Is(err, weir.ErrInvalid):

@@ -94,20 +94,30 @@ func (v onceValue) Set(text string) error {
 }
 
 // warnOfUTCDates is for those who expect --tz to apply to --from and --to.
-func (f *queryFlags) warnOfUTCDates(c *console) {
-	for _, name := range []string{"from", "to"} {
+func (f *queryFlags) warnOfUTCDates(c *console, q query.Query) {
+	for _, name := range []string{"from", "to", "events-from", "events-to"} {
+		if !f.cmd.Flags().Changed(name) {
+			continue
+		}
 		if v, ok := f.cmd.Flags().Lookup(name).Value.(*timeValue); ok && v.isDate {
-			if local := f.query.LocalMidnight(v.Time); !local.Equal(v.Time) {
+			if local := q.LocalMidnight(v.Time); !local.Equal(v.Time) {
 				c.warn("--%s %s is midnight UTC, whatever --tz says; for local midnight, write --%[1]s %[3]s", name, v.Format(time.DateOnly), local.Format(time.RFC3339))
 			}
 		}
 	}
 }
 
-// checkQuery compiles the query for no stream in particular, so it needs no store.
-func (f *queryFlags) checkQuery() error {
+func (f *queryFlags) checkFormat() error {
 	if f.json && f.csv {
 		return usageError("--json and --csv both name the format of the results; leave out one (--format names that of the input)")
+	}
+	return nil
+}
+
+// checkQuery compiles the query for no stream in particular, so it needs no store.
+func (f *queryFlags) checkQuery() error {
+	if err := f.checkFormat(); err != nil {
+		return err
 	}
 	q := f.query
 	q.Stream = cmp.Or(q.Stream, "any")
@@ -117,7 +127,7 @@ func (f *queryFlags) checkQuery() error {
 
 // replayHistory computes a query that no job remembers over what is stored.
 func (f *queryFlags) replayHistory(ctx context.Context, c *console, s store, q query.Query, oneResult bool, replay dstream.ReplayOptions) error {
-	f.warnOfUTCDates(c)
+	f.warnOfUTCDates(c, f.query)
 	format, stdout := f.results(c)
 	options := query.Options{Workers: f.workers, Memory: f.memory, Whole: format, Partial: format, OneResult: oneResult}
 	leftOut, err := q.Replay(ctx, s.public(), adHocJob, stdout, options, replay)
@@ -139,10 +149,14 @@ func (f *queryFlags) replayStored(ctx context.Context, c *console, s store, name
 			format = query.Columns
 		}
 	}
-	plan, job, err := q.Compile(name, query.Options{Workers: f.workers, Memory: f.memory, Whole: format, Partial: format, Final: true})
+	f.warnOfUTCDates(c, q)
+	plan, job, err := q.Compile(name, query.Options{
+		Workers: f.workers, Memory: f.memory, Whole: format, Partial: format, Final: true, EventsFrom: replay.EventsFrom, EventsTo: replay.EventsTo,
+	})
 	if err != nil {
 		return err
 	}
+	replay.EventsFrom, replay.EventsTo = time.Time{}, time.Time{} // the plan selects
 	if err := job.Replay(ctx, s.public(), stdout, replay); err != nil {
 		return err
 	}

@@ -21,9 +21,8 @@ type replayer struct {
 	queryFlags
 	engineFlags
 	selectionFlags
-	from, to                                  timeValue
-	job, output                               string
-	follow, batches, cold, backtest, skipGaps bool
+	replayFlags
+	follow, batches, backtest bool
 }
 
 func (a *app) replayCommand() *cobra.Command {
@@ -48,7 +47,8 @@ A time is RFC 3339, a date (midnight UTC) or a duration ago (-1h).`,
   streamctl replay --dir data --stream logs --grep ERROR --window 1h --from 2026-01-05
   streamctl replay --dir data --stream web --time-field time --window 1d --key path --top 5 --csv
   streamctl replay --dir data --stream web --key path --window 1h --engine spark --master spark://host:7077 --stage /mnt/shared
-  streamctl replay --dir data --job totals --json`,
+  streamctl replay --dir data --job totals --json
+  streamctl replay --dir data --job visits --events-from 2026-01-05 --events-to 2026-01-06`,
 		Args: atMostArgs(0),
 		RunE: action(r.run),
 	}
@@ -58,14 +58,12 @@ A time is RFC 3339, a date (midnight UTC) or a duration ago (-1h).`,
 	r.addQueryFlags(r.cmd)
 	r.addEngineFlags(r.cmd)
 	r.addSelectionFlags(r.cmd)
+	r.addReplayFlags(r.cmd, "with --job, ")
 	flags := r.cmd.Flags()
 	flags.Var(&r.from, "from", "only batches after this time; with --time-field, events from it on")
 	flags.Var(&r.to, "to", "only batches up to and including this time; with --time-field, events before it")
 	flags.BoolVar(&r.follow, "follow", false, "go on printing records as they arrive")
 	flags.BoolVar(&r.batches, "batches", false, "list the batches of --batch that have records")
-	flags.BoolVar(&r.cold, "cold", false, "start at --from with empty windows and state")
-	flags.BoolVar(&r.skipGaps, "skip-gaps", false, "go on, with a warning, without records that were trimmed or lost")
-	flags.StringVar(&r.output, "output", "", "with --job, only the output of this `name`")
 	flags.BoolVar(&r.backtest, "backtest", false, "with --job, cover every stored record, not just the batches that it has committed")
 	return r.cmd
 }
@@ -73,7 +71,7 @@ A time is RFC 3339, a date (midnight UTC) or a duration ago (-1h).`,
 func (r *replayer) run(ctx context.Context, c *console, _ []string) error {
 	replay, err := r.chooseMode()
 	if err = cmp.Or(err, checkOptionalName("stream", r.query.Stream), checkOptionalName("job", r.job),
-		r.checkQuery(), r.checkEngine(), checkTimeRange(r.from, r.to), r.checkSelection(r.follow)); err != nil {
+		r.checkQuery(), r.checkEngine(), r.checkRanges(), r.checkSelection(r.follow)); err != nil {
 		return err
 	}
 	return r.withStore(ctx, c, existing, func(s store) (err error) {
@@ -95,7 +93,7 @@ func (r *replayer) chooseMode() (func(context.Context, *console, store) error, e
 	if r.job != "" {
 		return r.replayJob, refuseFlags(r.cmd, "to a job, which has its own query", append([]string{"follow", "batches"}, queryFlagNames...)...)
 	}
-	if err := refuseFlags(r.cmd, "without --job", "output", "backtest"); err != nil {
+	if err := refuseFlags(r.cmd, "without --job", "output", "backtest", "events-from", "events-to", "rebuild"); err != nil {
 		return nil, err
 	}
 	switch {
@@ -108,10 +106,7 @@ func (r *replayer) chooseMode() (func(context.Context, *console, store) error, e
 }
 
 func (r *replayer) options(c *console) dstream.ReplayOptions {
-	return dstream.ReplayOptions{
-		From: r.from.Time, To: r.to.Time, Cold: r.cold, Output: r.output, SkipGaps: r.skipGaps,
-		Committed: r.job != "" && !r.backtest, Progress: c.recordProgress("replaying"),
-	}
+	return r.replayOptions(c, r.job != "" && !r.backtest)
 }
 
 func (r *replayer) replayQuery(ctx context.Context, c *console, s store) error {
@@ -155,5 +150,5 @@ func (r *replayer) replayJob(ctx context.Context, c *console, s store) error {
 	case r.backtest:
 		return usageError("--backtest needs the code of job %q; use a program that mounts weir's cli package with the job", r.job)
 	}
-	return s.ReplayJob(ctx, backend.ReplayRequest{Job: r.job, Output: r.output, From: r.from.Time, To: r.to.Time, Cold: r.cold, SkipGaps: r.skipGaps}, c)
+	return s.ReplayJob(ctx, replayRequest(r.job, r.options(c)), c)
 }

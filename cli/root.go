@@ -41,13 +41,14 @@ func (a *app) rootCommand(name string) *cobra.Command {
 		Long: `Store streams, run exactly-once jobs over them, and replay their history.
 
 Commands work whether or not another process has the store open. The exit
-status is 0 on success, 2 for wrong usage, 3 for damaged data, and otherwise 1.`,
+status is 0 on success, 2 for wrong usage, 3 for damaged data, and otherwise 1.
+With diff --exit-code, it is 4 if rows differ.`,
 		Example: `  streamctl query --words --top 10 book.txt
   streamctl ingest --dir data --stream logs app.log
   tail -F app.log | streamctl run --dir data --stream logs --job errors --grep ERROR --window 1m -
   streamctl replay --dir data --job errors --from -1h`,
 		Version: version(),
-	}, a.ingestCommand(), a.runCommand(), a.replayCommand(), a.queryCommand(), a.infoCommand(), a.jobCommand(),
+	}, a.ingestCommand(), a.runCommand(), a.replayCommand(), a.diffCommand(), a.queryCommand(), a.infoCommand(), a.jobCommand(),
 		a.streamCommand(), a.consumerCommand(), a.serveCommand(), a.clusterCommand(), a.trimCommand(), a.eraseCommand(),
 		a.exportCommand(), a.kafkaCommand(),
 		a.verifyCommand(), a.repairCommand(), a.backupCommand(), a.restoreCommand())

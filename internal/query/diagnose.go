@@ -22,7 +22,7 @@ import (
 // mark. It reads on only while one of those questions is open.
 func (p *Plan) Survey(ctx context.Context, store *weir.Store) error {
 	const sample = 1000
-	if !p.query.hasFields() {
+	if !p.query.HasFields() {
 		return nil
 	}
 	x, t, read := p.extractor, newTally(p.extractor), 0

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/dstream"
+	"github.com/weir/weir/internal/base/clock"
 )
 
 type windowRow = dstream.WindowResult[string, float64]
@@ -46,6 +47,15 @@ func (p *Plan) eventRows(g *dstream.Graph) dstream.DStream[windowRow] {
 		return topOfEach(rows, q.Top)
 	}
 	return rows
+}
+
+// selected goes by a row's window, since ranks and totals have no event time in the graph.
+func (p *Plan) selected(rows dstream.DStream[windowRow]) dstream.DStream[windowRow] {
+	o := p.options
+	if !o.selectsEvents() {
+		return rows
+	}
+	return dstream.Filter(rows, func(r windowRow) bool { return clock.Within(r.End.Add(-time.Millisecond), o.EventsFrom, o.EventsTo) })
 }
 
 func (p *Plan) eventWindow() dstream.EventWindow {

@@ -41,7 +41,7 @@ func (p *Plan) items(g *dstream.Graph) dstream.DStream[item] {
 
 // keys has one element for each thing to count.
 func (p *Plan) keys(g *dstream.Graph) dstream.DStream[string] {
-	if p.query.hasFields() {
+	if p.query.HasFields() {
 		return dstream.Map(p.items(g), func(it item) string { return it.key })
 	}
 	lines := g.Lines(p.query.Stream)

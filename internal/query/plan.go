@@ -33,10 +33,15 @@ type Options struct {
 	Reported time.Time
 	// From and To, unless zero, select the event times in [From, To).
 	From, To time.Time
+	// EventsFrom and EventsTo, unless zero, select the rows of the windows whose last
+	// millisecond is in [EventsFrom, EventsTo). They change no row.
+	EventsFrom, EventsTo time.Time
 	// OneResult is for an input that lies in one batch. Event times then make no
 	// windows, but only the start and end of the rows.
 	OneResult bool
 }
+
+func (o Options) selectsEvents() bool { return !o.EventsFrom.IsZero() || !o.EventsTo.IsZero() }
 
 // A Plan is a query that is ready to be computed once.
 type Plan struct {
@@ -53,6 +58,9 @@ type Plan struct {
 func (q Query) Plan(options Options) (*Plan, error) {
 	if err := q.Check(); err != nil {
 		return nil, err
+	}
+	if q.TimeField == "" && options.selectsEvents() {
+		return nil, invalid("--events-from and --events-to select by the records' own time, and the query has no --time-field; select batches with --from and --to")
 	}
 	options.Sink = cmp.Or(options.Sink, sink.Writer(io.Discard))
 	csv := q.Format == formatCSV
@@ -85,7 +93,7 @@ func (p *Plan) Job(name string) (*dstream.Job, error) {
 		}
 		rows := &encoder{whole: o.Whole, partial: o.Partial}
 		if q.TimeField != "" && !o.OneResult {
-			dstream.SaveAs(p.eventRows(g), outputName, func(dst []byte, b dstream.Batch, row windowRow) ([]byte, error) {
+			dstream.SaveAs(p.selected(p.eventRows(g)), outputName, func(dst []byte, b dstream.Batch, row windowRow) ([]byte, error) {
 				return rows.append(dst, bounds{row.Start, row.End, b.Partial && !o.Final}, row.Key, row.Value), p.mayWrite()
 			}, o.Sink)
 			return

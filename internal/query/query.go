@@ -73,7 +73,7 @@ func (q Query) Canonical() Query {
 		}
 	}
 	slices.Sort(q.Where)
-	if !q.hasFields() || q.Format != formatCSV && q.Format != formatAccessLog && q.Format != AnyFormat {
+	if !q.HasFields() || q.Format != formatCSV && q.Format != formatAccessLog && q.Format != AnyFormat {
 		q.Format = "" // it would make no difference
 	}
 	return q
@@ -111,7 +111,8 @@ func (q Query) Check() error {
 	return err
 }
 
-func (q Query) hasFields() bool {
+// HasFields reports whether q reads fields, and so depends on the format of its stream.
+func (q Query) HasFields() bool {
 	return len(q.Where) > 0 || q.Key != "" || q.Agg != "" || q.TimeField != ""
 }
 

@@ -167,6 +167,13 @@ type replayQuestion struct {
 	Job, Output    string
 	From, To       instant
 	Cold, SkipGaps bool
+	// Later is nil unless the request has what the first release does not know.
+	Later *laterReplay `cbor:",omitempty"`
+}
+
+type laterReplay struct {
+	EventsFrom, EventsTo instant
+	Rebuild              bool
 }
 
 type instant struct{ Seconds, Nanoseconds int64 }
@@ -177,6 +184,9 @@ func (i instant) time() time.Time { return time.Unix(i.Seconds, i.Nanoseconds).U
 
 func (s *session) replay(ctx context.Context, q replayQuestion, out partWriter) error {
 	r := backend.ReplayRequest{Job: q.Job, Output: q.Output, From: q.From.time(), To: q.To.time(), Cold: q.Cold, SkipGaps: q.SkipGaps}
+	if later := q.Later; later != nil {
+		r.EventsFrom, r.EventsTo, r.Rebuild = later.EventsFrom.time(), later.EventsTo.time(), later.Rebuild
+	}
 	return s.ReplayJob(ctx, r, out)
 }
 
@@ -196,6 +206,13 @@ func (c *client) ReplayJob(ctx context.Context, r backend.ReplayRequest, w io.Wr
 			return l.held.ReplayJob(ctx, r, w)
 		}
 		q := replayQuestion{Job: r.Job, Output: r.Output, From: instantOf(r.From), To: instantOf(r.To), Cold: r.Cold, SkipGaps: r.SkipGaps}
+		if !r.EventsFrom.IsZero() || !r.EventsTo.IsZero() || r.Rebuild {
+			if l.reads == format.Released {
+				return fault.New(fault.ErrOlderMember, "the process that holds the store is the first release, "+
+					"which can neither select a replay's rows by event time nor be told to rebuild; upgrade it")
+			}
+			q.Later = &laterReplay{instantOf(r.EventsFrom), instantOf(r.EventsTo), r.Rebuild}
+		}
 		begun := false
 		err := l.receiveParts(ctx, replayCall, wire.Encode(q), func(output []byte) error {
 			begun = true
