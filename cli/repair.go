@@ -94,6 +94,8 @@ func describeLosses(r *repair.Repair) string {
 			more = " and an unknown number from the write-ahead log"
 		case at.Remedy == backend.ResetJob:
 			losses = append(losses, fmt.Sprintf("the progress and state of job %q, which is reset", at.Job))
+		case at.Remedy == backend.Unsave:
+			losses = append(losses, fmt.Sprintf("the savepoints of job %q up to the damaged one", at.Job))
 		case at.Remedy == backend.RemoveJob && at.Job != "":
 			losses = append(losses, fmt.Sprintf("job %q", at.Job))
 		case at.Remedy == backend.RemoveJob:

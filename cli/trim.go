@@ -73,6 +73,10 @@ func trim(ctx context.Context, c *console, s store, request backend.TrimRequest,
 		if t.HeldBy != "" {
 			c.warn("stream %s keeps more than asked, because job %s still needs it; run that job, or remove it", t.Stream, t.HeldBy)
 		}
+		if t.HeldForReplay != "" {
+			c.warn("stream %s keeps more than its retention, because that trims only up to a savepoint of job %s, so that the rest can be replayed; "+
+				"--to trims regardless", t.Stream, t.HeldForReplay)
+		}
 		if t.HeldByConsumer != "" {
 			c.warn("stream %s keeps more than asked, because consumer %s has yet to commit it; let it read on, or see `streamctl consumer --help` to move or remove it",
 				t.Stream, t.HeldByConsumer)

@@ -27,6 +27,9 @@ type Trimmed struct {
 	HeldBy, Overruns string
 	// HeldByConsumer and OverrunsConsumer say the same of consumers.
 	HeldByConsumer, OverrunsConsumer string `cbor:",omitempty"`
+	// HeldForReplay names a job that takes savepoints, and has none yet from which a
+	// replay could do without more.
+	HeldForReplay string `cbor:",omitempty"`
 	// Created is the stream's.
 	Created uint64 `cbor:",omitempty"`
 }
@@ -45,6 +48,7 @@ type Remedy string
 const (
 	Rebuild   Remedy = "rebuild" // loses nothing
 	LeaveGap  Remedy = "gap"
+	Unsave    Remedy = "savepoints" // drops a job's damaged savepoint and those before it
 	ResetJob  Remedy = "reset"
 	RemoveJob Remedy = "remove"
 	NoRemedy  Remedy = "none"

@@ -123,6 +123,8 @@ type Saved struct {
 	Batch  int64  `cbor:"2,keyasint,omitempty"`
 	// Merging counts the removed ones whose rows the store has yet to merge.
 	Merging uint64 `cbor:"3,keyasint,omitempty"`
+	// Lapsed counts those that are unnamed and abandoned, and so about to expire.
+	Lapsed uint64 `cbor:"4,keyasint,omitempty"`
 }
 
 // A Savepoint keeps a job's state as of one commit.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/weir/weir/internal/backend"
 	"github.com/weir/weir/internal/backend/jobs"
+	"github.com/weir/weir/internal/base/clock"
 	"github.com/weir/weir/internal/base/fault"
 	"github.com/weir/weir/internal/base/kv"
 	"github.com/weir/weir/internal/base/wire"
@@ -109,15 +110,12 @@ func (t *transaction) abandonSavepoints(job *jobs.Record, rewound uint64) error 
 	if job.Saved.Number == 0 {
 		return nil
 	}
-	job.Saved.Batch = 0
+	job.Saved = jobs.Saved{}
 	return eachSaved(t.db, job.Name, 0, func(row table.SavedRow) bool {
 		s := row.Savepoint
 		abandoned := s.Abandoned || job.First == 0 || s.Job.Committed > job.Committed
 		if rewound != 0 {
 			abandoned = s.Number != rewound && (abandoned || s.Number > rewound || target.Savepoint.Abandoned)
-		}
-		if !abandoned && !row.Removed {
-			job.Saved.Batch = max(job.Saved.Batch, s.Job.Committed)
 		}
 		if abandoned != s.Abandoned {
 			if s.Number == t.latest.Savepoint.Number { // this command has changed its size
@@ -126,6 +124,7 @@ func (t *transaction) abandonSavepoints(job *jobs.Record, rewound uint64) error 
 			row.Savepoint.Abandoned = abandoned
 			t.putSaved(job.Name, row)
 		}
+		row.AddTo(&job.Saved)
 		return true
 	})
 }
@@ -162,15 +161,16 @@ func (t *transaction) unsave(u *Unsave) error {
 		case other.Removed && oldest == 0:
 			removedBefore++
 		case !other.Removed && s.Number != u.Number:
-			oldest, left.Number = cmp.Or(oldest, s.Number), s.Number
-			if !s.Abandoned {
-				left.Batch = max(left.Batch, s.Job.Committed)
-			}
+			oldest = cmp.Or(oldest, s.Number)
+			other.AddTo(&left)
 		}
 		return oldest == 0 || changesSaved
 	})
 	if changesSaved {
 		job.Saved.Number, job.Saved.Batch = left.Number, left.Batch
+	}
+	if hasLapsed(row.Savepoint) {
+		job.Saved.Lapsed--
 	}
 	switch {
 	case oldest == 0:
@@ -188,6 +188,44 @@ func (t *transaction) unsave(u *Unsave) error {
 	}
 	t.saveJob(job)
 	return err
+}
+
+func hasLapsed(s jobs.Savepoint) bool { return s.Name == "" && s.Abandoned }
+
+// Expired returns the numbers of a job's savepoints that have expired, oldest first.
+func (m *Machine) Expired(job jobs.Record) (numbers []uint64, err error) {
+	lapsed := job.Saved.Lapsed
+	err = eachSavepoint(&m.reads, job.Name, func(s jobs.Savepoint) bool {
+		if s.Name != "" {
+			return true
+		}
+		_, streams, _ := m.Snapshot(s.Job.Definition.Streams, s.Job.Definition.Patterns...)
+		if !hasExpired(s, job, streams) {
+			return lapsed > 0 // the later ones have their input too
+		}
+		if numbers = append(numbers, s.Number); s.Abandoned && lapsed > 0 {
+			lapsed--
+		}
+		return true
+	})
+	return numbers, err
+}
+
+// FloorsAround returns, of a job's savepoints that are not abandoned, the last Floor up
+// to a time, or 0, and the first after it, or Never.
+func (m *Machine) FloorsAround(job string, time int64) (before, after int64, err error) {
+	after = clock.Never
+	err = eachSavepoint(&m.reads, job, func(s jobs.Savepoint) bool {
+		switch {
+		case s.Abandoned:
+		case s.Job.Floor > time:
+			after = s.Job.Floor
+		default:
+			before = max(before, s.Job.Floor)
+		}
+		return after == clock.Never
+	})
+	return before, after, err
 }
 
 // hasExpired reports whether a savepoint is unnamed and of no use for a replay. Job is

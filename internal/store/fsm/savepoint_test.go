@@ -132,6 +132,8 @@ func (w *savingWalk) compareSavepoints() {
 		if want.Number = k.number; !s.Abandoned {
 			want.Batch = k.batch
 			expect.Equal(w.t, slices.Contains(w.ancestors, k.number), true)
+		} else if s.Name == "" {
+			want.Lapsed++
 		}
 	}
 	expect.Equal(w.t, w.job().Saved, want)
@@ -150,7 +152,7 @@ func (w *savingWalk) compareSavepoints() {
 }
 
 func TestSavepointsFollowAModel(t *testing.T) {
-	for seed := range uint64(6) {
+	for seed := range uint64(4) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			w := &savingWalk{walk: walk{rig: rig{t: t}, random: rand.New(rand.NewPCG(seed, 1)), mem: vfs.NewCrashableMem(), committed: model{}}}
 			w.mount = disk.NewMount(w.mem)

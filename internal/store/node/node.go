@@ -85,6 +85,8 @@ type Node struct {
 	stopUpkeep func()
 	// reclaimed is the header's TrimmedBytes at the last reclaim.
 	reclaimed atomic.Uint64
+	// sizeMarks has a sizeMark for each stream whose retention by size waits for a savepoint.
+	sizeMarks sync.Map
 	// purged is the marker's Purged, and purging is held by whoever raises it.
 	purged  atomic.Uint64
 	purging *semaphore.Weighted

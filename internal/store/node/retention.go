@@ -116,8 +116,13 @@ func (n *Node) applyRetention(ctx context.Context) (next int64, err error) {
 		next = min(next, n.machine.Header().Latest+heartbeat)
 		// A block that a job or consumer holds back goes once that commits.
 		held := slices.ContainsFunc(plan, func(t backend.Trimmed) bool { return t.Stream == s.Name && t.HeldByConsumer != "" })
-		if floor, _ := fsm.Floor(n.machine.Jobs(), s.Name); s.FirstTime <= floor && !held {
-			next = min(next, now+s.FirstTime-expired)
+		jobs := n.machine.Jobs()
+		due, err := n.nextCut(s, saversOf(jobs, s.Name), expired)
+		if err != nil {
+			return clock.Never, err
+		}
+		if floor, _ := fsm.Floor(jobs, s.Name); due != clock.Never && s.FirstTime <= floor && !held {
+			next = min(next, now+due-expired)
 		}
 	}
 	if now := n.now(); next != clock.Never && now-n.machine.Header().Latest >= heartbeat {

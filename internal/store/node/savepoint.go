@@ -41,10 +41,10 @@ func (n *Node) Savepoints(_ context.Context, job string) ([]jobs.Savepoint, erro
 }
 
 // tidy returns once a job's dropped state and removed savepoints have been moved.
-func (n *Node) tidy(ctx context.Context, job string) error {
-	return n.tidyWhile(ctx, job, func(job jobs.Record) bool {
-		return len(job.Draft.Dropped) > 0 || job.Draft.Saves || job.Saved.Merging > 0
-	})
+func (n *Node) tidy(ctx context.Context, job string) error { return n.tidyWhile(ctx, job, isUntidy) }
+
+func isUntidy(job jobs.Record) bool {
+	return len(job.Draft.Dropped) > 0 || job.Draft.Saves || job.Saved.Merging > 0
 }
 
 func (n *Node) tidyWhile(ctx context.Context, job string, untidy func(jobs.Record) bool) (err error) {

@@ -61,6 +61,9 @@ func (n *Node) trim(ctx context.Context, r backend.TrimRequest) ([]backend.Trimm
 		}
 		err = n.trimStream(ctx, t, t.Overruns != "" || t.OverrunsConsumer != "")
 	}
+	if err == nil {
+		err = n.expireSavepoints(ctx)
+	}
 	return plan, err
 }
 
@@ -114,7 +117,7 @@ func (t *trimming) oldest() (_ backend.BlockRef, found bool, err error) {
 
 func (t *trimming) take() (storedBytes uint64) {
 	b := t.page[0]
-	t.page, t.To, t.Through = t.page[1:], b.End(), b.Time
+	t.page, t.To, t.Through, t.HeldForReplay = t.page[1:], b.End(), b.Time, ""
 	t.Records, t.Blocks, t.Bytes = t.Records+uint64(b.Records), t.Blocks+1, t.Bytes+uint64(b.StoredBytes)
 	if b.Time > t.floor {
 		t.HeldBy, t.Overruns = "", t.job
@@ -179,7 +182,12 @@ func (n *Node) tryPlan(r backend.TrimRequest) (plan []backend.Trimmed, err error
 			if err != nil {
 				return nil, err
 			}
-			if err := t.retain(max(expired, r.Through), retention.Bytes); err != nil {
+			if savers := saversOf(jobs, s.Name); len(savers) > 0 {
+				err = n.retainForReplay(t, savers, expired, r.Through, retention.Bytes)
+			} else {
+				err = t.retain(max(expired, r.Through), retention.Bytes)
+			}
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -195,7 +203,7 @@ func (n *Node) tryPlan(r backend.TrimRequest) (plan []backend.Trimmed, err error
 		total -= min(victim.take(), total) // a merge may have changed the sizes
 	}
 	for _, t := range all {
-		if t.Blocks > 0 || t.HeldBy != "" || t.HeldByConsumer != "" {
+		if t.Blocks > 0 || t.HeldBy != "" || t.HeldByConsumer != "" || t.HeldForReplay != "" {
 			plan = append(plan, t.Trimmed)
 		}
 	}

@@ -145,13 +145,53 @@ func (s *survey) job(job jobs.Record) {
 	if job.Draft.Folding { // then neither is of use without the other
 		state = append(state, draft)
 	}
+	sound := s.copyWhole(nil, "its state", reset, state...)
+	if sound {
+		job.Saved = s.savepoints(job)
+	}
 	switch {
-	case !s.copyWhole(nil, "its state", reset, state...):
+	case !sound: // and each savepoint needs the state
 		job.Run, job.First, job.Committed, job.Floor, job.Definition.Operators, job.Draft = "", 0, 0, 0, nil, jobs.Draft{}
+		job.Joined, job.Saved = nil, jobs.Saved{}
 	case job.Draft.Stages > 0 && !s.copyWhole(nil, "its uncommitted state", rebuild, draft), !staged:
 		job.Run = "" // its next start drops what is staged, and runs that batch again
 	}
 	s.out.Set(table.In(table.Job, name), wire.Encode(job))
+}
+
+// savepoints copies those after the last that is damaged, since each needs only later
+// ones, and returns their summary.
+func (s *survey) savepoints(job jobs.Record) (saved jobs.Saved) {
+	const what = "its savepoints"
+	unsave, all := backend.Fault{Job: job.Name, Remedy: backend.Unsave}, table.In(table.Saved, job.Name)
+	var rows []table.SavedRow
+	var damage error
+	s.scan(all, func(_, value []byte) error {
+		row, err := wire.DecodeStrict[table.SavedRow](value)
+		if err != nil {
+			return err
+		}
+		rows = append(rows, row)
+		layer := table.In(table.Layer, job.Name)
+		return s.db.Scan(layer.Number(row.Savepoint.Number), layer.Number(row.Savepoint.Number+1), func(_, _ []byte) (bool, error) { return true, s.ctx.Err() })
+	}, func(h kv.Hole) { rows, damage = nil, h.Damage })
+	for len(rows) > 0 && rows[0].Removed {
+		rows = rows[1:]
+	}
+	for _, row := range rows {
+		row.AddTo(&saved)
+		s.out.Set(all.Number(row.Savepoint.Number), wire.Encode(row))
+	}
+	if s.note(damage, what, unsave) && s.err == nil && saved != job.Saved {
+		s.note(wrong("they do not agree with its record"), what, backend.Fault{Job: job.Name, Remedy: backend.Rebuild})
+	}
+	if layers := table.In(table.Layer, job.Name); len(rows) > 0 && s.out != nil && s.err == nil {
+		s.err = s.db.Scan(layers.Number(rows[0].Savepoint.Number), layers.End(), func(k, value []byte) (bool, error) {
+			s.out.Set(k, value)
+			return true, s.ctx.Err()
+		})
+	}
+	return saved
 }
 
 // onlyName returns the name in a hole's key, if it has just one key.

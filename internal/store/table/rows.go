@@ -64,6 +64,20 @@ type SavedRow struct {
 	Removed   bool           `cbor:"2,keyasint,omitempty"`
 }
 
+// AddTo counts the row in the summary of those before it.
+func (r SavedRow) AddTo(saved *jobs.Saved) {
+	switch s := r.Savepoint; {
+	case r.Removed:
+		saved.Merging++
+		return
+	case !s.Abandoned:
+		saved.Batch = max(saved.Batch, s.Job.Committed)
+	case s.Name == "":
+		saved.Lapsed++
+	}
+	saved.Number = r.Savepoint.Number
+}
+
 // Load returns the zero T for a missing key.
 func Load[T any](db kv.Reader, k Key) (v T, found bool, err error) {
 	found, err = db.View(k, func(data []byte) (err error) {
