@@ -7,6 +7,9 @@
 // while the job runs, and change nothing. In a cluster they first catch up with
 // the leader, or log a warning that they could not.
 //
+// A [Savepoint] keeps an earlier checkpoint, which can be read, and from which the
+// job or a new one can go on; see [Save], [Rewind] and [Fork].
+//
 // A job that the store does not have is weir.ErrNotFound. Types or code that do
 // not fit a checkpoint are [ErrIncompatible].
 package checkpoint

@@ -13,6 +13,13 @@ import (
 // by their first part, then their second, and so on.
 type Range[K any] struct {
 	bounds func(stored codec.Schema) (bounds, error)
+	asOf   *Savepoint
+}
+
+// AsOf returns the same keys, to be read as of one of the job's savepoints.
+func (r Range[K]) AsOf(s Savepoint) Range[K] {
+	r.asOf = &s
+	return r
 }
 
 // bounds are [lower, upper) among the keys of an operator's table.
@@ -40,7 +47,7 @@ func startingWith(encoded []byte) bounds {
 
 // Between selects the keys with from <= key < to. A nil bound sets no limit.
 func Between[K comparable](from, to *K) Range[K] {
-	return Range[K]{func(codec.Schema) (bounds, error) {
+	return Range[K]{bounds: func(codec.Schema) (bounds, error) {
 		keys, err := codec.NewKey[K]()
 		b := allKeys()
 		if err == nil && from != nil {
@@ -57,7 +64,7 @@ func Between[K comparable](from, to *K) Range[K] {
 // struct or an array, it selects the keys whose first part equals prefix, or
 // whose first parts do, if prefix is a struct of those.
 func Prefix[K, P comparable](prefix P) Range[K] {
-	return Range[K]{func(codec.Schema) (bounds, error) {
+	return Range[K]{bounds: func(codec.Schema) (bounds, error) {
 		encoded, err := codec.KeyPrefix[K](prefix)
 		return startingWith(encoded), err
 	}}
@@ -66,7 +73,7 @@ func Prefix[K, P comparable](prefix P) Range[K] {
 // KeyText selects one key for [ScanJSON], as a person types it: JSON for a struct
 // or an array, and otherwise plain text.
 func KeyText(key string) Range[json.RawMessage] {
-	return Range[json.RawMessage]{func(keys codec.Schema) (bounds, error) {
+	return Range[json.RawMessage]{bounds: func(keys codec.Schema) (bounds, error) {
 		encoded, err := keys.ParseKey(key)
 		return only(encoded), err
 	}}
@@ -75,7 +82,7 @@ func KeyText(key string) Range[json.RawMessage] {
 // PrefixText is [Prefix] for [ScanJSON]. For a struct or an array it takes the
 // first part as plain text, or JSON with only the first parts.
 func PrefixText(prefix string) Range[json.RawMessage] {
-	return Range[json.RawMessage]{func(keys codec.Schema) (bounds, error) {
+	return Range[json.RawMessage]{bounds: func(keys codec.Schema) (bounds, error) {
 		encoded, err := keys.ParsePrefix(prefix)
 		return startingWith(encoded), err
 	}}

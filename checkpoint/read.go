@@ -29,22 +29,46 @@ type Entry[K, V any] struct {
 // type that new code could use for that state. State that no output has ever
 // used is not computed, and gives weir.ErrNotFound.
 func Read[V any, K comparable](ctx context.Context, store *weir.Store, job, operator string, key K) (value V, found bool, err error) {
+	return read[V](ctx, store, job, nil, operator, key)
+}
+
+// ReadAsOf is [Read] as of a savepoint, with the types that the state then had.
+// For a scan, see [Range.AsOf].
+func ReadAsOf[V any, K comparable](ctx context.Context, store *weir.Store, s Savepoint, operator string, key K) (value V, found bool, err error) {
+	return read[V](ctx, store, s.job, &s, operator, key)
+}
+
+// recordAsOf returns a job's record and the number of the savepoint, which may be nil.
+func recordAsOf(ctx context.Context, store *weir.Store, job string, s *Savepoint) (_ jobs.Record, number uint64, err error) {
+	if s == nil {
+		record, err := existingJob(ctx, store, job)
+		return record, 0, err
+	}
+	record, err := s.record(ctx, store)
+	if err == nil && s.job != job {
+		err = fault.New(fault.ErrInvalid, "the savepoint is one of job %q, not of %q", s.job, job)
+	}
+	return record, s.number, err
+}
+
+func read[V any, K comparable](ctx context.Context, store *weir.Store, job string, asOf *Savepoint, operator string, key K) (value V, found bool, err error) {
 	d, err := newTypedDecoder[K, V]()
 	if err != nil {
 		return value, false, err
 	}
-	record, err := existingJob(ctx, store, job)
+	record, savepoint, err := recordAsOf(ctx, store, job, asOf)
 	if err != nil {
 		return value, false, err
 	}
 	if _, err := decoderFor(record, operator, d.open); err != nil {
 		return value, false, err
 	}
-	entries, err := state.NewTable(backend.Of(store), job, operator).Get(ctx, only(d.keys.Append(nil, &key)).lower)
-	if err != nil || entries[0] == nil {
+	stored := []byte(only(d.keys.Append(nil, &key)).lower)
+	page, err := backend.Of(store).State(ctx, backend.StateQuery{Job: job, Operator: operator, Savepoint: savepoint, Keys: [][]byte{stored}})
+	if err != nil || page.Values[0] == nil {
 		return value, false, err
 	}
-	_, encoded := state.SplitEntry(entries[0])
+	_, encoded := state.SplitEntry(page.Values[0])
 	value, err = d.values.Decode(encoded)
 	return value, err == nil, err
 }
@@ -97,7 +121,7 @@ func scan[K, V any](ctx context.Context, store *weir.Store, job, operator string
 }
 
 func queryFor[K, V any](ctx context.Context, store *weir.Store, job, operator string, keys Range[K], open opener[K, V]) (q backend.StateQuery, keyType string, _ error) {
-	record, err := existingJob(ctx, store, job)
+	record, savepoint, err := recordAsOf(ctx, store, job, keys.asOf)
 	if err != nil {
 		return q, "", err
 	}
@@ -113,7 +137,7 @@ func queryFor[K, V any](ctx context.Context, store *weir.Store, job, operator st
 	if err != nil {
 		return q, "", fmt.Errorf("state %q of job %q: %w", operator, job, err)
 	}
-	return backend.StateQuery{Job: job, Operator: operator, Lower: []byte(b.lower), Upper: []byte(max(b.lower, b.upper))}, keyType, nil
+	return backend.StateQuery{Job: job, Operator: operator, Savepoint: savepoint, Lower: []byte(b.lower), Upper: []byte(max(b.lower, b.upper))}, keyType, nil
 }
 
 func yieldPage[K, V any](page backend.StatePage, decode decoder[K, V], yield func(Entry[K, V], error) bool) error {
@@ -163,6 +187,9 @@ type typedDecoder[K comparable, V any] struct {
 func newTypedDecoder[K comparable, V any]() (typedDecoder[K, V], error) {
 	keys, keysErr := codec.NewKey[K]()
 	values, valuesErr := codec.NewValue[V]()
+	if valuesErr == nil {
+		values.DropsFields = true // those of code that was rolled back
+	}
 	return typedDecoder[K, V]{keys, values}, cmp.Or(keysErr, valuesErr)
 }
 

@@ -23,7 +23,8 @@ type ResetOptions struct {
 
 // Reset drops the progress and state of a job that is not running. Its next run,
 // with any code, rebuilds them from the first stored block. Sinks keep their
-// positions, so they get no batch a second time.
+// positions, so they get no batch a second time. Named savepoints stay, so
+// [Rewind] can undo it.
 //
 // If [CheckRebuild] fails, Reset changes nothing and returns weir.ErrGap.
 func Reset(ctx context.Context, store *weir.Store, job string, options ResetOptions) error {
@@ -91,7 +92,7 @@ func ResetOperator(ctx context.Context, store *weir.Store, job, operator string)
 	return backend.Of(store).ResetJob(ctx, backend.Reset{Job: job, Operator: operator})
 }
 
-// Remove drops all that the store has of a job that is not running.
+// Remove drops all that the store has of a job that is not running, its savepoints too.
 func Remove(ctx context.Context, store *weir.Store, job string) error {
 	return backend.Of(store).ResetJob(ctx, backend.Reset{Job: job, Remove: true})
 }

@@ -18,10 +18,11 @@ import (
 func (a *app) jobCommand() *cobra.Command {
 	return group(&cobra.Command{
 		Use:   "job",
-		Short: "List jobs, show their state, check new code, reset or remove them",
+		Short: "List jobs, show their state, check new code, save, rewind, fork, reset or remove them",
 		Example: `  streamctl job list --dir data
   streamctl job state --dir data totals --key Alice`,
-	}, a.jobListCommand(), a.jobStateCommand(), a.jobCheckCommand(), a.jobResetCommand(), a.jobRemoveCommand())
+	}, a.jobListCommand(), a.jobStateCommand(), a.jobCheckCommand(), a.jobSavepointCommand(), a.jobSavepointsCommand(),
+		a.jobRewindCommand(), a.jobForkCommand(), a.jobResetCommand(), a.jobRemoveCommand())
 }
 
 func (a *app) jobListCommand() *cobra.Command {
@@ -158,7 +159,7 @@ func (a *app) jobRemoveCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "remove --dir D JOB",
 		Short: "Forget a job with its query, progress and state",
-		Long:  "Forget a job with its query, progress and state. Its input and what it wrote stay.",
+		Long:  "Forget a job with its query, progress, state and savepoints. Its input and what it wrote stay.",
 		Example: `  streamctl job remove --dir data totals
   streamctl job remove --dir data --job totals --yes`,
 	}

@@ -25,19 +25,21 @@ type stateEntry struct {
 
 func (a *app) jobStateCommand() *cobra.Command {
 	var (
-		operator, key, prefix string
-		asJSON                bool
+		operator, key, prefix, savepoint string
+		asJSON                           bool
 	)
 	cmd := &cobra.Command{
 		Use:   "state --dir D JOB",
 		Short: "Show a job's committed keyed state",
 		Example: `  streamctl job state --dir data totals --key Alice
   streamctl job state --dir data totals --prefix Al
+  streamctl job state --dir data totals --savepoint before-deploy
   streamctl job state --dir data billing --operator usage --json`,
 	}
 	cmd.Flags().StringVar(&operator, "operator", "", "only the state of this `name`")
 	cmd.Flags().StringVar(&key, "key", "", "only this `key`: plain text, or JSON for a struct")
 	cmd.Flags().StringVar(&prefix, "prefix", "", "only the keys that start with this `text`; of a struct, its first field, or JSON with its first fields")
+	cmd.Flags().StringVar(&savepoint, "savepoint", "", "as of "+savepointUsage)
 	cmd.Flags().BoolVar(&asJSON, "json", false, "write JSON Lines")
 	return a.onJob(cmd, func(ctx context.Context, c *console, s *weir.Store, job string) error {
 		var keys checkpoint.Range[json.RawMessage]
@@ -50,12 +52,21 @@ func (a *app) jobStateCommand() *cobra.Command {
 		} else if prefix != "" {
 			keys = checkpoint.PrefixText(prefix)
 		}
+		definition, err := checkpoint.Describe(ctx, s, job)
+		if err == nil && cmd.Flags().Changed("savepoint") {
+			var asOf checkpoint.Savepoint
+			asOf, err = findSavepoint(ctx, s, job, savepoint)
+			definition, keys = asOf.Job, keys.AsOf(asOf)
+		}
+		if err != nil {
+			return err
+		}
 		var destination io.Writer = c
 		if !asJSON {
 			destination = c.columns("OPERATOR", "KEY", "VALUE")
 		}
 		out, found := bufio.NewWriterSize(destination, outputBuffer), false
-		err := visitState(ctx, c, s, job, operator, keys, func(entry stateEntry) error {
+		err = visitState(ctx, c, s, definition, operator, keys, func(entry stateEntry) error {
 			found = true
 			return entry.write(out, asJSON)
 		})
@@ -67,11 +78,10 @@ func (a *app) jobStateCommand() *cobra.Command {
 }
 
 // visitState scans one operator or, if that is "", each that has keyed state.
-func visitState(ctx context.Context, c *console, s *weir.Store, job, operator string, keys checkpoint.Range[json.RawMessage], visit func(stateEntry) error) error {
-	definition, err := checkpoint.Describe(ctx, s, job)
-	if err != nil {
-		return err
-	}
+func visitState(ctx context.Context, c *console, s *weir.Store, definition checkpoint.Definition, operator string,
+	keys checkpoint.Range[json.RawMessage], visit func(stateEntry) error,
+) error {
+	job := definition.Name
 	var operators []string
 	for _, o := range definition.Operators {
 		if o.Keyed {
