@@ -59,3 +59,22 @@ func TestABadRecordStopsTheJob(t *testing.T) {
 		t.Errorf("the job stopped with %v, want a syntax error", err)
 	}
 }
+
+func TestWhatAChangedRuleWouldHaveWritten(t *testing.T) {
+	over := func(limit int) *dstream.Job {
+		return dstream.NewJob("large", dstream.Options{}, func(g *dstream.Graph) {
+			numbers := dstream.TryMap(g.Lines("numbers"), strconv.Atoi)
+			dstream.SaveRows(dstream.Filter(numbers, func(n int) bool { return n > limit }), "large", new(weirtest.Collector[int]))
+		})
+	}
+	h := weirtest.New(t)
+	h.Start(over(10))
+	h.Append("numbers", "3", "8", "12")
+	h.Advance(time.Second)
+	if lost, gained := weirtest.Diff[int](h, over(10), over(5), dstream.DiffOptions{}); lost != nil || !slices.Equal(gained, []int{8}) {
+		t.Errorf("the lower limit loses %v and gains %v, want only to gain 8", lost, gained)
+	}
+	if got := weirtest.Replay[int](h, over(5), dstream.ReplayOptions{}); !slices.Equal(got, []int{8, 12}) {
+		t.Errorf("the lower limit gives %v, want [8 12]", got)
+	}
+}
