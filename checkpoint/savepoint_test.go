@@ -109,7 +109,9 @@ func TestRewindUndoesAReset(t *testing.T) {
 		"all": func(ctx context.Context, s *weir.Store) error {
 			return checkpoint.Reset(ctx, s, "job", checkpoint.ResetOptions{})
 		},
-		"operator": func(ctx context.Context, s *weir.Store) error { return checkpoint.ResetOperator(ctx, s, "job", "users") },
+		"operator": func(ctx context.Context, s *weir.Store) error {
+			return checkpoint.ResetOperator(ctx, s, "job", "users")
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			h, first, out := saved(t)

@@ -230,7 +230,7 @@ func TestAmendReplacesTheRecord(t *testing.T) {
 	amend.Name, amend.Run, amend.Saved = "other", "other", jobs.Saved{}
 	c := jobs.Commit{Number: 1, Amend: &amend, Outputs: map[string]int64{"#note": 1}}
 	r.do(Command{Commit: &backend.Commit{Job: "j", Run: "2", Commit: c}}, fold(100), fold(100))
-	next.Commits, next.Outputs, next.Saved.Batch = 1, r.job().Outputs, 1000
+	next.Commits, next.Outputs, next.Saved.Batch, next.Saved.Lapsed = 1, r.job().Outputs, 1000, 1
 	expect.Equal(t, r.job(), next)
 	expect.Equal(t, r.job().Outputs["#note"], 1)
 	r.wantState("window", "")

@@ -33,12 +33,12 @@ func (r *rig) save(n *Node, job, name string) {
 	check(r, n.TakeSavepoint(r.Context(), backend.Save{Job: job, Name: name}))
 }
 
-// saved returns the first letter of what each savepoint has for the key "k".
-func (r *rig) saved(n *Node, job string) (letters string) {
-	all, err := n.Savepoints(r.Context(), job)
+// saved returns the first letter of what each savepoint of "job" has for the key "k".
+func (r *rig) saved(n *Node) (letters string) {
+	all, err := n.Savepoints(r.Context(), "job")
 	check(r, err)
 	for _, s := range all {
-		page, err := n.State(r.Context(), backend.StateQuery{Job: job, Operator: "totals", Savepoint: s.Number, Keys: [][]byte{[]byte("k")}})
+		page, err := n.State(r.Context(), backend.StateQuery{Job: "job", Operator: "totals", Savepoint: s.Number, Keys: [][]byte{[]byte("k")}})
 		check(r, err)
 		letters += string(page.Values[0][:1])
 	}
@@ -77,15 +77,15 @@ func TestRetentionStopsAtASavepoint(t *testing.T) {
 			r.save(n, "job", "named")
 			r.feed(n, "g", "")
 			r.wantAfterTrim(n, "s=defg")
-			expect.Equal(t, r.saved(n, "job"), "cff")
+			expect.Equal(t, r.saved(n), "cff")
 			r.feed(n, "hijkl", "i")
 			r.wantAfterTrim(n, "s=jkl")
-			expect.Equal(t, r.saved(n, "job"), "fi")
+			expect.Equal(t, r.saved(n), "fi")
 
 			// Neither a manual trim nor the cap waits for a savepoint.
 			_, err = n.Trim(t.Context(), backend.TrimRequest{Through: n.machine.Stream("s").FirstTime})
 			check(t, err)
-			expect.Equal(t, [2]string{r.kept(n, "s"), r.saved(n, "job")}, [2]string{"kl", "f"})
+			expect.Equal(t, [2]string{r.kept(n, "s"), r.saved(n)}, [2]string{"kl", "f"})
 			check(t, n.SetMaxBytes(t.Context(), 15_000))
 			r.wantAfterTrim(n, "s=l")
 		})
@@ -125,7 +125,7 @@ func TestHeldRetentionSleepsUntilTheNextSavepointExpires(t *testing.T) {
 	expect.Equal(t, next, n.machine.Job("job").Saved.Batch+90_000)
 	r.clock.Advance(clock.Duration(next - n.now()))
 	r.wantAfterTrim(n, "s=")
-	expect.Equal(t, r.saved(n, "job"), "c")
+	expect.Equal(t, r.saved(n), "c")
 }
 
 func TestUpkeepEndsWhatACrashCutShort(t *testing.T) {
@@ -143,9 +143,9 @@ func TestUpkeepEndsWhatACrashCutShort(t *testing.T) {
 	r.cutPower(n)
 	n = r.open()
 	defer n.Close()
-	expect.Equal(t, r.saved(n, "job"), "acd")
+	expect.Equal(t, r.saved(n), "acd")
 	r.wantAfterTrim(n, "s=abcde")
-	expect.Equal(t, r.saved(n, "job"), "ac")
+	expect.Equal(t, r.saved(n), "ac")
 	expect.Equal(t, n.machine.Job("job").Saved, jobs.Saved{Number: all[2].Number})
 	r.wantSettled(n, 0)
 }
@@ -181,7 +181,7 @@ func TestRepairKeepsTheSavepointsAfterTheDamage(t *testing.T) {
 
 			n = r.open()
 			defer n.Close()
-			expect.Equal(t, r.saved(n, "job"), want)
+			expect.Equal(t, r.saved(n), want)
 			expect.Equal(t, n.machine.Job("job").First == 0, damaged == "<value d>")
 		})
 	}
