@@ -11,6 +11,7 @@ import (
 
 	"github.com/weir/weir/dstream"
 	"github.com/weir/weir/internal/backend"
+	"github.com/weir/weir/internal/query"
 )
 
 // A runner is the run command.
@@ -24,6 +25,8 @@ type runner struct {
 	drain, skipGaps bool
 
 	acceptSinkAhead, acceptSinkBehind bool
+	backfill, closeWindows            bool
+	savepointEvery                    *time.Duration // nil keeps the job's
 }
 
 func (a *app) runCommand() *cobra.Command {
@@ -49,6 +52,7 @@ a source that fails then ends nothing else, and the job is tried again.`,
 		Example: `  tail -F app.log | streamctl run --dir data --stream logs --job top --words --window 30s --slide 5s --top 10 -
   streamctl run --dir data --stream books --job totals --words --total --out totals --drain book.txt
   streamctl run --dir data --stream web --job failures --format access-log --where 'status >= 500' --time-field time --window 1m tail:access.log
+  streamctl run --dir data --stream sales --job daily --time-field t --window 1d --out daily --drain --close-windows 2025/*.csv
   streamctl run --dir data --job top
   streamctl run --dir data --stream logs --job ship-web1 --out kafka://broker:9092/logs tail:app.log
   streamctl run --dir n1 --raft 127.0.0.1:7001 --http 127.0.0.1:8001 --stream logs --job totals --words --total --out totals`,
@@ -63,6 +67,10 @@ a source that fails then ends nothing else, and the job is tried again.`,
 	r.cmd.Flags().BoolVar(&r.sources.backpressure, "backpressure", false, "read the sources no faster than the job computes")
 	r.addOutFlags(r.cmd)
 	r.cmd.Flags().BoolVar(&r.drain, "drain", false, "stop when the sources have ended and every record is counted")
+	r.cmd.Flags().BoolVar(&r.backfill, "backfill", false, "with --drain, take history in any order, and then write all but its last windows, for a live run to go on with")
+	r.cmd.Flags().BoolVar(&r.closeWindows, "close-windows", false, "with --drain, take history in any order, and then write all its windows")
+	r.cmd.Flags().Var(&parsedValue[*time.Duration]{target: &r.savepointEvery, parse: query.ParseLateness, kind: "duration"}, "savepoint-every",
+		"keep the job's state this often, so that it can be replayed after its input is trimmed; the job remembers this, and 0 ends it")
 	r.cmd.Flags().BoolVar(&r.skipGaps, "skip-gaps", false, "go on, with a warning, without records that a trim, the size cap or a repair has removed")
 	r.cmd.Flags().BoolVar(&r.acceptSinkAhead, "accept-sink-ahead", false, "after a restore, keep what --out holds beyond the backup, and write only later batches")
 	r.cmd.Flags().BoolVar(&r.acceptSinkBehind, "accept-sink-behind", false, "go on, with a warning, although --out has lost batches that cannot be written again")
@@ -123,6 +131,11 @@ func (r *runner) check(sources []string) error {
 			return err
 		}
 	}
+	if !r.drain {
+		if err := refuseFlags(r.cmd, "without --drain", "backfill", "close-windows"); err != nil {
+			return err
+		}
+	}
 	job := r.goJob(r.job)
 	if job == nil {
 		return cmp.Or(r.checkQuery(), r.checkOut())
@@ -130,7 +143,7 @@ func (r *runner) check(sources []string) error {
 	if (len(sources) > 0 || r.sources.limits.retention != nil) && r.query.Stream == "" {
 		return usageError("name the stream for the sources, or for --retain, with --stream")
 	}
-	return cmp.Or(r.refuseOut(), refuseFlags(r.cmd, "to a job that is Go code", append([]string{"json", "csv", "workers", "memory", "skip-gaps", "accept-sink-ahead", "accept-sink-behind"}, queryFlagNames...)...), job.Check())
+	return cmp.Or(r.refuseOut(), refuseFlags(r.cmd, "to a job that is Go code", append([]string{"json", "csv", "workers", "memory", "savepoint-every", "skip-gaps", "accept-sink-ahead", "accept-sink-behind"}, queryFlagNames...)...), job.Check())
 }
 
 // storeAndCompute stops the sources if the job fails, and the job if they do,
@@ -152,7 +165,7 @@ func (r *runner) storeAndCompute(ctx context.Context, c *console, s store, strea
 		defer r.showProgress(ctx, c, s, sources, ended)()
 		switch {
 		case r.drain:
-			return job.Drain(ctx, s.public(), dstream.DrainOptions{After: ended, Partial: partial})
+			return job.Drain(ctx, s.public(), dstream.DrainOptions{After: ended, Partial: partial, Backfill: r.backfill, CloseWindows: r.closeWindows})
 		case r.sources.served:
 			return s.keepRunning(ctx, c, job)
 		}

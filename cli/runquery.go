@@ -16,7 +16,7 @@ import (
 )
 
 // runQuery runs the job that the flags describe, or that the store remembers.
-func (r *runner) runQuery(ctx context.Context, c *console, s store, sources []string) error {
+func (r *runner) runQuery(ctx context.Context, c *console, s store, sources []string) (failure error) {
 	record, err := s.Job(ctx, r.job)
 	if err != nil {
 		return err
@@ -27,6 +27,11 @@ func (r *runner) runQuery(ctx context.Context, c *console, s store, sources []st
 	}
 	if q.Forward && !r.toKafka() {
 		return usageError("job %q forwards its stream to Kafka, which would miss what this run took; give it --out kafka://BROKERS/TOPIC", r.job)
+	}
+	if q.TimeField == "" {
+		if err := refuseFlags(r.cmd, "without --time-field, since other windows go by the time at which records are stored", "backfill", "close-windows"); err != nil {
+			return err
+		}
 	}
 	var streamFormat string
 	if len(sources) > 0 {
@@ -46,16 +51,20 @@ func (r *runner) runQuery(ctx context.Context, c *console, s store, sources []st
 		Sink: sink.Writer(stdout), Whole: format, Partial: format,
 		Workers: r.workers, Memory: r.memory, Strict: r.drain, SkipGaps: r.skipGaps, Reported: clock.Time(record.Committed),
 	}
+	if options.SavepointEvery = clock.Duration(record.Definition.SavepointEvery); r.savepointEvery != nil {
+		options.SavepointEvery = *r.savepointEvery
+	}
 	if r.out != "" {
 		done, err := r.openOut(q, &options)
 		if err != nil {
 			return err
 		}
-		defer done()
+		defer func() { failure = cmp.Or(failure, done()) }()
 		options.Whole = query.JSON
 		options.AcceptSinkAhead, options.AcceptSinkBehind = r.acceptSinkAhead, r.acceptSinkBehind
-		if r.drain && q.TimeField != "" && q.Lateness == nil {
-			c.warn("without --lateness, --drain keeps every window open for older records, so none reaches --out in this run")
+		if r.drain && q.TimeField != "" && q.Lateness == nil && !r.backfill && !r.closeWindows {
+			c.warn("without --lateness, --drain keeps every window open for older records, so none reaches --out in this run; " +
+				"add --close-windows if these are all, or --backfill if live records follow")
 		}
 	}
 	plan, job, err := q.Compile(r.job, options)

@@ -37,7 +37,7 @@ func JoinAsOf[K comparable, V, W any](rows DStream[Pair[K, V]], changes DStream[
 			Due: func(e keyed.Entry) (err error) {
 				key := string(state.PrefixEntry) + t.Key
 				if !read {
-					if entry, err = t.Own.Get(t.ctx, key); err != nil {
+					if entry, err = t.Own.Get(key); err != nil {
 						return err
 					}
 					read = true

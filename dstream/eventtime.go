@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/internal/backend/jobs"
+	"github.com/weir/weir/internal/base/clock"
 	"github.com/weir/weir/internal/base/fault"
 	"github.com/weir/weir/internal/engine"
 	"github.com/weir/weir/internal/engine/watermark"
@@ -30,11 +31,14 @@ type EventTime[T any] struct {
 	// longer holds the watermark back. Once no lane of an operator does, its
 	// watermark goes on at the rate of batch time. With 0, it waits for good.
 	Idle time.Duration
+
 	// MaxAhead guards against wrong dates, and is an hour by default. An event that
-	// is further ahead of its batch never moves the watermark. One that jumps
-	// further ahead of its lane, beyond Lateness, does so only once four later
-	// events agree, or none has come for 5 s.
+	// is further ahead of its batch has no effect on the watermark, or on its lane.
 	MaxAhead time.Duration
+	// MaxJump, which is MaxAhead by default, does so in old data. An event that is further
+	// ahead of its lane, beyond Lateness, counts only once four later ones agree, a drain
+	// ends, or none has come for ConfirmAfter, which is a minute of batch time by default.
+	MaxJump, ConfirmAfter time.Duration
 }
 
 // WithEventTime gives each row its time, and the stream a watermark. Both pass
@@ -46,8 +50,12 @@ type EventTime[T any] struct {
 func WithEventTime[T any](in DStream[T], e EventTime[T]) DStream[T] {
 	op := newNode("WithEventTime", in.s.Node)
 	op.Save(e.Name, jobs.Operator{Kind: "event time"})
-	input := &watermark.Input{Node: op, Lanes: e.Lanes}
+	input := &watermark.Input{Node: op, Lanes: e.Lanes, ByStream: e.Lane == nil}
 	input.Lateness, input.Idle, input.MaxAhead = watermarkSettings(op, e.Lateness, e.Idle, e.MaxAhead)
+	input.Guard = watermark.Guard{
+		Jump:  op.Milliseconds("MaxJump", cmp.Or(e.MaxJump, clock.Duration(input.MaxAhead))) + input.Lateness,
+		Quiet: op.Milliseconds("ConfirmAfter", cmp.Or(e.ConfirmAfter, watermark.DefaultQuiet)),
+	}
 	if e.Time == nil {
 		op.Fail("it needs a Time function")
 	}

@@ -185,7 +185,7 @@ func TestOnlyWatermarksOutliveTheirRows(t *testing.T) {
 	items, sliding := dstream.MapState[int64, int64]{Name: "m", Expiry: time.Hour}, dstream.EventWindow{Name: "groups", Length: seconds(6), Slide: seconds(2)}
 	for _, memory := range []int{0, 1} {
 		h := weirtest.New(t)
-		h.Start(dstream.NewJob("job", dstream.Options{Memory: memory}, func(g *dstream.Graph) {
+		h.Start(dstream.NewJob("job", dstream.Options{Memory: int64(memory)}, func(g *dstream.Graph) {
 			in := timedSeconds(keysAndSeconds(g), 2, 3)
 			// With Save, unlike ForeachRDD, a quiet batch runs only if something is due in it.
 			write := func(c *dstream.Call, n int64) { value.Set(c, n); list.Append(c, n); items.Set(c, n%2, n) }
@@ -282,10 +282,11 @@ func TestWeeksStartOnMondayInTheirZone(t *testing.T) {
 			return show(r.Start, r.End, len(r.Value.Left))
 		}), "groups", &groups)
 	}))
-	// The clocks go back on the Sunday before. The jump to the present counts after 5 s.
+	// The clocks go back on the Sunday before. The jump to the present counts after a minute.
 	monday := secondOf(time.Date(2025, time.October, 27, 0, 0, 0, 0, week.Zone))
-	playBatches(h, fmt.Sprint("a", monday-2, " a", monday-1), fmt.Sprint("a", monday), "a0", "", "", "", "", "")
-	const want = "2:[Mon 20 00:00 169h 2] 8:[Mon 27 00:00 168h 1]"
+	playBatches(h, fmt.Sprint("a", monday-2, " a", monday-1), fmt.Sprint("a", monday), "a0")
+	h.Advance(time.Minute)
+	const want = "2:[Mon 20 00:00 169h 2] 63:[Mon 27 00:00 168h 1]"
 	wantEqual(t, "counts and groups", []string{timeline(&counts), timeline(&groups)}, []string{want, want})
 }
 

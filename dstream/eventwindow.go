@@ -8,6 +8,7 @@ import (
 	"github.com/weir/weir/internal/base/clock"
 	"github.com/weir/weir/internal/base/codec"
 	"github.com/weir/weir/internal/engine"
+	"github.com/weir/weir/internal/engine/state"
 	"github.com/weir/weir/internal/engine/watermark"
 	"github.com/weir/weir/internal/engine/window"
 )
@@ -43,7 +44,8 @@ type EventWindow struct {
 	Gap time.Duration
 	// Zone, unless nil, measures windows and lateness on that zone's clocks. A
 	// window of 24 hours then runs from local midnight to the next, even if that
-	// takes 23 or 25. It is meant for windows of whole days.
+	// takes 23 or 25. It is meant for windows of whole days, and on a stream
+	// with event time takes no others.
 	Zone *time.Location
 
 	// Lateness is how far the watermark trails the greatest event time so far. A
@@ -62,7 +64,7 @@ type EventWindow struct {
 	// batch waits in its window, but does not move the watermark. It is an hour
 	// by default.
 	MaxAhead time.Duration
-	// ConfirmJumps extends that guard to old data, as [EventTime.MaxAhead] describes.
+	// ConfirmJumps extends that guard to old data, as [EventTime.MaxJump] describes.
 	ConfirmJumps bool
 
 	// Offset moves the starts of windows. The Unix epoch was a Thursday, so weeks
@@ -149,7 +151,7 @@ func (w EventWindow) shape(op *engine.Node) (s window.Shape, d dial, kind string
 	s = window.Shape{Length: op.Milliseconds("length", w.Length), Slide: op.Milliseconds("slide", w.Slide)}
 	offset := wholeMilliseconds(op, "offset", w.Offset)
 	d = dial{zone: w.Zone, offset: offset - clock.Floor(offset, s.Slide)}
-	if kind = fmt.Sprintf("event windows of %v sliding by %v", w.Length, w.Slide); d.zone != nil {
+	if kind = fmt.Sprintf("%s of %v sliding by %v", state.KindEventWindows, w.Length, w.Slide); d.zone != nil {
 		kind += " in " + d.zone.String()
 	}
 	if d.offset != 0 {
@@ -158,9 +160,12 @@ func (w EventWindow) shape(op *engine.Node) (s window.Shape, d dial, kind string
 	return s, d, kind
 }
 
-// refuseOwnWatermark is for a window on a stream with event time.
-func (w EventWindow) refuseOwnWatermark(op *engine.Node) {
+// checkOnTimedStream is for a window on a stream with event time.
+func (w EventWindow) checkOnTimedStream(op *engine.Node) {
 	if w.Lateness != 0 || w.Patient || w.Idle != 0 || w.MaxAhead != 0 || w.ConfirmJumps {
 		op.Fail("it follows its stream's watermark, so Lateness, Idle and MaxAhead belong in WithEventTime, and Patient and ConfirmJumps do not apply")
+	}
+	if w.Zone != nil && (w.Length%(24*time.Hour) != 0 || w.Slide%(24*time.Hour) != 0) {
+		op.Fail("with a Zone, its length and slide must be whole days, since clocks that go back repeat an hour; shorter windows can have an Offset")
 	}
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/weir/weir/internal/base/clock"
 	"github.com/weir/weir/internal/engine"
+	"github.com/weir/weir/internal/engine/keyed"
 	"github.com/weir/weir/internal/engine/state"
 )
 
@@ -60,6 +61,14 @@ func (d *declaredState) sweep(b *engine.Batch) (err error) {
 func (p *process[K, V, R]) Load(ctx context.Context) (err error) {
 	err = p.Operator.Load(ctx)
 	for _, d := range p.states {
+		if err == nil {
+			err = restamp(ctx, d.saved, d.expiry != 0, p.op.Graph.Resumed, func(group string) string {
+				if d.kind == state.KindList {
+					group = group[:len(group)-keyed.SequenceLen]
+				}
+				return d.expiryKey(p.op.Graph.Resumed, group)
+			})
+		}
 		if err == nil && d.expiry != 0 {
 			d.oldest, err = d.saved.FirstTime(ctx, state.PrefixTimer, 0)
 		}

@@ -39,7 +39,7 @@ func (g *Graph) Bytes(stream string) DStream[[]byte] {
 }
 
 func records[T any](g *Graph, stream string, pass func(emit func(T), record []byte, offset uint64, at time.Time)) DStream[T] {
-	return input(g.graph.AddInput(stream), func(t *engine.Task, block backend.Records, at time.Time, emit func(T)) {
+	return input(engine.Of(g).AddInput(stream), func(t *engine.Task, block backend.Records, at time.Time, emit func(T)) {
 		for offset, record := range block.Values() {
 			t.Offset = offset
 			pass(emit, record, offset, at)

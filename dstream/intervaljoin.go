@@ -68,7 +68,7 @@ func intervalJoin[K comparable, L, R, A, B any](label string, left DStream[Pair[
 		}}
 		return keyed.Handler[sideRow]{Row: m.add, Due: m.expire}
 	})
-	s.Silent = !outerLeft && !outerRight
+	s.Silent, s.Reach = !outerLeft && !outerRight, max(lefts.wait(), rights.wait())
 	return DStream[row]{s.out}, feedJoin(j, s, s.isBehind)
 }
 

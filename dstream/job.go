@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"math"
 	"runtime"
 	"time"
 
@@ -50,7 +51,14 @@ type Options struct {
 	// Memory is about how many bytes of state, open event windows and waiting rows the
 	// job keeps in memory: 128 MiB by default. The rest is on disk. It has no effect
 	// on results.
-	Memory int
+	Memory int64
+	// SavepointEvery, unless 0, keeps the job's state as of each multiple of this much
+	// batch time, for as long as retention keeps the records after it. A replay starts
+	// from there, and so needs no earlier records. It is a multiple of Batch.
+	SavepointEvery time.Duration
+	// NewInputsFromStart gives a job that is under way all that is stored of a stream
+	// that new code adds, in its next batch. Otherwise it gets only later records.
+	NewInputsFromStart bool
 }
 
 const defaultMemory = 128 << 20
@@ -64,9 +72,10 @@ type Job struct{ job engine.Job }
 func NewJob(name string, options Options, build func(*Graph)) *Job {
 	j := &Job{engine.Job{
 		Name: name, Query: options.Query, DeadLetters: options.DeadLetters,
-		Batch: cmp.Or(options.Batch, time.Second), Workers: cmp.Or(options.Workers, runtime.GOMAXPROCS(0)), Memory: cmp.Or(options.Memory, defaultMemory),
+		Batch: cmp.Or(options.Batch, time.Second), Workers: cmp.Or(options.Workers, runtime.GOMAXPROCS(0)), Memory: int(min(cmp.Or(options.Memory, defaultMemory), math.MaxInt)),
+		SavepointEvery: options.SavepointEvery, NewInputsFromStart: options.NewInputsFromStart,
 		SkipGaps: options.SkipGaps, AcceptSinkAhead: options.AcceptSinkAhead, AcceptSinkBehind: options.AcceptSinkBehind,
-		Build: func(g *engine.Graph) { build(&Graph{graph: g}) }, Blame: blame,
+		Build: func(g *engine.Graph) { build(engine.As[Graph](g)) }, Blame: blame,
 	}}
 	if options.OnBatch != nil {
 		j.job.OnBatch = func(b backend.BatchReport) { options.OnBatch(weir.BatchStats(b)) }
@@ -105,6 +114,13 @@ type DrainOptions struct {
 	// Partial, unless nil, then gets the rows of the windows that are still open,
 	// as from a replay. They stay open for the next run.
 	Partial io.Writer
+	// Backfill holds all watermarks still until the drain ends, so that history may come
+	// in any order. They then move to where its greatest times put them: earlier windows
+	// close, and the last stay open for a live run.
+	Backfill bool
+	// CloseWindows is Backfill for a history that is complete. At its end all windows of
+	// event time close, all waits end, and later events for them are late.
+	CloseWindows bool
 
 	_ [0]func() // not comparable, so that it can gain a field of any type
 }
@@ -112,7 +128,10 @@ type DrainOptions struct {
 // Drain is [Job.Run] until the batch with the last stored record has committed,
 // which is once its interval is over. If ctx ends first, it returns that error.
 func (j *Job) Drain(ctx context.Context, store *weir.Store, options DrainOptions) error {
-	return j.job.Run(ctx, backend.Of(store), engine.Until{Draining: true, After: options.After, Partial: options.Partial})
+	return j.job.Run(ctx, backend.Of(store), engine.Until{
+		Draining: true, After: options.After, Partial: options.Partial,
+		Backfill: options.Backfill || options.CloseWindows, CloseWindows: options.CloseWindows,
+	})
 }
 
 // ReplayOptions select what a replay writes. The zero value covers every stored
@@ -145,8 +164,7 @@ type ReplayOptions struct {
 
 // Replay recomputes the job over stored history, at full speed, and writes the
 // rows of its named outputs to w, one a line. It calls no sink or ForeachRDD,
-// and neither reads nor changes the job's state, so changed code can be tried
-// on history while the job runs.
+// and changes no state, so changed code can be tried on history while the job runs.
 func (j *Job) Replay(ctx context.Context, store *weir.Store, w io.Writer, options ReplayOptions) error {
 	return j.job.Replay(ctx, backend.Of(store), w, engine.ReplayOptions(options))
 }

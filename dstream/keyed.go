@@ -1,7 +1,6 @@
 package dstream
 
 import (
-	"context"
 	"time"
 
 	"github.com/weir/weir/internal/base/codec"
@@ -25,7 +24,6 @@ type keyedStream[K comparable, V, R any] struct {
 // A turn is a task's hold on one key after another.
 type turn[K comparable, R any] struct {
 	*keyed.Call
-	ctx  context.Context
 	key  K
 	down func(R)
 }
@@ -45,7 +43,7 @@ func (t *turn[K, R]) ownKey(prefix ...byte) []byte {
 func (t *turn[K, R]) scanTimes(prefix []byte, from, through int64, visit func(at int64, key string, value []byte) (bool, error)) error {
 	lower := string(state.AppendTime(prefix, from)) // copied before the next append writes over it
 	upper := string(state.AppendTime(prefix, through+1))
-	return t.Own.Scan(t.ctx, lower, upper, func(key string, value []byte) (bool, error) {
+	return t.Own.Scan(lower, upper, func(key string, value []byte) (bool, error) {
 		if t.Task.Stopped() {
 			return false, nil
 		}
@@ -57,7 +55,7 @@ func (t *turn[K, R]) scanTimes(prefix []byte, from, through int64, visit func(at
 func newKeyedStream[K comparable, V, R any](op *engine.Node, clocks []watermark.Source, open func(*turn[K, R]) keyed.Handler[V]) *keyedStream[K, V, R] {
 	s := &keyedStream[K, V, R]{op: op, keys: keyCodec[delimited[K]](op), out: pushed[R](op)}
 	s.Operator = keyed.New(op, clocks, func(c *keyed.Call) keyed.Handler[V] {
-		t := &turn[K, R]{Call: c, ctx: c.Task.Batch.Ctx, down: s.out.open(c.Task)}
+		t := &turn[K, R]{Call: c, down: s.out.open(c.Task)}
 		h := open(t)
 		start := h.Start
 		h.Start = func() error {

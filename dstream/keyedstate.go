@@ -6,6 +6,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/weir/weir/internal/backend/jobs"
 	"github.com/weir/weir/internal/base/clock"
 	"github.com/weir/weir/internal/base/codec"
 	"github.com/weir/weir/internal/engine"
@@ -13,10 +14,11 @@ import (
 	"github.com/weir/weir/internal/engine/state"
 )
 
-// Keys time out keysPerFetch at a time, and keysPerTask to a worker.
+// Keys time out keysPerFetch at a time, and keysPerTask to a worker, which reads keysPerRead at a time.
 const (
 	keysPerFetch = 16 << 10
 	keysPerTask  = 2 << 10
+	keysPerRead  = 256
 )
 
 // keyedState keeps an entry for each key in a table and, if keys time out, a
@@ -67,7 +69,7 @@ func withKeyedState[K comparable, V, S, R any](kind string, parent *engine.Node,
 	op := newNode(kind, parent)
 	k := &keyedState[K, S]{op: op, keys: keyCodec[K](op), values: valueCodec[S](op), oldest: clock.Never}
 	if spec.Timeout != 0 {
-		k.timeout, kind = op.Milliseconds("timeout", spec.Timeout), kind+" with a timeout"
+		k.timeout, kind = op.Milliseconds("timeout", spec.Timeout), kind+jobs.WithTimeout
 	}
 	k.saved = op.Save(spec.Name, describe(kind, k.keys, k.values))
 	u := &keyedOperator[K, V, S, R]{keyedState: k, input: feed(op), update: update, initial: initial, seeded: flag{saved: k.saved}}
@@ -88,8 +90,13 @@ func (k *keyedOperator[K, V, S, R]) Load(ctx context.Context) error {
 	if err := cmp.Or(k.saved.Warm(ctx), k.seeded.load(ctx)); err != nil {
 		return err
 	}
+	now := k.op.Graph.Resumed
+	err := restamp(ctx, k.saved, k.timeout != 0, now, func(entryKey string) string { return state.TimeKey(state.PrefixTimer, now, entryKey) })
+	if err != nil {
+		return err
+	}
 	k.oldest = 0
-	_, err := k.overdue(ctx, 0)
+	_, err = k.overdue(ctx, 0)
 	return err
 }
 
@@ -157,16 +164,23 @@ func (k *keyedOperator[K, V, S, R]) updateKeys(t *engine.Task, keys []string, va
 	var (
 		rows    []R
 		changes entryChanges
+		entries [][]byte
+		held    int
+		err     error
 	)
 	b, s, ends := t.Batch, &State[S]{timingOut: values == nil}, make([]int, len(keys))
 	apply := k.update(t, k.keyedState, s, &rows)
-	entries, err := k.saved.Get(b.Ctx, keys...)
 	for i := 0; i < len(keys) && err == nil && !t.Stopped(); i++ {
+		if len(entries) == 0 {
+			if entries, err = k.saved.Get(b.Ctx, keys[i:min(i+keysPerRead, len(keys))]...); err != nil {
+				break
+			}
+		}
 		var (
 			key   K
 			entry []byte
 		)
-		if key, s.value, err = k.decode(keys[i], entries[i]); err == nil && s.timingOut {
+		if key, s.value, err = k.decode(keys[i], entries[0]); err == nil && s.timingOut {
 			apply(key, nil)
 		} else if err == nil {
 			if apply(key, values(i)); s.value.Present {
@@ -174,7 +188,10 @@ func (k *keyedOperator[K, V, S, R]) updateKeys(t *engine.Task, keys []string, va
 			}
 		}
 		ends[i] = len(rows)
-		k.replace(b, &changes, keys[i], entries[i], entry)
+		k.replace(b, &changes, keys[i], entries[0], entry)
+		if entries, held = entries[1:], held+len(entry); held > state.TaskBytes && err == nil {
+			err, changes.items, held = k.saved.Apply(b.Ctx, changes.items), nil, 0
+		}
 	}
 	t.Fail(err)
 	t.InOrder(k.op.Label, func() error {

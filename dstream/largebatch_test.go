@@ -195,7 +195,7 @@ func TestCancellingAReplayEndsAHugeStep(t *testing.T) {
 		}
 		return tick(c, key, emit)
 	}
-	playBatches(h, "b1 a-2000000")
+	playBatches(h, "b1 b1 a-2000000")
 	job := plainJob(func(g *dstream.Graph) {
 		dstream.Save(dstream.Process(timedSeconds(keysAndSeconds(g), 0, 0), spec), "out", nil)
 	})

@@ -15,7 +15,7 @@ import (
 // Messages is [Graph.Lines] with all of each message.
 // The operators that take a row share its bytes, so none may change them.
 func (g *Graph) Messages(stream string) DStream[weir.Message] {
-	return input(g.graph.AddInput(stream), func(t *engine.Task, block backend.Records, _ time.Time, emit func(weir.Message)) {
+	return input(engine.Of(g).AddInput(stream), func(t *engine.Task, block backend.Records, _ time.Time, emit func(weir.Message)) {
 		eachMessage(t, block, emit)
 	})
 }
@@ -33,7 +33,7 @@ type StreamMessage struct {
 // The job must not write to a stream that matches. Running it raises the store's
 // format version to 2.
 func (g *Graph) Matching(pattern string) DStream[StreamMessage] {
-	return input(g.graph.AddPattern(pattern), func(t *engine.Task, block backend.Records, _ time.Time, emit func(StreamMessage)) {
+	return input(engine.Of(g).AddPattern(pattern), func(t *engine.Task, block backend.Records, _ time.Time, emit func(StreamMessage)) {
 		stream := t.Stream
 		eachMessage(t, block, func(m weir.Message) { emit(StreamMessage{stream, m}) })
 	})

@@ -15,10 +15,7 @@ import (
 
 // A Graph is a job's operators. It is built anew for each run and replay, and
 // is valid only inside the function given to [NewJob].
-type Graph struct {
-	_     [0]func() // not comparable, so that it can gain a field of any type
-	graph *engine.Graph
-}
+type Graph engine.Handle
 
 // newNode adds an operator that follows parents.
 func newNode(kind string, parents ...*engine.Node) *engine.Node {
@@ -51,7 +48,11 @@ func keyCodec[K comparable](op *engine.Node) *codec.Key[K] {
 func valueCodec[V any](op *engine.Node) *codec.Value[V] {
 	c, err := codec.NewValue[V]()
 	op.Check(err)
-	if err == nil && c.HasTime() {
+	if err != nil {
+		return nil
+	}
+	c.DropsFields = true // code that has been rolled back meets its successor's
+	if c.HasTime() {
 		c.DropsZones, op.DiffersUnderRules1 = func() bool { return op.Graph.Rules1 }, always
 	}
 	return c

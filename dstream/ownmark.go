@@ -89,7 +89,7 @@ func (m *ownMark) open(t *engine.Task) func(int64, bool) {
 	now := m.read(t.Batch.Time)
 	t.InOrder(m.op.Label, func() error {
 		if greatest.Present && !m.greatest.Present {
-			m.guard.Begin(t.Batch.End, now, m.op.Slide, m.maxAhead+m.lateness)
+			m.guard.Begin(t.Batch.End, now, m.op.Slide, m.rules())
 		}
 		for _, at := range times {
 			m.guard.See(at)
@@ -124,16 +124,18 @@ func (m *ownMark) advance(b *engine.Batch, closeWindows func(from, to int64) err
 
 func (m *ownMark) move(b *engine.Batch, closeWindows func(from, to int64) error) error {
 	p := &m.progress
-	from, holds := p.Watermark, !b.Closing && m.op.Saved.HoldsAt(b.End)
-	if !m.greatest.Present && !holds && b.End >= m.undecided() && len(m.doubted) > 0 {
-		p.Greatest, m.doubted = m.guard.GreatestAt(b.End), nil
+	from, holds := p.Watermark, !b.Closing && (m.op.Saved.HoldsAt(b.End) || m.op.Graph.HoldsAt(b.End))
+	ends, _ := m.op.EndsBackfill(b.End)
+	if !m.greatest.Present && !holds && (ends || len(m.doubted) > 0 && b.End >= m.undecided()) {
+		m.guard.Believe()
+		p.Greatest, m.doubted = m.guard.Greatest, nil
 		p.Watermark = max(p.Watermark, p.Greatest-m.lateness)
 	}
 	switch {
 	case b.Closing:
 		p.Watermark, b.Partial = watermark.After, true
 	case m.greatest.Present:
-		if err := m.takeEvents(b.End, holds); err != nil {
+		if err := m.takeEvents(b.End, holds || ends); err != nil {
 			return err
 		}
 	case b.End < m.idleAt():
@@ -151,18 +153,19 @@ func (m *ownMark) move(b *engine.Batch, closeWindows func(from, to int64) error)
 	return closeWindows(from, p.Watermark)
 }
 
-func (m *ownMark) takeEvents(t int64, holds bool) error {
+func (m *ownMark) takeEvents(t int64, believes bool) error {
 	p := &m.progress
 	p.Greatest, p.LastEvent, m.doubted = max(p.Greatest, m.greatest.Value), t, nil
-	if holds { // no window closes, so there is nothing to wait for
+	if m.guard.End(); believes {
 		m.guard.Believe()
 	}
 	switch {
-	case !m.confirms || m.guard.Greatest == p.Greatest && len(m.guard.Doubted) == 0:
+	case !m.confirms || m.op.Graph.HoldsAt(t): // in any order, no event speaks against another
+	case m.guard.Greatest == p.Greatest && len(m.guard.Doubted) == 0:
 	case !m.op.Graph.Rules1:
 		p.Greatest, m.doubted = m.guard.Greatest, m.guard.Doubted
 	default:
-		if err := m.op.NeedRules2(); err != nil {
+		if err := m.op.Graph.NeedRules2(m.op.Label); err != nil {
 			return err
 		}
 	}
@@ -170,18 +173,27 @@ func (m *ownMark) takeEvents(t int64, holds bool) error {
 	return nil
 }
 
-// undecided returns the batch time at which it believes what it doubts, or 0.
-func (m *ownMark) undecided() int64 {
-	if len(m.doubted) == 0 {
-		return 0
-	}
-	return m.progress.LastEvent + watermark.Quiet
+func (m *ownMark) horizon(b *engine.Batch) (int64, bool) {
+	_, closes := m.op.EndsBackfill(b.End)
+	return b.End + m.maxAhead, closes && !b.Closing && !m.op.Saved.HoldsAt(b.End)
 }
 
+func (m *ownMark) raise(end int64) {
+	m.progress.Watermark = max(m.progress.Watermark, end)
+	m.progress.save(m.op.Saved)
+}
+
+func (m *ownMark) rules() watermark.Guard {
+	return watermark.Guard{Jump: m.maxAhead + m.lateness, Quiet: watermark.DefaultQuiet.Milliseconds()}
+}
+
+// undecided returns the batch time at which it believes what it doubts.
+func (m *ownMark) undecided() int64 { return m.progress.LastEvent + m.rules().Quiet }
+
 func (m *ownMark) Pending() engine.Pending {
-	p := engine.Pending{Timer: m.due(), Open: m.windows.HoldsAny()}
+	p := engine.Pending{EventTimer: m.due(), Open: m.windows.HoldsAny()}
 	if at := m.op.Saved.FirstFree(clock.Ceil(m.undecided(), m.op.Slide)); len(m.doubted) > 0 && at != clock.Never {
-		p.Timer, p.Undecided = min(p.Timer, at), at
+		p.EventTimer, p.Doubts = min(p.EventTimer, at), true
 	}
 	return p
 }

@@ -26,6 +26,7 @@ type ProcessSpec[K comparable, V, R any] struct {
 	// OnRow takes each row, late ones too.
 	OnRow func(c *Call, key K, value V, emit func(R)) error
 	// OnTimer takes the timers of event time, and OnBatchTimer those of batch time.
+	// New code without one drops the timers that earlier code has set.
 	OnTimer, OnBatchTimer func(c *Call, key K, emit func(R)) error
 }
 
@@ -51,10 +52,14 @@ func Process[K comparable, V, R any](in DStream[Pair[K, V]], spec ProcessSpec[K,
 	}
 	op.Save(spec.Name, description)
 	for _, declared := range spec.State {
+		if declared == nil {
+			op.Fail("one of its states is nil")
+			continue
+		}
 		p.states = append(p.states, declared.declare(op, description.Key))
 	}
 	p.keyedStream = newKeyedStream(op, in.s.clocks, p.open)
-	op.Operator = p
+	op.Operator, p.Reach, p.Endless = p, timerReach.Milliseconds(), true
 	feedKeyed(p.keyedStream, in, keyedFeed[V, processRow[V]]{wrap: func(at int64, value V) (r processRow[V], err error) {
 		if r.at = at; spec.InTimeOrder {
 			r.encoded, err = p.values.Append(nil, value)
@@ -80,6 +85,9 @@ type processRow[V any] struct {
 	value   V
 	encoded []byte // in place of value, if it waits
 }
+
+// timerReach bounds the timers that the end of a backfill fires.
+const timerReach = 366 * 24 * time.Hour
 
 // The tags in the queue. That of a row goes on with its sequence.
 const (

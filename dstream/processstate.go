@@ -37,7 +37,7 @@ func declare[V any](op *engine.Node, kind, name, keyType string, expiry time.Dur
 	values := valueCodec[V](op)
 	d := &declaredState{name: name, kind: kind, index: len(op.States), values: values, oldest: noExpiry}
 	if expiry != 0 {
-		d.expiry, kind = op.Milliseconds("expiry", expiry), kind+" with an expiry"
+		d.expiry, kind = op.Milliseconds("expiry", expiry), kind+jobs.WithExpiry
 	}
 	description := jobs.Operator{Kind: kind, Key: keyType}
 	if values != nil {
@@ -82,7 +82,7 @@ func (a access[V]) decode(entry []byte) (value V, found bool) {
 }
 
 func (a access[V]) get(key string) (V, bool) {
-	entry, err := a.tx.Get(a.call.keyed.Task.Batch.Ctx, key)
+	entry, err := a.tx.Get(key)
 	a.call.fail(err)
 	return a.decode(entry)
 }
@@ -105,7 +105,7 @@ func (a access[V]) prefix() string { return state.EntryKey(a.call.keyed.Key) }
 
 func (a access[V]) scan(visit func(rest string, entry []byte) bool) {
 	prefix := a.prefix()
-	a.call.fail(a.tx.Scan(a.call.keyed.Task.Batch.Ctx, prefix, state.PrefixEnd(prefix), func(key string, entry []byte) (bool, error) {
+	a.call.fail(a.tx.Scan(prefix, state.PrefixEnd(prefix), func(key string, entry []byte) (bool, error) {
 		return visit(key[len(prefix):], entry), a.call.err
 	}))
 }

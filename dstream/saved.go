@@ -70,3 +70,28 @@ func (l *batchLog[P]) evict(through int64) {
 		l.saved.Delete(state.TimeKey(state.PrefixBatch, l.times[0], ""))
 	}
 }
+
+// restamp brings entries in line with code that has added a time-out, or removed it.
+// They count as written in batch now, and timer gives the key that finds one again.
+// All are changed in one commit, so the first tells whether that is due.
+func restamp(ctx context.Context, saved *engine.State, timesOut bool, now int64, timer func(entryKey string) string) error {
+	if !timesOut {
+		now = 0
+	}
+	lower, upper := state.EntryRange()
+	err := saved.Scan(ctx, lower, upper, func(key string, entry []byte) (bool, error) {
+		written, encoded := state.SplitEntry(entry)
+		if (written != 0) == timesOut {
+			return false, nil
+		}
+		changes := []state.Item{{Key: key, Value: append(state.StartEntry(nil, now), encoded...)}}
+		if timesOut {
+			changes = append(changes, state.Item{Key: timer(key), Value: state.Present})
+		}
+		return true, saved.Apply(ctx, changes)
+	})
+	if err != nil || timesOut {
+		return err
+	}
+	return saved.ScanPrefix(ctx, state.PrefixTimer, func(key string, _ []byte) error { return saved.Apply(ctx, []state.Item{{Key: key}}) })
+}

@@ -69,9 +69,7 @@ func (l *modelLane) believe() {
 }
 
 func (l *modelLane) see(batch, at int) {
-	if l.lastEvent = batch; at > batch*1000+modelMaxAhead {
-		return
-	}
+	l.lastEvent = batch
 	l.doubted = slices.DeleteFunc(l.doubted, func(d int) bool { return d > at+modelMaxAhead })
 	if l.greatest == noMark { // the first date in old data needs only one witness
 		l.believe()
@@ -82,8 +80,8 @@ func (l *modelLane) see(batch, at int) {
 	}
 }
 
-func (l *modelLane) endBatch(batch int) {
-	if batch >= l.lastEvent+5 {
+func (l *modelLane) endBatch(batch, quiet int) {
+	if batch >= l.lastEvent+quiet {
 		l.believe()
 	}
 }
@@ -102,7 +100,7 @@ func (in modelInput) stream(rows []modelRow, batches int) modelStream {
 		holds, isWhole = make([][]modelHold, batches+1), make([]bool, batches+1)
 	)
 	for batch := 1; batch <= batches; batch++ {
-		events := inBatch(rows, batch)
+		events := slices.DeleteFunc(inBatch(rows, batch), func(r modelRow) bool { return r.at > batch*1000+modelMaxAhead })
 		for _, r := range events {
 			if l := byName[r.lane]; l == nil || l.forgotten {
 				byName[r.lane] = &modelLane{greatest: noMark}
@@ -113,7 +111,7 @@ func (in modelInput) stream(rows []modelRow, batches int) modelStream {
 		}
 		isWhole[batch] = len(byName) >= max(in.lanes, 1)
 		for _, l := range lanes {
-			l.endBatch(batch)
+			l.endBatch(batch, 5)
 			idle := in.isIdle(l.lastEvent, batch)
 			// A lane that is idle while others go on starts anew when it comes back.
 			l.forgotten = l.forgotten || idle && len(events) > 0 && isWhole[batch] && len(l.doubted) == 0

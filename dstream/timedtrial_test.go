@@ -118,7 +118,7 @@ func (c *timedTrial) inputs(g *dstream.Graph) (all []timedRows) {
 		}
 		records, e := read(0), dstream.EventTime[timedRecord]{
 			Name: fmt.Sprint("time", i), Time: func(r timedRecord) time.Time { return atMilli(r.At) },
-			Lanes: s.lanes, Lateness: seconds(s.lateness), Idle: seconds(s.idle), MaxAhead: millis(modelMaxAhead),
+			Lanes: s.lanes, Lateness: seconds(s.lateness), Idle: seconds(s.idle), MaxAhead: millis(modelMaxAhead), ConfirmAfter: seconds(5),
 		}
 		if c.byStream {
 			records = dstream.Union(records, read(1), read(2))
@@ -144,7 +144,7 @@ func probed(in timedRows, name string) textStream {
 }
 
 func (c *timedTrial) options() dstream.Options {
-	return dstream.Options{Workers: c.oneOf("workers", 1, 2, 8), Memory: c.oneOf("memory", 0, 1, 4<<10), DeadLetters: "dead"}
+	return dstream.Options{Workers: c.oneOf("workers", 1, 2, 8), Memory: int64(c.oneOf("memory", 0, 1, 4<<10)), DeadLetters: "dead"}
 }
 
 // check runs a subject against its model, and then replays it with other workers and memory.
@@ -208,13 +208,17 @@ func wantSameRows(t testing.TB, what string, got, want []string) {
 	wantEqual(t, what, strings.Join(got, ""), strings.Join(want, ""))
 }
 
-// checkTimed runs fewer trials than rapid would, since each is a long history. Use -rapid.checks for more.
-func checkTimed(t *testing.T, inputs int, draw func(*timedTrial) timedSubject) {
+// checkFewer runs fewer trials than rapid would, since each is a long history. Use -rapid.checks for more.
+func checkFewer(t *testing.T, property func(*rapid.T)) {
 	if checks := flag.Lookup("rapid.checks"); checks.Value.String() == checks.DefValue {
 		wantNoError(t, checks.Value.Set("40"))
 		defer func() { wantNoError(t, checks.Value.Set(checks.DefValue)) }()
 	}
-	rapid.Check(t, func(rt *rapid.T) {
+	rapid.Check(t, property)
+}
+
+func checkTimed(t *testing.T, inputs int, draw func(*timedTrial) timedSubject) {
+	checkFewer(t, func(rt *rapid.T) {
 		c := drawTimedTrial(rt, inputs)
 		c.check(propertyTB{t, rt}, draw(c))
 	})

@@ -127,11 +127,11 @@ func drawReduce(c *timedTrial, own bool) timedSubject {
 		w.Lateness, w.MaxAhead, w.ConfirmJumps, out = seconds(c.settings[0].lateness), millis(modelMaxAhead), true, modelStream{}
 		for batch, lane := 1, (&modelLane{greatest: noMark}); batch <= c.batches; batch++ {
 			for _, r := range inBatch(c.in[0].rows, batch) {
-				if lane.lastEvent = batch; !shape.isLate(r, marks) {
+				if lane.lastEvent = batch; !shape.isLate(r, marks) && r.at <= batch*1000+modelMaxAhead {
 					lane.see(batch, r.at)
 				}
 			}
-			lane.endBatch(batch)
+			lane.endBatch(batch, 60)
 			marks[batch] = trailing(lane.greatest, c.settings[0].lateness)
 		}
 	}

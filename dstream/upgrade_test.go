@@ -1,10 +1,13 @@
 package dstream_test
 
 import (
+	"encoding/json"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/weir/weir"
+	"github.com/weir/weir/checkpoint"
 	"github.com/weir/weir/dstream"
 	"github.com/weir/weir/weirtest"
 )
@@ -198,4 +201,108 @@ func TestAddedInputTellsWhatItSkips(t *testing.T) {
 	wantDrain(t, backendOf(h), job("in", "new"))
 	wantDrain(t, backendOf(h), job("in", "new", "old"), "new input", "stream=old")
 	wantDrain(t, backendOf(h), job("in", "new", "old"))
+}
+
+func TestCodeGoesBackToBeforeAnAddedField(t *testing.T) {
+	type retyped struct {
+		Last bool
+		N    int
+	}
+	type renamed struct{ M int }
+	wider := func(in textStream) {
+		discard(tallying(in, "tally", func(s *widerTally, word string) { s.N, s.Last = s.N+1, word }))
+	}
+	h := withOldJob(t)
+	for i, tally := range []func(textStream){wider, addTally} {
+		job := lineJob(dstream.Options{}, tally, addTotals)
+		wantNoError(t, checkpoint.Check(t.Context(), h.Store(), job))
+		h.Start(job)
+		playBatches(h, []string{"a b", "a"}[i])
+		h.Stop()
+	}
+	wantEqual(t, "changed since", stateOf[tally](t, h, "tally", "a"), tally{4})
+	wantEqual(t, "as the later code left it", stateOf[tally](t, h, "tally", "b"), tally{2})
+	check := func(add func(textStream)) error {
+		return checkpoint.Check(t.Context(), h.Store(), lineJob(dstream.Options{}, add, addTotals))
+	}
+	wantNoError(t, check(wider))
+	wantError(t, check(func(in textStream) { discard(tallying(in, "tally", func(*retyped, string) {})) }), dstream.ErrIncompatible, "earlier code", "field Last changed")
+	wantError(t, check(func(in textStream) { discard(tallying(in, "tally", func(*renamed, string) {})) }), dstream.ErrIncompatible, "field N was removed")
+}
+
+func TestTimeoutsComeAndGo(t *testing.T) {
+	var timedOut weirtest.Collector[string]
+	job := func(timeout time.Duration) *dstream.Job {
+		list := dstream.ListState[int64]{Name: "list", Expiry: timeout}
+		return plainJob(func(g *dstream.Graph) {
+			in := withOnes(g.Lines("in"))
+			saved(dstream.MapWithState(in, dstream.StateSpec{Name: "s", Timeout: timeout}, func(key string, _ int64, s *dstream.State[int], emit func(string)) error {
+				if s.Set(1); s.TimingOut() {
+					emit(key)
+				}
+				return nil
+			}).Rows, "out", &timedOut)
+			discard(onEachRow(in, func(c *dstream.Call, value int64) { list.Append(c, value) }, list))
+		})
+	}
+	h := weirtest.New(t)
+	run := func(timeout time.Duration, batches ...string) (kept int) {
+		h.Start(job(timeout))
+		playBatches(h, batches...)
+		h.Stop()
+		for _, err := range checkpoint.ScanJSON(t.Context(), h.Store(), "job", jobRecordState(t, h, "list"), checkpoint.Range[json.RawMessage]{}) {
+			wantNoError(t, err)
+			kept++
+		}
+		return kept
+	}
+	wantEqual(t, "without", run(0, "a a b", "c"), 4)
+	wantEqual(t, "once it is added", run(seconds(3), "", "b", "", "", ""), 1)
+	wantEqual(t, "once it is removed", run(0, "", "", "", "", "d"), 2)
+	wantEqual(t, "once it is back", run(seconds(1), "", "", ""), 0)
+	wantEqual(t, "keys that timed out", timeline(&timedOut), "6:[a c] 14:[b d]")
+}
+
+func jobRecordState(t *testing.T, h *weirtest.Harness, suffix string) (name string) {
+	for name = range jobRecord(t, h).Definition.Operators {
+		if strings.HasSuffix(name, "."+suffix) {
+			break
+		}
+	}
+	return name
+}
+
+func TestAddedInputStartsFromItsBeginning(t *testing.T) {
+	var totals, recent jsonRows
+	job := func(streams ...string) *dstream.Job {
+		return dstream.NewJob("job", dstream.Options{NewInputsFromStart: true}, func(g *dstream.Graph) {
+			all := g.Lines(streams[0])
+			for _, stream := range streams[1:] {
+				all = dstream.Union(all, g.Lines(stream))
+			}
+			dstream.Save(dstream.RunningCountByValue(all, "totals").Rows, "totals", &totals)
+			dstream.Save(dstream.CountByValueAndWindow(all, dstream.Window{Length: seconds(2)}), "recent", &recent)
+		})
+	}
+	h := weirtest.New(t)
+	h.Start(job("in"))
+	for range 3 {
+		h.Append("old", "x")
+		playBatches(h, "a")
+	}
+	h.Stop()
+	h.Start(job("in", "old"))
+	trimmed, err := h.Store().Trim(t.Context(), "old", h.Now())
+	wantNoError(t, err)
+	wantEqual(t, "records trimmed before the job has them", trimmed, 0)
+	for _, record := range []string{"x", "y", "y"} {
+		h.Restart()
+		h.Append("old", record)
+		h.Advance(time.Second)
+	}
+	wantEqual(t, "total", stateOf[int64](t, h, "totals", "x"), 4)
+	wantEqual(t, "window", terse(textBetween(&recent, atSecond(4), h.Now())), "{05,key:x,value:4} {05,key:y,value:1} {06,key:y,value:2} ")
+	for output, rows := range map[string]*jsonRows{"totals": &totals, "recent": &recent} {
+		wantEqual(t, "replay", replayText(t, h, job("in", "old"), dstream.ReplayOptions{Committed: true, Output: output}), textBetween(rows, origin, h.Now()))
+	}
 }

@@ -1,6 +1,8 @@
 package dstream
 
 import (
+	"time"
+
 	"github.com/weir/weir/internal/base/codec"
 	"github.com/weir/weir/internal/engine/keyed"
 	"github.com/weir/weir/internal/engine/state"
@@ -12,7 +14,7 @@ import (
 func WindowCoGroup[K comparable, L, R any](left DStream[Pair[K, L]], right DStream[Pair[K, R]], w EventWindow) (DStream[WindowResult[K, Joined[[]L, []R]]], Late[K, L, R]) {
 	type result = WindowResult[K, Joined[[]L, []R]]
 	j := newTimedJoin("WindowCoGroup", left, right)
-	if w.refuseOwnWatermark(j.op); w.Gap != 0 {
+	if w.checkOnTimedStream(j.op); w.Gap != 0 {
 		j.op.Fail("it takes windows with a Length, and no sessions")
 	}
 	shape, d, kind := w.shape(j.op)
@@ -53,6 +55,7 @@ func WindowCoGroup[K comparable, L, R any](left DStream[Pair[K, L]], right DStre
 			},
 		}
 	})
+	s.Reach = shape.Length + time.Hour.Milliseconds() // by which a zone's clocks may go back
 	closedFor := shape.FirstEnd
 	if w.LateInOpenWindows {
 		closedFor = shape.LastEnd

@@ -6,6 +6,7 @@ import (
 
 	"github.com/weir/weir/internal/backend"
 	"github.com/weir/weir/internal/engine"
+	"github.com/weir/weir/internal/engine/state"
 	"github.com/weir/weir/internal/engine/watermark"
 	"github.com/weir/weir/internal/engine/window"
 )
@@ -21,6 +22,9 @@ type windowMark interface {
 	open(t *engine.Task) (see func(at int64, late bool))
 	// advance moves it, and has the windows closed that end in (from, to].
 	advance(b *engine.Batch, closeWindows func(from, to int64) error) error
+	// horizon is watermark.Mark's, and raise moves it to at least the end of a window.
+	horizon(b *engine.Batch) (horizon int64, closes bool)
+	raise(end int64)
 }
 
 // openWindows is what a watermark needs to know of them.
@@ -53,7 +57,7 @@ func eventWindows[T any, K comparable, V any](op *engine.Node, in DStream[T], w 
 		if w.Length != 0 || w.Slide != 0 || w.Zone != nil || w.Offset != 0 || w.LateInOpenWindows {
 			op.Fail("a session window has a Gap, and no Length or Slide and no Zone, Offset or LateInOpenWindows")
 		}
-		kind, o.windows = fmt.Sprintf("sessions with a gap of %v", w.Gap), window.NewSessions(cells, op.Milliseconds("gap", w.Gap))
+		kind, o.windows = fmt.Sprintf("%s with a gap of %v", state.KindSessions, w.Gap), window.NewSessions(cells, op.Milliseconds("gap", w.Gap))
 	} else {
 		var shape window.Shape
 		shape, o.dial, kind = w.shape(op)
@@ -66,7 +70,7 @@ func eventWindows[T any, K comparable, V any](op *engine.Node, in DStream[T], w 
 	if len(in.s.clocks) == 0 {
 		o.windowMark, o.out.dated = newOwnMark(op, w, o.dial, o.windows), true
 	} else {
-		w.refuseOwnWatermark(op)
+		w.checkOnTimedStream(op)
 		mark := watermark.NewMark(op, in.s.clocks)
 		o.windowMark, o.out.clocks = newStreamMark(op, mark, o.dial, o.windows), []watermark.Source{mark}
 	}
@@ -128,7 +132,11 @@ func (o *windowOperator[T, K, V]) Step(b *engine.Batch) error {
 		defer func() { out.partitions = nil }()
 		return RDD[window.Result[K, V]]{batch: b, partitions: out.partitions}.push(o.openResults)
 	}
+	last := int64(watermark.Before)
 	emit := func(results []window.Result[K, V]) error {
+		if len(results) > 0 {
+			last = results[len(results)-1].End
+		}
 		if tapped {
 			out.add(results, len(results), func(n int) int { return n })
 		}
@@ -139,6 +147,12 @@ func (o *windowOperator[T, K, V]) Step(b *engine.Batch) error {
 	}
 	if err := o.advance(b, func(from, to int64) error { return o.windows.Close(b, from, to, emit) }); err != nil {
 		return err
+	}
+	if horizon, closes := o.horizon(b); closes {
+		if err := o.windows.Close(b, o.before(), o.windows.LastEnd(o.readMilli(horizon)), emit); err != nil {
+			return err
+		}
+		o.raise(last)
 	}
 	out.cut()
 	return push()
@@ -184,7 +198,7 @@ func (m *streamMark) Load(ctx context.Context) error {
 func (m *streamMark) Watermark(t int64) backend.Watermark { return m.Describe(t) }
 
 func (m *streamMark) Pending() engine.Pending {
-	return engine.Pending{Timer: m.due, Open: m.windows.HoldsAny()}
+	return engine.Pending{EventTimer: m.due, Open: m.windows.HoldsAny()}
 }
 
 func (m *streamMark) before() int64 { return max(m.reached(m.Before), m.progress.Watermark) }
@@ -204,8 +218,20 @@ func (m *streamMark) advance(b *engine.Batch, closeWindows func(from, to int64) 
 	return err
 }
 
+func (m *streamMark) horizon(b *engine.Batch) (int64, bool) { return m.Horizon(b) }
+
+func (m *streamMark) raise(end int64) {
+	if end > m.progress.Watermark {
+		m.progress.Watermark = end
+		m.progress.save(m.op.Saved)
+		m.Raise(m.instant(end).UnixMilli())
+	}
+	m.schedule(m.progress.Watermark)
+}
+
 func (m *streamMark) schedule(now int64) {
-	if m.due, m.Holding = 0, m.windows.HoldsAny(); m.Holding {
-		m.due = m.Reaches(m.instant(m.windows.NextEnd(now)).UnixMilli())
+	if m.due, m.Due, m.Holding = 0, watermark.After, m.windows.HoldsAny(); m.Holding {
+		m.Due = m.instant(m.windows.NextEnd(now)).UnixMilli() - 1
+		m.due = m.Reaches(m.Due + 1)
 	}
 }

@@ -80,7 +80,7 @@ func ResetAdvice(job jobs.Record, streams map[string]Stream) error {
 // Admit refuses code that cannot resume from the job's record, and names a way
 // out that is still open.
 func Admit(job jobs.Record, streams map[string]Stream, next jobs.Definition) error {
-	if err := job.Admit(next); err != nil {
+	if err := job.Resumes(next); err != nil {
 		return fault.Errorf("%w; %v", err, ResetAdvice(job, streams))
 	}
 	return nil

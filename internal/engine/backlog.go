@@ -48,7 +48,7 @@ func (b *backlog) nextTime() int64 {
 	if len(b.inputs) == 0 {
 		return clock.Never
 	}
-	return b.inputs[0].queue[0].Time
+	return b.inputs[0].queuedTime()
 }
 
 // advance advances the inputs that have blocks up to time t, and returns them in
@@ -73,7 +73,7 @@ func byStream(a, b *Input) int { return strings.Compare(a.stream, b.stream) }
 type byNextTime []*Input
 
 func (h *byNextTime) Len() int           { return len(*h) }
-func (h *byNextTime) Less(i, j int) bool { return (*h)[i].queue[0].Time < (*h)[j].queue[0].Time }
+func (h *byNextTime) Less(i, j int) bool { return (*h)[i].queuedTime() < (*h)[j].queuedTime() }
 func (h *byNextTime) Swap(i, j int)      { (*h)[i], (*h)[j] = (*h)[j], (*h)[i] }
 func (h *byNextTime) Push(in any)        { *h = append(*h, in.(*Input)) }
 

@@ -38,8 +38,8 @@ func (r *replay) checkHistory(position int64) error {
 }
 
 // checkRemovedHistory is checkHistory for streams that were removed.
-func (r *replay) checkRemovedHistory() error {
-	gap, through := r.removedAfter(r.startFor(r.from)), r.removed.LastTime
+func (r *replay) checkRemovedHistory(position int64) error {
+	gap, through := r.removedAfter(position), r.removed.LastTime
 	r.removed = jobs.RemovedInput{}
 	if r.gaps.Skip(r.backend, gap) == nil {
 		return nil
@@ -52,13 +52,18 @@ func (r *replay) checkRemovedHistory() error {
 
 // adviseStart says where a replay can start, if records are gone up to a time.
 func (r *replay) adviseStart(gap error, through int64) error {
+	if len(r.savepoints) > 0 {
+		from := r.savepoints[0].Job.Committed
+		return fault.New(errAdvised, "%w. The earliest savepoint is that of %s; use %v %s", gap, showBatch(from), fault.ReplayFrom, showBatch(from))
+	}
 	interval := r.graph.interval
 	whole := clock.Ceil(through, interval) // later batches have all their records
 	most := int(min(r.graph.settlingTime()/interval+1, 1<<30))
 	warming := sort.Search(most, func(i int) bool { return r.startFor(whole+int64(i)*interval) >= whole })
 	if warming == most {
 		return fault.New(errAdvised, "%w. The job's state depends on them, so no batch can be reproduced; "+
-			"to start with empty state at the batch of %s, use %v %s", gap, showBatch(whole+interval), fault.ReplayCold, showBatch(whole))
+			"to start with empty state at the batch of %s, use %v %s. With %v, later batches stay reproducible",
+			gap, showBatch(whole+interval), fault.ReplayCold, showBatch(whole), fault.SavepointEvery)
 	}
 	from := whole + int64(warming)*interval
 	return fault.New(errAdvised, "%w. The earliest batch that can be reproduced is %s; use %v %s",
@@ -69,7 +74,8 @@ func (r *replay) adviseStart(gap error, through int64) error {
 // position, or nil.
 func (r *replay) trimmedAfter(position int64) (trimmed *Input) {
 	for _, in := range r.graph.inputs {
-		if in.head.First > r.starts[in.stream] && in.head.Trimmed > position && (trimmed == nil || in.head.Trimmed > trimmed.head.Trimmed) {
+		needed := in.head.Trimmed > position || r.joinedAt(in.stream) > position
+		if needed && in.head.First > r.starts[in.stream] && (trimmed == nil || in.head.Trimmed > trimmed.head.Trimmed) {
 			trimmed = in
 		}
 	}

@@ -39,6 +39,9 @@ type Graph struct {
 	// RanByFirstRelease means that the first release made the last commit, and so
 	// did not keep up what only later ones save.
 	RanByFirstRelease bool
+	// Resumed is the batch as of which state is loaded.
+	Resumed   int64
+	backfills []jobs.Backfill
 
 	// Replaying means that state is not checkpointed.
 	Replaying bool
@@ -51,6 +54,18 @@ type Graph struct {
 	// Named describes the named outputs.
 	Named []Rows
 }
+
+// A Handle is the underlying type of dstream.Graph, as backend.Handle is of weir.Store.
+type Handle = struct {
+	_     [0]func() // not comparable, so that it can gain a field of any type
+	graph *Graph
+}
+
+// Of returns the graph behind a *dstream.Graph.
+func Of[G ~Handle](g *G) *Graph { return Handle(*g).graph }
+
+// As returns g as a *dstream.Graph.
+func As[G ~Handle](g *Graph) *G { return new(G(Handle{graph: g})) }
 
 func (g *Graph) fail(label string, err error) {
 	if err != nil && g.err == nil {
@@ -120,6 +135,11 @@ func (g *Graph) remembersRowsOf(isSource func(*Node) bool) bool {
 	return false
 }
 
+// Reads reports whether the job reads a stream.
+func (g *Graph) Reads(stream string) bool {
+	return jobs.Definition{Streams: g.streams, Patterns: g.patterns}.Reads(stream)
+}
+
 // settlingTime bounds how long after its input a window can still give rows.
 func (g *Graph) settlingTime() (longest int64) {
 	for _, node := range g.nodes {
@@ -139,7 +159,7 @@ func (g *Graph) settled() []string {
 func (g *Graph) definition() jobs.Definition {
 	d := jobs.Definition{
 		Interval: g.interval, Streams: append([]string{}, g.streams...), Patterns: g.patterns, Query: g.Job.Query,
-		Operators: map[string]jobs.Operator{},
+		Operators: map[string]jobs.Operator{}, SavepointEvery: g.Job.SavepointEvery.Milliseconds(),
 	}
 	for _, node := range g.nodes {
 		d.LookBack = max(d.LookBack, node.reach-g.interval) // the next window ends a batch later at the soonest

@@ -73,7 +73,7 @@ func (r *run) chooseHolds() error {
 		if err := s.loadHolds(r.ctx, s.Table); err != nil {
 			return err
 		}
-		changed := s.setHold(r.published(), r.Draining)
+		changed := s.setHold(r.published(), r.Draining && !r.Backfill)
 		r.unsaved = r.unsaved || changed
 	}
 	return nil

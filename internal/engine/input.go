@@ -20,6 +20,7 @@ type Input struct {
 	head    backend.Stream     // as last seen; later blocks are left alone
 	query   backend.BlockQuery // for the blocks after those in queue
 	queue   []backend.BlockRef
+	joined  int64              // earlier blocks count as of this time
 	Current []backend.BlockRef // the partitions of the batch in hand
 
 	warnedOfErasure atomic.Bool
@@ -69,8 +70,10 @@ func (in *Input) nextTime(ctx context.Context) (int64, error) {
 	if !in.hasNext() {
 		return clock.Never, nil
 	}
-	return in.queue[0].Time, nil
+	return in.queuedTime(), nil
 }
+
+func (in *Input) queuedTime() int64 { return max(in.queue[0].Time, in.joined) }
 
 // fill queues the next page, of which head promises at least one block.
 func (in *Input) fill(ctx context.Context) (err error) {

@@ -13,7 +13,8 @@ import (
 // describes them, with the defaults filled in.
 type Job struct {
 	Name, Query, DeadLetters                    string
-	Batch                                       time.Duration
+	Batch, SavepointEvery                       time.Duration
+	NewInputsFromStart                          bool
 	Workers, Memory                             int
 	SkipGaps, AcceptSinkAhead, AcceptSinkBehind bool
 	OnBatch                                     func(backend.BatchReport)
@@ -43,6 +44,9 @@ func (j *Job) newGraph() (*Graph, error) {
 	}
 	if j.Workers < 0 || j.Workers > maxWorkers {
 		return nil, fault.New(fault.ErrInvalid, "job %q: it can have 1 to %d workers, not %d", j.Name, maxWorkers, j.Workers)
+	}
+	if j.SavepointEvery < 0 || j.SavepointEvery%j.Batch != 0 {
+		return nil, fault.New(fault.ErrInvalid, "job %q: savepoints are every %v, which is not a multiple of the batch interval, %v", j.Name, j.SavepointEvery, j.Batch)
 	}
 	if j.Memory < 0 {
 		return nil, fault.New(fault.ErrInvalid, "job %q: its memory budget is negative", j.Name)

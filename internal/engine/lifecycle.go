@@ -17,6 +17,7 @@ import (
 const (
 	// stopGrace is how long the batch in hand gets to finish and commit.
 	stopGrace    = 5 * time.Second
+	hurriedGrace = 500 * time.Millisecond
 	firstRetry   = 100 * time.Millisecond
 	longestRetry = 30 * time.Second
 )
@@ -26,6 +27,8 @@ const (
 type Until struct {
 	// Draining means that the input is known to end.
 	Draining bool
+	// Backfill holds all watermarks still until then, and CloseWindows then closes all windows.
+	Backfill, CloseWindows bool
 	// After, unless nil, keeps the job live until it is closed.
 	After <-chan struct{}
 	// Partial, unless nil, then gets the rows of the windows that are still open.
@@ -49,13 +52,18 @@ func (j *Job) Run(ctx context.Context, b backend.Backend, until Until) error {
 	defer detach()
 	work, abandon := context.WithCancel(context.WithoutCancel(ctx))
 	defer abandon()
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(stopGrace, abandon) })()
+	hurry, endHurried := context.WithCancel(work)
+	defer endHurried()
+	defer context.AfterFunc(ctx, func() {
+		time.AfterFunc(stopGrace, abandon)
+		time.AfterFunc(hurriedGrace, endHurried)
+	})()
 
 	pauses := &backoff.ExponentialBackOff{InitialInterval: firstRetry, MaxInterval: longestRetry, Multiplier: 2}
 	wentBack, rulesNeededBy := map[string]bool{}, ""
 	for {
 		r := &run{
-			scheduler: scheduler{job: j, backend: b, gaps: backend.Gaps(j.SkipGaps)},
+			scheduler: scheduler{hurry: hurry, job: j, backend: b, gaps: backend.Gaps(j.SkipGaps)},
 			stop:      ctx, id: rand.Text(), Until: until, outputs: map[string]int64{}, wentBack: wentBack, rulesNeededBy: rulesNeededBy,
 		}
 		r.ctx = context.WithValue(work, runKey{}, r)

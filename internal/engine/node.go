@@ -36,13 +36,13 @@ type Timed interface {
 type Pending struct {
 	// EveryBatch means that it may give rows at its next slide.
 	EveryBatch bool
-	// Timer, unless 0, is the batch time at which something times out.
-	Timer int64
+	// Timer, unless 0, is the batch time at which something times out, and EventTimer
+	// that at which its watermark reaches something.
+	Timer, EventTimer int64
 	// Open means that it holds rows back, which a preview brings out.
 	Open bool
-	// Undecided, unless 0, is the batch time by which it will have judged the input
-	// so far. A drain waits for that.
-	Undecided int64
+	// Doubts means that it waits for more events to bear out a date. A drain ends that.
+	Doubts bool
 }
 
 // A Node is the place of an operator in the graph.

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/internal/backend"
+	"github.com/weir/weir/internal/backend/jobs"
 	"github.com/weir/weir/internal/base/clock"
 	"github.com/weir/weir/internal/base/fault"
 	"github.com/weir/weir/internal/engine/state"
@@ -49,6 +50,9 @@ type replay struct {
 	options  ReplayOptions
 	from, to int64
 	scratch  state.Scratch
+	// savepoints are those that it could start from.
+	savepoints []jobs.Savepoint
+	first      int64 // the job's first batch, if it follows its record
 }
 
 func (r *replay) execute(out *printer) error {
@@ -56,14 +60,7 @@ func (r *replay) execute(out *printer) error {
 	if err != nil {
 		return err
 	}
-	if err := r.checkRemovedHistory(); err != nil || first == clock.Never {
-		return err
-	}
-	position := max(r.startFor(r.from), clock.Ceil(first, r.graph.interval)-r.graph.interval)
-	if err := r.checkHistory(position); err != nil {
-		return err
-	}
-	if err := r.start(position); err != nil {
+	if started, err := r.startBefore(first); err != nil || !started {
 		return err
 	}
 	do := func(b *Batch) error {
@@ -86,13 +83,34 @@ func (r *replay) execute(out *printer) error {
 	return r.preview(r.to, do)
 }
 
+// startBefore starts where the rows after From need it to, given the first batch with input.
+func (r *replay) startBefore(first int64) (started bool, _ error) {
+	position := max(r.startFor(r.from), clock.Ceil(first, r.graph.interval)-r.graph.interval)
+	if len(r.savepoints) > 0 && r.options.From.IsZero() && r.trimmedAfter(position) != nil {
+		r.from = r.savepoints[0].Job.Committed
+		r.backend.Logger().Warn("earlier records are trimmed, so the replay starts after the job's earliest savepoint", "job", r.job.Name, "after", clock.Time(r.from))
+	}
+	// A job that was started from another's savepoint has that before its first batch.
+	if s, found := r.savepointFor(max(r.from, r.first-r.graph.interval)); found {
+		if err := cmp.Or(r.checkRemovedHistory(r.resumeAt(s.Job)), r.checkHistory(r.resumeAt(s.Job))); err != nil {
+			return false, err
+		}
+		return true, r.startAt(s)
+	}
+	if err := r.checkRemovedHistory(r.startFor(r.from)); err != nil || first == clock.Never {
+		return false, err
+	}
+	if err := r.checkHistory(position); err != nil {
+		return false, err
+	}
+	return true, r.start(position)
+}
+
 // nextTimeout returns the next batch in which keys time out or a stream turns idle, or Never.
 func (r *replay) nextTimeout() int64 {
 	next := clock.Never
 	for _, node := range r.graph.nodes {
-		if timer := node.pending().Timer; timer != 0 {
-			next = min(next, r.slideAt(node, timer))
-		}
+		next = min(next, r.timeout(node, node.pending()))
 	}
 	return next
 }
@@ -113,7 +131,9 @@ func (r *replay) bounds() (first, end int64, err error) {
 	r.starts = map[string]uint64{}
 	if resumable {
 		maps.Copy(r.starts, record.Starts)
+		r.followRecord(record)
 		r.chooseRules(record)
+		r.first = record.First
 	}
 	if r.options.Committed {
 		switch {
@@ -124,12 +144,18 @@ func (r *replay) bounds() (first, end int64, err error) {
 		case !resumable:
 			return 0, 0, backend.Admit(record, streams, g.definition())
 		}
-		return record.First, min(r.to, record.Committed), r.watch(r.ctx, backend.Watch{})
+		if err := r.watch(r.ctx, backend.Watch{}); err != nil {
+			return 0, 0, err
+		}
+		return record.First, min(r.to, record.Committed), r.findSavepoints(record)
 	}
 
 	// Sealing the present tells closed windows from open ones.
 	if err = r.watch(r.ctx, backend.Watch{Seal: true}); backend.OnlyReads(err) {
 		err = r.watch(r.ctx, backend.Watch{})
+	}
+	if err == nil && resumable {
+		err = r.findSavepoints(record)
 	}
 	if err != nil {
 		return 0, 0, err
@@ -141,7 +167,7 @@ func (r *replay) bounds() (first, end int64, err error) {
 		} else if in.head.Blocks > 0 {
 			first = min(first, in.head.FirstTime)
 		}
-		if in.head.First > r.starts[in.stream] && r.options.From.IsZero() {
+		if in.head.First > r.starts[in.stream] && r.options.From.IsZero() && len(r.savepoints) == 0 {
 			r.starts[in.stream] = in.head.First
 			r.backend.Logger().Warn("earlier records are trimmed, so the first windows and all totals lack them",
 				"stream", in.stream, "through", clock.Time(in.head.Trimmed))
@@ -198,12 +224,14 @@ func (s *scheduler) print(w io.Writer, name string, body func(*printer) error) e
 	return cmp.Or(body(out), out.w.Flush())
 }
 
-// start makes the batch after position the next, with empty state. Patient windows
-// hold as in the job's own runs, or else throughout.
+// start makes the batch after position the next, with empty state.
 func (r *replay) start(position int64) error {
-	if err := r.begin(&r.scratch, position); err != nil {
-		return err
-	}
+	r.begin(&r.scratch, position)
+	return r.loadHolds()
+}
+
+// loadHolds has patient windows hold as in the job's own runs, or else throughout.
+func (r *replay) loadHolds() error {
 	for _, s := range r.graph.saved {
 		switch {
 		case !s.Patient:

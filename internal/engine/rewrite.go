@@ -86,7 +86,7 @@ func (r *run) recompute(o *Outlet, record jobs.Record, body func(*replay, *Outle
 	}
 	defer func() { err = errors.Join(err, p.scratch.Close()) }()
 	g := p.graph
-	g.followRules(record)
+	p.followRecord(record)
 	i := slices.IndexFunc(g.outputs, func(out *output) bool { return out.name == o.id.Name && out.sink != nil })
 	if i < 0 {
 		return fmt.Errorf("job %q: its graph lacks output %q when it is built again", g.Job.Name, o.id.Name)
@@ -98,11 +98,18 @@ func (r *run) recompute(o *Outlet, record jobs.Record, body func(*replay, *Outle
 	if err := p.watch(r.ctx, backend.Watch{}); err != nil {
 		return err
 	}
-	position := max(p.startFor(o.reached), record.First-g.interval)
-	if in := p.trimmedAfter(position); in != nil {
-		return in.head.Gap()
+	if err := p.findSavepoints(record); err != nil {
+		return err
 	}
-	if err := p.start(position); err != nil {
+	position := max(p.startFor(o.reached), record.First-g.interval)
+	if s, found := p.savepointFor(max(o.reached, record.First-g.interval)); found {
+		err = p.startAt(s)
+	} else if in := p.trimmedAfter(position); in != nil {
+		err = in.head.Gap()
+	} else {
+		err = p.start(position)
+	}
+	if err != nil {
 		return err
 	}
 	return body(p, sink)

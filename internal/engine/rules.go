@@ -18,6 +18,7 @@ import (
 //   - A saved time keeps its offset but not its zone.
 //   - A call that becomes a dead letter keeps what it changed in place.
 //   - A window's watermark believes any jump in event time.
+//   - A query that ranks totals in event time saves a list of them all.
 //
 // An operator that one of these can affect sets DiffersUnderRules1 or, if that is
 // rare, calls NeedRules2 once it happens. Only a job that runs such an operator
@@ -30,11 +31,11 @@ func (e rulesError) Error() string { return e.label + " needs the latest rules" 
 
 // NeedRules2 is for a step that is about to differ by the rules. Unless it returns
 // an error, which the step must return, the batch keeps the first release's.
-func (node *Node) NeedRules2() error {
-	if !node.Graph.rulesOpen || node.Graph.Printer != nil {
+func (g *Graph) NeedRules2(operator string) error {
+	if !g.rulesOpen || g.Printer != nil {
 		return nil
 	}
-	return rulesError{node.Label}
+	return rulesError{operator}
 }
 
 // followRules makes the graph compute each batch as the job's record says.
@@ -88,7 +89,6 @@ func (r *run) chooseRules(record jobs.Record) error {
 // chooseRules follows the job for the batches that it has committed. Later ones
 // get the rules that its next run would take.
 func (r *replay) chooseRules(record jobs.Record) {
-	r.graph.followRules(record)
 	if _, recorded := record.Rules[jobs.Rules2]; !recorded {
 		r.graph.Rules1Through = record.Committed
 	}

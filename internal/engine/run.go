@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/weir/weir/internal/backend"
@@ -34,6 +35,7 @@ type run struct {
 	// that has rows for it, unless the user has accepted otherwise.
 	committed   int64
 	committedAt time.Time
+	saved       int64 // the batch of the latest savepoint, or that before the first
 	commits     uint64
 	staged      uint64
 	// spilled counts the pieces of state that are ahead of the next commit.
@@ -110,7 +112,11 @@ func (r *run) execute() error {
 	if err := cmp.Or(r.follow(r.stop, max(r.lastInput(), r.view.Now)), r.stop.Err()); err != nil {
 		return err
 	}
-	if err := cmp.Or(r.follow(r.stop, r.decidedBy()), r.stop.Err()); err != nil || r.Partial == nil {
+	last, err := r.finishBackfill()
+	if err != nil {
+		return err
+	}
+	if err := cmp.Or(r.follow(r.stop, last), r.stop.Err()); err != nil || r.Partial == nil {
 		return err
 	}
 	return r.print(r.Partial, "", func(*printer) error {
@@ -121,18 +127,15 @@ func (r *run) execute() error {
 	})
 }
 
-// decidedBy returns the batch by which every operator has judged the input so far.
-func (r *run) decidedBy() (last int64) {
-	for _, node := range r.graph.nodes {
-		last = max(last, clock.Ceil(node.pending().Undecided, node.Slide))
+// keptAfter returns the time after which a start from a checkpoint needs its input.
+func (r *run) keptAfter(committed int64) int64 {
+	floor := r.floorAt(committed)
+	for stream := range r.joined {
+		if r.joinedAt(stream) > floor {
+			return 0
+		}
 	}
-	return last
-}
-
-// floorAt returns the last batch that a start from a checkpoint does not read.
-func (r *run) floorAt(committed int64) int64 {
-	g := r.graph
-	return clock.Ceil(g.inputNeededFrom(committed+1, true), g.interval) - g.interval
+	return floor
 }
 
 // follow runs each batch once it is sealed, until none is left up to end or
@@ -140,8 +143,11 @@ func (r *run) floorAt(committed int64) int64 {
 func (r *run) follow(live context.Context, end int64) error {
 	for live.Err() == nil {
 		t, err := r.next(false)
-		switch {
+		saves := r.savepointDue() < t
+		switch t = min(t, r.savepointDue()); {
 		case err != nil:
+		case saves && t <= max(r.position, min(end, r.view.Header.Sealed)):
+			err = r.takeSavepoint(t)
 		case t > end:
 			return r.commit()
 		case t <= r.view.Header.Sealed:
@@ -223,7 +229,7 @@ func (r *run) saveCheckpoint() error {
 			r.outputs[jobs.SinkNote(sink.id.Name)] = sink.taken
 		}
 	}
-	if err := r.submitCommit(jobs.Commit{Batch: r.position, Floor: r.floorAt(r.position), State: r.graph.takeChanges()}); err != nil {
+	if err := r.submitCommit(jobs.Commit{Batch: r.position, Floor: r.keptAfter(r.position), State: r.graph.takeChanges()}); err != nil {
 		return err
 	}
 	r.committed, r.committedAt = r.position, time.Now()
@@ -237,4 +243,17 @@ func (r *run) submitCommit(commit jobs.Commit) error {
 	}
 	r.commits, r.newRules, r.spilled, r.cannotSpill = commit.Number, nil, 0, false
 	return nil
+}
+
+// amend changes the job's record in a commit of its own. What says why that needs format version 2.
+func (r *run) amend(what string, change func(*jobs.Record)) error {
+	if err := r.backend.RatchetFormat(r.stop, format.V2); err != nil {
+		return fmt.Errorf("job %q cannot record %s: %w", r.job.Name, what, err)
+	}
+	record, err := r.backend.Job(r.ctx, r.job.Name)
+	if err != nil {
+		return err
+	}
+	change(&record)
+	return r.submitCommit(jobs.Commit{Batch: record.Committed, Amend: &record})
 }

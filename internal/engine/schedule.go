@@ -2,13 +2,11 @@ package engine
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/weir/weir/internal/backend"
 	"github.com/weir/weir/internal/backend/jobs"
 	"github.com/weir/weir/internal/base/clock"
-	"github.com/weir/weir/internal/engine/state"
 )
 
 // maxIdleBatches bounds the empty batches that a job runs for a stretch in
@@ -19,13 +17,17 @@ const maxIdleBatches = 1 << 20
 
 // A scheduler takes a graph through the batches in which anything can happen.
 type scheduler struct {
-	ctx     context.Context
+	ctx context.Context
+	// hurry, unless nil, ends before ctx. The steps that close windows and fire timers
+	// can take any time for little input, so a job that stops does not wait for them.
+	hurry   context.Context
 	job     *Job
 	graph   *Graph
 	backend backend.Backend
 	gaps    backend.Gaps
 	// starts holds the offsets before which the job has never had a use for a stream.
 	starts map[string]uint64
+	joined map[string]int64 // as in the job's record
 	// removed is that of the job's record, read after view, if the graph has patterns.
 	// It is zero once it has been checked.
 	removed jobs.RemovedInput
@@ -46,31 +48,13 @@ type scheduler struct {
 	settling int64 // graph.settlingTime
 }
 
-// begin loads state from a store, and makes the batch after position the next.
-func (s *scheduler) begin(store state.Store, position int64) error {
-	g := s.graph
-	s.position, s.settling = position, g.settlingTime()
-	for _, in := range g.inputs {
-		s.open(in)
-	}
-	g.budget = state.NewBudget(store, g.Job.Memory)
-	for name, saved := range g.saved {
-		saved.Table = g.budget.NewTable(g.Job.Name, name)
-	}
-	for _, node := range g.nodes {
-		if node.Operator != nil && !g.Replaying {
-			if err := Protect(func() error { return node.Operator.Load(s.ctx) }); err != nil {
-				return fmt.Errorf("job %q: load the state of %s: %w", g.Job.Name, node.Label, err)
-			}
-		}
-	}
-	return nil
-}
-
 // open makes an input start after position.
 func (s *scheduler) open(in *Input) {
 	in.backend, in.gaps = s.backend, s.gaps
 	in.query = backend.BlockQuery{Stream: in.stream, Offset: s.starts[in.stream], After: s.position}
+	if in.joined = s.joinedAt(in.stream); in.joined > s.position {
+		in.query.After = 0
+	}
 	if !in.named {
 		in.query.Limit = matchedPageBlocks
 	}
@@ -102,7 +86,7 @@ func (s *scheduler) watch(ctx context.Context, w backend.Watch) error {
 // lastInput returns the batch that holds the last record seen, or 0.
 func (s *scheduler) lastInput() (last int64) {
 	for _, in := range s.graph.inputs {
-		last = max(last, clock.Ceil(in.head.LastTime, s.graph.interval))
+		last = max(last, clock.Ceil(in.head.LastTime, s.graph.interval), s.joined[in.stream])
 	}
 	return last
 }
@@ -115,8 +99,8 @@ func (s *scheduler) next(closing bool) (int64, error) {
 		switch pending := node.pending(); {
 		case closing && pending.Open, !closing && pending.EveryBatch:
 			next = min(next, s.slideAt(node, 0))
-		case !closing && pending.Timer != 0:
-			next = min(next, s.slideAt(node, pending.Timer))
+		case !closing:
+			next = min(next, s.timeout(node, pending))
 		}
 	}
 	if err := s.checkRemoved(); err != nil {
@@ -126,6 +110,18 @@ func (s *scheduler) next(closing bool) (int64, error) {
 		return 0, err
 	}
 	return min(next, clock.Ceil(s.backlog.nextTime(), s.graph.interval)), nil
+}
+
+// timeout returns the next batch in which a timer, a watermark or a backfill makes a node due, or Never.
+func (s *scheduler) timeout(node *Node, pending Pending) int64 {
+	next := s.nextBackfillEdge(node)
+	if pending.Timer != 0 {
+		next = min(next, s.slideAt(node, pending.Timer))
+	}
+	if pending.EventTimer != 0 && !s.graph.HoldsAt(s.slideAt(node, pending.EventTimer)) {
+		next = min(next, s.slideAt(node, pending.EventTimer))
+	}
+	return next
 }
 
 // slideAt returns a node's first slide from t on that is not done. It passes
@@ -160,7 +156,9 @@ func (s *scheduler) evaluate(b *Batch) (err error) {
 	}
 	for _, node := range s.graph.nodes {
 		if node.Active && node.Operator != nil && b.End%node.step == 0 {
-			b.label = node.Label
+			if b.label, b.hurry = node.Label, nil; node.hasWatermark() {
+				b.hurry = s.hurry
+			}
 			if err := Protect(func() error { return node.Operator.Step(b) }); err != nil {
 				s.stepFailed = true
 				return b.Blame(node.Label, err)

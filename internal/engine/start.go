@@ -27,8 +27,8 @@ func (r *run) start() (err error) {
 	if err != nil {
 		return err
 	}
-	r.graph.followRules(record)
-	r.graph.RanByFirstRelease = record.NotesAreStale()
+	r.followRecord(record)
+	r.forgetTypes(before)
 	if err := r.activateUnusedState(record); err != nil {
 		return err
 	}
@@ -44,19 +44,32 @@ func (r *run) start() (err error) {
 			return err
 		}
 	}
-	if err := r.restore(record); err != nil {
+	r.committed = record.Committed
+	if err := r.joinInputs(); err != nil {
 		return err
 	}
+	if err := r.resume(r.stop, r, record); err != nil {
+		return err
+	}
+	r.committedAt = time.Now()
 	if err := r.chooseRules(record); err != nil {
 		return err
 	}
 	r.outline = r.graph.outline()
 	r.send(backend.JobReport{})
 	r.backend.Logger().Info("job started", "job", r.job.Name, "after", clock.Time(record.Committed))
-	if err := r.chooseHolds(); err != nil || !r.unsaved {
+	if err := r.chooseHolds(); err != nil {
 		return err
 	}
-	return r.saveCheckpoint()
+	if r.unsaved || r.graph.budget.PendingBytes() > 0 || r.spilled > 0 { // as after an upgrade of its state
+		if err := r.saveCheckpoint(); err != nil {
+			return err
+		}
+	}
+	if err := r.beginBackfill(); err != nil {
+		return err
+	}
+	return r.saveUpgrade(before, record)
 }
 
 // register returns the job's record as it was, and as it is with this run.
@@ -78,8 +91,11 @@ func (r *run) register() (before, record jobs.Record, err error) {
 	}
 	if needs := register.Definition.Needs(); needs > max(r.view.Header.Version, format.Released) {
 		if err := r.backend.RatchetFormat(r.stop, needs); err != nil {
-			return before, record, fmt.Errorf("job %q reads streams by a pattern: %w", r.job.Name, err)
+			return before, record, fmt.Errorf("job %q reads streams by a pattern, or takes savepoints: %w", r.job.Name, err)
 		}
+	}
+	if err := r.prepareUpgrade(before, register.Definition); err != nil {
+		return before, record, err
 	}
 	if err := r.backend.RegisterJob(r.ctx, register); err != nil {
 		return before, record, err
@@ -99,28 +115,6 @@ func (r *run) register() (before, record jobs.Record, err error) {
 		}
 	}
 	return before, record, r.watch(r.ctx, backend.Watch{})
-}
-
-// restore loads the saved state, and rebuilds the unnamed windows from blocks.
-func (r *run) restore(record jobs.Record) error {
-	g := r.graph
-	if err := r.begin(r, max(r.floorAt(record.Committed), record.First-g.interval)); err != nil {
-		return err
-	}
-	running := map[*Node]bool{}
-	for _, node := range g.nodes {
-		running[node] = node.Active
-	}
-	g.activate(func(node *Node) bool { return node.Active && node.Length > 0 && node.Saved == nil })
-	err := r.runThrough(record.Committed, false, func(b *Batch) error {
-		if err := r.stop.Err(); err != nil {
-			return err
-		}
-		return r.evaluate(b)
-	})
-	g.activate(func(node *Node) bool { return running[node] })
-	r.position, r.committed, r.committedAt = record.Committed, record.Committed, time.Now()
-	return err
 }
 
 // note changes one of the job's notes, and has the start save it.

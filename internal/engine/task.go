@@ -20,6 +20,8 @@ type Batch struct {
 	// open windows are previewed.
 	Partial, Closing bool
 	label            string // of the operator whose step is running
+	// hurry, unless nil, ends the tasks of that step sooner than Ctx would.
+	hurry context.Context
 
 	Late, Skipped, written atomic.Uint64
 
@@ -112,7 +114,7 @@ func (t *Task) perform(i int, work func(int, *Task)) {
 			t.Stop(t.Batch.Blame(t.label, Panicked(recover())))
 		}
 	}()
-	if t.Err = t.Batch.Ctx.Err(); t.Err == nil {
+	if !t.Stopped() {
 		work(i, t)
 	}
 	t.Stream = ""
@@ -144,7 +146,9 @@ func (t *Task) Fail(err error) { t.Stop(t.Batch.Blame(t.label, err)) }
 
 // Stopped reports whether the task has failed, or its job is cancelled.
 func (t *Task) Stopped() bool {
-	t.Stop(t.Batch.Ctx.Err())
+	if t.Stop(t.Batch.Ctx.Err()); t.Batch.hurry != nil {
+		t.Stop(t.Batch.hurry.Err())
+	}
 	return t.Err != nil
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/weir/weir/dstream"
 	"github.com/weir/weir/internal/base/clock"
+	"github.com/weir/weir/internal/engine"
 )
 
 type windowRow = dstream.WindowResult[string, float64]
@@ -37,7 +38,7 @@ func (p *Plan) eventRows(g *dstream.Graph) dstream.DStream[windowRow] {
 
 	switch {
 	case q.Total && q.Top > 0:
-		return p.leaders(p.eventTotals(results))
+		return p.leaders(engine.Of(g), p.eventTotals(results))
 	case q.Total:
 		rows := dstream.Map(p.eventTotals(results).Rows, func(c change) windowRow { return c.windowRow })
 		return flatten(dstream.GroupByKey(dstream.KeyBy(rows, endOf)))

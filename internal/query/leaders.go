@@ -9,6 +9,7 @@ import (
 	"github.com/tidwall/btree"
 
 	"github.com/weir/weir/dstream"
+	"github.com/weir/weir/internal/engine"
 )
 
 func largestFirst(a, b result) int {
@@ -112,14 +113,26 @@ type standing struct {
 // leaders ranks all totals at the end of each window that changes some.
 //
 // The first release ranks from a saved list, which needs every total that could come
-// to lead. The first of them are still saved, so that it can take over in a cluster.
-func (p *Plan) leaders(totals dstream.Stateful[string, measure, change]) dstream.DStream[windowRow] {
+// to lead. So that it can take over, that list is kept up until it is too long.
+func (p *Plan) leaders(g *engine.Graph, totals dstream.Stateful[string, measure, change]) dstream.DStream[windowRow] {
 	const spareLeaders = 1000
 	var b board
 	n, agg := p.query.Top, p.extractor.agg
-	saved := n
-	if agg != aggCount && agg != aggMax { // a total can fall
-		saved = max(n, spareLeaders)
+	toSave := func(totals func() dstream.RDD[result]) ([]result, error) {
+		if agg == aggCount || agg == aggMax { // no total can fall
+			return b.first(n, totals)
+		}
+		leaders, err := b.first(spareLeaders+1, totals)
+		if err != nil || len(leaders) <= spareLeaders {
+			return leaders, err
+		}
+		if !g.Rules1 || g.Replaying {
+			return leaders[:0], nil
+		}
+		if err := g.NeedRules2(leadersName); err != nil {
+			return nil, err
+		}
+		return b.first(math.MaxInt, totals)
 	}
 	standings := dstream.TransformOnChange(totals, func(_ dstream.Batch, changed dstream.RDD[change], all dstream.RDD[measured]) (none dstream.RDD[dstream.Pair[string, standing]], _ error) {
 		var s standing
@@ -142,7 +155,7 @@ func (p *Plan) leaders(totals dstream.Stateful[string, measure, change]) dstream
 				s.rows = append(s.rows, windowRow{Start: window.Start, End: window.End, Key: total.Key, Value: total.Value})
 			}
 		}
-		s.leaders, err = b.first(saved, totalsNow)
+		s.leaders, err = toSave(totalsNow)
 		return dstream.NewRDD([]dstream.Pair[string, standing]{{Value: s}}), err
 	})
 	return dstream.MapWithState(standings, dstream.StateSpec{Name: leadersName},

@@ -18,6 +18,7 @@ type Options struct {
 	SkipGaps, AcceptSinkAhead, AcceptSinkBehind bool
 	Workers                                     int // by default, one for each core
 	Memory                                      int // as in dstream.Options
+	SavepointEvery                              time.Duration
 	// Sink, unless nil, gets the finished rows, in the format Whole. Partial is the
 	// format of the rows whose window is still open.
 	Sink           dstream.Sink[[]byte]
@@ -79,7 +80,7 @@ func (q Query) Plan(options Options) (*Plan, error) {
 func (p *Plan) Job(name string) (*dstream.Job, error) {
 	q, o := p.query, p.options
 	options := dstream.Options{
-		Batch: q.Batch, Workers: o.Workers, Memory: o.Memory, Query: q.Stored(),
+		Batch: q.Batch, Workers: o.Workers, Memory: int64(o.Memory), SavepointEvery: o.SavepointEvery, Query: q.Stored(),
 		SkipGaps: o.SkipGaps, AcceptSinkAhead: o.AcceptSinkAhead, AcceptSinkBehind: o.AcceptSinkBehind,
 	}
 	job := dstream.NewJob(name, options, func(g *dstream.Graph) {

@@ -23,6 +23,7 @@ var remedyFlags = map[string]string{
 	fault.AcceptSinkAhead.Spelling:  "--accept-sink-ahead",
 	fault.AcceptSinkBehind.Spelling: "--accept-sink-behind",
 	fault.ReplayCold.Spelling:       "--cold --from",
+	fault.SavepointEvery.Spelling:   "run --savepoint-every",
 	fault.ReplayFrom.Spelling:       "--from",
 	fault.Output.Spelling:           "--output",
 	fault.Replay.Spelling:           "`streamctl replay --job`",

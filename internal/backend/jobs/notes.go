@@ -1,6 +1,11 @@
 package jobs
 
-import "github.com/weir/weir/internal/base/fault"
+import (
+	"slices"
+	"strings"
+
+	"github.com/weir/weir/internal/base/fault"
+)
 
 // Notes are entries of Record.Outputs under names that no output can have. The
 // first release carries them along unread, so they need no new format version.
@@ -22,6 +27,20 @@ func EmptiedNote(output string) string { return "#emptied/" + output }
 
 // UnusedNote is 1 while an operator with named state does not run.
 func UnusedNote(operator string) string { return "#unused/" + operator }
+
+// TypeNote is 1 for each type that an operator's values have had before their present one.
+func TypeNote(operator, schema string) string { return "#type/" + operator + "/" + schema }
+
+// EarlierTypes returns the schemas that an operator has notes for, in order.
+func (r Record) EarlierTypes(operator string) (schemas []string) {
+	for note, value := range r.Outputs {
+		if schema, found := strings.CutPrefix(note, TypeNote(operator, "")); found && value != 0 {
+			schemas = append(schemas, schema)
+		}
+	}
+	slices.Sort(schemas)
+	return schemas
+}
 
 // HasCommitted reports whether the job has committed a batch since it was made or reset.
 func (r Record) HasCommitted() bool { return r.First != 0 && r.Committed >= r.First }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/weir/weir/internal/base/clock"
 	"github.com/weir/weir/internal/base/codec"
@@ -50,16 +51,67 @@ func (o Operator) Reads(old Operator) error {
 	if o.Value == old.Value {
 		return nil
 	}
-	oldSchema, err := codec.ParseSchema(old.Value)
+	return compare(codec.Schema.Reads, o.Value, old.Value)
+}
+
+func compare(reads func(now, old codec.Schema) error, now, old string) error {
+	oldSchema, err := codec.ParseSchema(old)
 	if err != nil {
 		return err
 	}
-	schema, err := codec.ParseSchema(o.Value)
+	schema, err := codec.ParseSchema(now)
 	if err != nil {
 		return err
 	}
-	if err := schema.Reads(oldSchema); err != nil {
+	if err := reads(schema, oldSchema); err != nil {
 		return fmt.Errorf("its state type changed: %w", err)
+	}
+	return nil
+}
+
+// These end the Kind of state whose entries carry the batch that wrote them.
+const (
+	WithTimeout = " with a timeout"
+	WithExpiry  = " with an expiry"
+)
+
+func (o Operator) plainKind() string {
+	return strings.TrimSuffix(strings.TrimSuffix(o.Kind, WithTimeout), WithExpiry)
+}
+
+// Adapt returns the record with those changes of next made that Admit refuses, but
+// that need no migration: a time-out that comes or goes, and a return to an earlier
+// type. Admit is the state machine's, and so cannot learn of them.
+func (r Record) Adapt(next Definition) (_ Record, adapted bool) {
+	r.Definition.Operators = maps.Clone(r.Definition.Operators)
+	for name, old := range r.Definition.Operators {
+		now, kept := next.Operators[name]
+		if r.First == 0 || !kept || now.Reads(old) == nil || now.plainKind() != old.plainKind() {
+			continue
+		}
+		if r.Outputs[TypeNote(name, now.Value)] != 0 && compare(codec.Schema.ReadsShared, now.Value, old.Value) == nil {
+			old.Value = now.Value
+		}
+		old.Kind, adapted = now.Kind, true
+		r.Definition.Operators[name] = old
+	}
+	return r, adapted
+}
+
+// Resumes is Admit after Adapt. It also holds next to the fields that a return has left in the state.
+func (r Record) Resumes(next Definition) error {
+	adapted, _ := r.Adapt(next)
+	if err := adapted.Admit(next); err != nil || r.First == 0 {
+		return err
+	}
+	for _, name := range slices.Sorted(maps.Keys(r.Definition.Operators)) {
+		for _, earlier := range r.EarlierTypes(name) {
+			if now, kept := next.Operators[name]; kept && now.Value != earlier {
+				if err := compare(codec.Schema.ReadsShared, now.Value, earlier); err != nil {
+					return r.refuse("operator %q has values from earlier code, and %v", name, err)
+				}
+			}
+		}
 	}
 	return nil
 }

@@ -151,24 +151,33 @@ func (n *node) String() string {
 // lost: struct fields may be added or reordered, and numbers may get wider.
 // Otherwise the error names the field and matches fault.ErrIncompatible.
 func (s Schema) Reads(old Schema) error {
-	return comparison{}.reads(&s.root, &old.root, "")
+	return comparison{met: map[[2]*node]bool{}}.reads(&s.root, &old.root, "")
 }
 
-// A comparison holds the pairs already met, so that recursive types end.
-type comparison map[[2]*node]bool
+// ReadsShared is Reads for only the fields that both have.
+func (s Schema) ReadsShared(old Schema) error {
+	return comparison{met: map[[2]*node]bool{}, dropsFields: true}.reads(&s.root, &old.root, "")
+}
+
+type comparison struct {
+	met         map[[2]*node]bool // so that recursive types end
+	dropsFields bool
+}
 
 func (c comparison) reads(n, old *node, path string) error {
 	n, old = n.resolve(), old.resolve()
-	if c[[2]*node{n, old}] || n.widens(old) {
+	if c.met[[2]*node{n, old}] || n.widens(old) {
 		return nil
 	}
-	c[[2]*node{n, old}] = true
+	c.met[[2]*node{n, old}] = true
 	if n.kind != old.kind || n.size != old.size || n.name != old.name {
 		return fault.New(fault.ErrIncompatible, "%s changed from %s to %s", subject(path), old, n)
 	}
 	for _, f := range old.fields {
 		now, path := n.field(f.name), join(path, f.name)
-		if now == nil {
+		if now == nil && c.dropsFields {
+			continue
+		} else if now == nil {
 			return fault.New(fault.ErrIncompatible, "%s was removed or renamed", subject(path))
 		}
 		if err := c.reads(now, f.typ, path); err != nil {

@@ -57,6 +57,8 @@ type Value[V any] struct {
 	// DropsZones, unless nil, says when to write times as the first release did,
 	// with only their offsets.
 	DropsZones func() bool
+	// DropsFields has Decode pass over fields that V lacks.
+	DropsFields bool
 
 	schema    Schema
 	flat      *flatPlan // nil unless V is flat
@@ -163,11 +165,15 @@ func (c *Value[V]) Decode(data []byte) (V, error) {
 // decodeAny is Decode by way of the cbor package, which moves v to the heap.
 func (c *Value[V]) decodeAny(data []byte) (V, error) {
 	var v, zero V
-	if err := c.schema.checkShape(data); err != nil {
+	err := c.schema.checkShape(data)
+	if err != nil && c.DropsFields {
+		data = c.schema.withoutUnknown(data)
+		err = c.schema.checkShape(data)
+	}
+	if err != nil {
 		return zero, err
 	}
 	plain, hasZones := data, c.hasTime && bytes.IndexByte(data, ']') >= 0
-	var err error
 	if hasZones {
 		plain, err = c.schema.withoutZones(data)
 	} else if c.hasBinary {

@@ -20,6 +20,7 @@ import (
 // order, without those that were not written. A map is an object in order of
 // its keys' text, which for keys other than strings is their JSON.
 func (s Schema) ValueJSON(data []byte) (json.RawMessage, error) {
+	data = s.withoutUnknown(data)
 	if err := s.checkShape(data); err != nil {
 		return nil, err
 	}

@@ -29,6 +29,7 @@ var (
 	ReplayCold       = Remedy{Spelling: "ReplayOptions.Cold with From"}
 	ReplayFrom       = Remedy{Spelling: "ReplayOptions.From"}
 	Output           = Remedy{Spelling: "the option Output"}
+	SavepointEvery   = Remedy{Spelling: "Options.SavepointEvery"}
 	Replay           = Remedy{Spelling: "Job.Replay"}
 	Reset            = Remedy{Spelling: "checkpoint.Reset(%q)"}
 	ResetSkipping    = Remedy{Spelling: "checkpoint.Reset(%q) with SkipGaps"}

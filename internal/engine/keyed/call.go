@@ -32,7 +32,7 @@ type Call struct {
 func newCall(t *engine.Task, node *engine.Node, mark *watermark.Mark, pass uint32, bound string) *Call {
 	c := &Call{Task: t, Mark: mark, pass: pass, bound: bound, queued: clock.Never, timers: clock.Never}
 	for _, s := range node.States {
-		c.Tables = append(c.Tables, s.Begin())
+		c.Tables = append(c.Tables, s.Begin(t.Batch.Ctx))
 	}
 	c.Own = c.Tables[0]
 	return c
@@ -72,7 +72,7 @@ func (c *Call) Queue(e Entry) {
 
 // Queued returns the value of an entry, or nil.
 func (c *Call) Queued(t int64, tag string) ([]byte, error) {
-	return c.Own.Get(c.Task.Batch.Ctx, c.queueKey(state.PrefixQueue, t, tag))
+	return c.Own.Get(c.queueKey(state.PrefixQueue, t, tag))
 }
 
 // SetTimer adds a timer of batch time. One that is not after the batch in hand is
@@ -103,6 +103,15 @@ func (c *Call) Keep() {
 	for _, tx := range c.Tables {
 		tx.Keep()
 	}
+}
+
+// trim is Keep, and bounds the memory of the changes to some tables.
+func (c *Call) trim(tables []*state.Tx) (err error) {
+	c.Keep()
+	for i := 0; err == nil && i < len(tables); i++ {
+		err = tables[i].Trim()
+	}
+	return err
 }
 
 // Undo takes back the changes since Keep.

@@ -8,6 +8,7 @@
 package keyed
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/weir/weir/internal/backend"
@@ -44,8 +45,11 @@ type Operator[V any] struct {
 	Mark *watermark.Mark
 	// Silent means that entries only free state when they fall due, and give no rows.
 	Silent bool
-	timed  bool
-	open   func(*Call) Handler[V]
+	// Reach is how far after a row its entries lie, and Endless that they can lead to ever more.
+	Reach   int64
+	Endless bool
+	timed   bool
+	open    func(*Call) Handler[V]
 
 	rows   shuffle.Exchange[V]
 	due    shuffle.Exchange[state.Item]
@@ -126,19 +130,45 @@ func (o *Operator[V]) Step(b *engine.Batch) error {
 	if err == nil && o.stale { // a timer that is gone must not pass for a row that is held
 		o.queued, err = o.node.Saved.FirstTime(b.Ctx, state.PrefixQueue, o.queued)
 	}
+	if horizon, closes := o.Mark.Horizon(b); closes && err == nil && !o.Silent {
+		err = o.fireAll(b, horizon+o.Reach)
+	}
 	o.stale = false
 	o.schedule()
 	return err
 }
 
+// fireAll moves the watermark past the last entry up to limit, and then past those that have come of them.
+func (o *Operator[V]) fireAll(b *engine.Batch, limit int64) error {
+	for round := 0; o.queued <= limit && (round < 2 || !o.Endless); round++ {
+		last, after := o.queued, limit+1 // no entry lies in [after, limit]
+		for last+1 < after {
+			middle := last + (after-last)/2
+			switch next, err := o.node.Saved.FirstTime(b.Ctx, state.PrefixQueue, middle); {
+			case err != nil:
+				return err
+			case next <= limit:
+				last = next
+			default:
+				after = middle
+			}
+		}
+		o.Mark.Raise(last + 1)
+		if err := o.fire(b, state.PrefixQueue, &o.queued, o.Mark.Now); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (o *Operator[V]) schedule() {
 	o.pending = engine.Pending{Open: o.timed && o.queued != clock.Never}
 	if o.pending.Open {
-		o.pending.Timer = o.Mark.Reaches(o.queued + 1)
+		o.pending.EventTimer = o.Mark.Reaches(o.queued + 1)
 	}
 	o.pending.Open = o.pending.Open && !o.Silent
-	o.Mark.Holding = o.pending.Open
-	if o.timers != clock.Never && (o.pending.Timer == 0 || o.timers < o.pending.Timer) {
+	o.Mark.Holding, o.Mark.Due = o.pending.Open, min(o.queued, watermark.After)
+	if o.timers != clock.Never {
 		o.pending.Timer = o.timers
 	}
 }
@@ -146,8 +176,7 @@ func (o *Operator[V]) schedule() {
 func (o *Operator[V]) handleRows(run engine.Runner) error {
 	return pass(o, run, o.rows.Take(), "", func(c *Call, h Handler[V], rows []V) (err error) {
 		for i := 0; i < len(rows) && err == nil && !c.Task.Stopped(); i++ {
-			err = h.Row(rows[i])
-			c.Keep()
+			err = cmp.Or(h.Row(rows[i]), c.trim(c.Tables))
 		}
 		return err
 	})
@@ -206,6 +235,7 @@ func fireEach[V any](c *Call, h Handler[V], page []state.Item) (err error) {
 		} else {
 			err = h.BatchDue(entry.Time)
 		}
+		err = cmp.Or(err, c.trim(c.Tables[1:])) // the changes to its own tell what is still due
 	}
 	return err
 }
@@ -225,12 +255,13 @@ func pass[V, T any](o *Operator[V], run engine.Runner, ranges shuffle.Ranges[T],
 			for _, tx := range c.Tables {
 				tx.Settle()
 			}
+			t.Fail(c.trim(c.Tables))
 		}
 		t.InOrder(o.node.Label, func() error {
 			o.queued, o.timers = min(o.queued, c.queued), min(o.timers, c.timers)
 			o.stale = o.stale || c.removed
 			for _, tx := range c.Tables {
-				if err := tx.Apply(t.Batch.Ctx); err != nil {
+				if err := tx.Apply(); err != nil {
 					return err
 				}
 			}

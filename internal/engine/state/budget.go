@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 
 	"github.com/weir/weir/internal/backend"
 	"github.com/weir/weir/internal/backend/jobs"
@@ -24,34 +25,50 @@ var ErrNoSpill = errors.New("the store cannot take state ahead of its commit")
 const maxCommitBytes = 256 << 20
 
 // A Budget bounds the memory of all of a job's tables. No result depends on it.
-// It is for the job's goroutine.
 type Budget struct {
+	mu     sync.Mutex // lets one goroutine spill at a time
 	store  Store
 	limit  int
 	tables []*Table
-	// scratch means that the store starts empty, and that nothing is committed.
-	scratch bool
-	commits int
+	// scratch means that nothing is committed, and empty that the store starts so.
+	scratch, empty bool
+	commits        int
 }
 
 // NewBudget returns a budget of limit bytes for tables that lie in store.
 func NewBudget(store Store, limit int) *Budget {
-	_, scratch := store.(*Scratch)
-	return &Budget{store: store, limit: limit, scratch: scratch}
+	s, scratch := store.(*Scratch)
+	return &Budget{store: store, limit: limit, scratch: scratch, empty: scratch && s.Under == nil}
 }
 
 // NewTable returns the table of an operator.
 func (b *Budget) NewTable(job, operator string) *Table {
-	t := &Table{base: b.store, budget: b, job: job, operator: operator, complete: b.scratch}
+	t := &Table{base: b.store, budget: b, job: job, operator: operator, complete: b.empty}
 	b.tables = append(b.tables, t)
 	return t
 }
 
+func (t *Table) used() (pending, kept, reserved int) {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	return t.pending.bytes, t.kept.bytes, int(t.reserved.Load())
+}
+
 func (b *Budget) used() (pending, kept, reserved int) {
 	for _, t := range b.tables {
-		pending, kept, reserved = pending+t.pending.bytes, kept+t.kept.bytes, reserved+t.reserved
+		p, k, r := t.used()
+		pending, kept, reserved = pending+p, kept+k, reserved+r
 	}
 	return pending, kept, reserved
+}
+
+// largest returns the table that has the most of something.
+func (b *Budget) largest(of func(pending, kept int) int) *Table {
+	size := func(t *Table) int {
+		pending, kept, _ := t.used()
+		return of(pending, kept)
+	}
+	return slices.MaxFunc(b.tables, func(a, b *Table) int { return cmp.Compare(size(a), size(b)) })
 }
 
 // PendingBytes returns about how much memory the uncommitted changes hold.
@@ -62,6 +79,8 @@ func (b *Budget) PendingBytes() int {
 
 // Fit spills changes and drops copies of stored state, until the rest fits.
 func (b *Budget) Fit(ctx context.Context) error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
 	for {
 		pending, kept, reserved := b.used()
 		room := b.limit - reserved
@@ -70,14 +89,14 @@ func (b *Budget) Fit(ctx context.Context) error {
 		}
 		switch {
 		case pending > room:
-			err := slices.MaxFunc(b.tables, func(a, b *Table) int { return cmp.Compare(a.pending.bytes, b.pending.bytes) }).spill(ctx)
+			err := b.largest(func(pending, _ int) int { return pending }).spill(ctx)
 			if errors.Is(err, ErrNoSpill) {
 				return nil
 			} else if err != nil {
 				return err
 			}
 		case pending+kept+reserved > b.limit:
-			slices.MaxFunc(b.tables, func(a, b *Table) int { return cmp.Compare(a.kept.bytes, b.kept.bytes) }).keep(tree{}, false)
+			b.largest(func(_, kept int) int { return kept }).keep(tree{}, false)
 		default:
 			return nil
 		}
@@ -135,10 +154,13 @@ func (t *Table) Warm(ctx context.Context) error {
 // Reserve sets how much an operator holds beside its table, in a cache that it can
 // do without. If that does not fit, it reserves nothing.
 func (t *Table) Reserve(bytes int) (fits bool) {
-	t.reserved = 0
-	_, _, others := t.budget.used()
+	t.reserved.Store(0)
+	others := 0
+	for _, other := range t.budget.tables {
+		others += int(other.reserved.Load())
+	}
 	if fits = others+bytes <= t.budget.limit/2; fits {
-		t.reserved = bytes
+		t.reserved.Store(int64(bytes))
 	}
 	return fits
 }

@@ -37,6 +37,12 @@ const (
 	KindMap           = "MapState"
 )
 
+// The kinds of operator with cells under PrefixEvent start so.
+const (
+	KindEventWindows = "event windows"
+	KindSessions     = "sessions"
+)
+
 // Keyed reports whether an operator of this kind has an entry for each key.
 func Keyed(kind string) bool {
 	name, _, _ := strings.Cut(kind, " ")

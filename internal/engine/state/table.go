@@ -9,6 +9,7 @@ package state
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 
 	"github.com/weir/weir/internal/backend"
 	"github.com/weir/weir/internal/backend/jobs"
@@ -19,8 +20,8 @@ type Base interface {
 	State(ctx context.Context, q backend.StateQuery) (backend.StatePage, error)
 }
 
-// A Table is the state of one operator. Any goroutine may read it, and only the
-// job's may change it. Values must not be changed once handed in or out.
+// A Table is the state of one operator. Tasks may read and change it at the same
+// time, each with keys of its own. Values must not be changed once handed in or out.
 type Table struct {
 	base          Base
 	budget        *Budget // nil if it is only read
@@ -32,7 +33,7 @@ type Table struct {
 	// entries that were written last, since those tend to be read next.
 	kept            tree
 	keeps, complete bool
-	reserved        int
+	reserved        atomic.Int64
 }
 
 // NewTable returns the stored table of an operator, to be read.

@@ -75,11 +75,11 @@ func TestTableAndTxMatchAMap(t *testing.T) {
 		}
 		budget := NewBudget(base, rapid.SampledFrom([]int{1, 1000, 1 << 20}).Draw(rt, "budget"))
 		table := budget.NewTable("job", "op")
-		tx, model, kept, count := table.Begin(), map[string][]byte{}, map[string][]byte{}, 0
+		tx, model, kept, count := table.Begin(ctx), map[string][]byte{}, map[string][]byte{}, 0
 		apply := func(*rapid.T) {
 			tx.Settle()
-			must(tx.Apply(ctx))
-			tx, kept = table.Begin(), maps.Clone(model)
+			must(tx.Apply())
+			tx, kept = table.Begin(ctx), maps.Clone(model)
 			if pending, copied, _ := budget.used(); !base.refuses && pending+copied > budget.limit {
 				rt.Fatalf("%d and %d bytes are over the budget", pending, copied)
 			}
@@ -110,12 +110,12 @@ func TestTableAndTxMatchAMap(t *testing.T) {
 			},
 			"": func(rt *rapid.T) {
 				key := keys.Draw(rt, "key")
-				if value, err := tx.Get(ctx, key); err != nil || !bytes.Equal(value, model[key]) {
+				if value, err := tx.Get(key); err != nil || !bytes.Equal(value, model[key]) {
 					rt.Fatalf("%q is %q, %v; want %q", key, value, err, model[key])
 				}
 				lower, upper, limit := keys.Draw(rt, "lower"), After(keys.Draw(rt, "upper")), rapid.IntRange(1, 30).Draw(rt, "limit")
 				var got []string
-				must(tx.Scan(ctx, lower, upper, func(key string, value []byte) (bool, error) {
+				must(tx.Scan(lower, upper, func(key string, value []byte) (bool, error) {
 					if got = append(got, key); !bytes.Equal(value, model[key]) {
 						rt.Fatalf("scanned %q as %q, want %q", key, value, model[key])
 					}
@@ -151,6 +151,14 @@ func TestTableThatFitsReadsNothingAndOneThatShrinksFitsAgain(t *testing.T) {
 	}
 	if got := []int{fetches(Present, 1), fetches(make([]byte, 20_000), 1), fetches(nil, 256)}; !slices.Equal(got, []int{0, 2, 0}) {
 		t.Errorf("fetched %v keys", got)
+	}
+}
+
+func TestKeyThatComesAndGoesLeavesNoTrace(t *testing.T) {
+	tx := NewBudget(&mapBase{}, 1<<20).NewTable("job", "op").Begin(t.Context())
+	tx.Set("k", Present)
+	if tx.Set("k", nil); tx.changed.Len() != 0 {
+		t.Error("each later scan would step over it")
 	}
 }
 

@@ -28,7 +28,11 @@ type Input struct {
 	Node                     *engine.Node
 	Lanes                    int
 	Lateness, Idle, MaxAhead int64
+	Guard                    Guard
+	// ByStream means that its lanes are the streams that rows come from.
+	ByStream bool
 
+	horizon int64 // later events of the batch in hand do not count
 	past    past
 	byName  map[string]*lane
 	ordered []*lane // by name
@@ -46,24 +50,34 @@ type past struct {
 	LastEvent int64 `cbor:"2,keyasint"`
 	Forgotten int64 `cbor:"3,keyasint"` // the greatest time in those lanes
 	// Whole means that as many lanes as expected have had events.
-	Whole bool `cbor:"4,keyasint"`
+	Whole    bool `cbor:"4,keyasint"`
+	ByStream bool `cbor:"5,keyasint"`
 }
 
-// Load implements engine.Operator.
+// Load implements engine.Operator. It drops the lanes that new code can no longer feed.
 func (in *Input) Load(ctx context.Context) error {
-	in.byName = map[string]*lane{}
-	err := in.Node.Saved.ScanPrefix(ctx, state.PrefixLane, func(key string, value []byte) (err error) {
-		l := &lane{name: key[1:]}
-		in.byName[l.name], in.ordered = l, append(in.ordered, l)
-		l.Progress, err = wire.Decode[Progress](value)
+	saved := in.Node.Saved
+	err := saved.ScanPrefix(ctx, state.PrefixMark, func(_ string, value []byte) (err error) {
+		in.past, err = wire.Decode[past](value)
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	return in.Node.Saved.ScanPrefix(ctx, state.PrefixMark, func(_ string, value []byte) (err error) {
-		in.past, err = wire.Decode[past](value)
-		return err
+	in.byName = map[string]*lane{}
+	return saved.ScanPrefix(ctx, state.PrefixLane, func(key string, value []byte) (err error) {
+		l := &lane{name: key[1:]}
+		if l.Progress, err = wire.Decode[Progress](value); err != nil {
+			return err
+		}
+		if in.past.ByStream == in.ByStream && (!in.ByStream || l.name == "" || in.Node.Graph.Reads(l.name)) {
+			in.byName[l.name], in.ordered = l, append(in.ordered, l)
+			return nil
+		}
+		in.past.Forgotten, in.past.Whole = max(in.past.Forgotten, l.Greatest), false
+		saved.Set(string(state.PrefixMark), wire.Encode(in.past))
+		saved.Delete(key)
+		return nil
 	})
 }
 
@@ -77,6 +91,11 @@ func (in *Input) Open(t *engine.Task) (see func(lane string, at int64)) {
 	t.InOrder(in.Node.Label, func() error {
 		for name, times := range byLane { // lanes do not affect each other
 			l := in.touch(name, t.Batch.End)
+			if in.Node.Graph.HoldsAt(t.Batch.End) { // in any order, no event speaks against another
+				l.Believe()
+				l.Greatest = slices.Max(append(*times, l.Greatest))
+				continue
+			}
 			for _, at := range *times {
 				l.See(at)
 			}
@@ -86,17 +105,17 @@ func (in *Input) Open(t *engine.Task) (see func(lane string, at int64)) {
 		}
 		return nil
 	})
-	horizon := t.Batch.End + in.MaxAhead
 	return func(lane string, at int64) {
+		if at > in.horizon { // a lane with only such events would hold all others back
+			return
+		}
 		if times == nil || lane != name {
 			if name, times = lane, byLane[lane]; times == nil {
 				times = new([]int64)
 				byLane[lane] = times
 			}
 		}
-		if at <= horizon {
-			*times = append(*times, at)
-		}
+		*times = append(*times, at)
 	}
 }
 
@@ -114,7 +133,7 @@ func (in *Input) touch(name string, t int64) *lane {
 		in.byName[l.name] = l
 	}
 	if l.LastEvent != t {
-		l.Begin(t, t, in.Node.Slide, in.MaxAhead+in.Lateness)
+		l.Begin(t, t, in.Node.Slide, in.Guard)
 		in.touched = append(in.touched, l)
 	}
 	return l
@@ -122,6 +141,15 @@ func (in *Input) touch(name string, t int64) *lane {
 
 // Step implements engine.Operator.
 func (in *Input) Step(b *engine.Batch) error {
+	for _, l := range in.touched {
+		l.End()
+	}
+	if ends, _ := in.Node.EndsBackfill(b.End); ends {
+		for _, l := range in.ordered {
+			l.Believe()
+			in.Node.Saved.Set(string(state.PrefixLane)+l.name, wire.Encode(l.Progress))
+		}
+	}
 	if len(in.touched) == 0 {
 		return nil
 	}
@@ -129,11 +157,11 @@ func (in *Input) Step(b *engine.Batch) error {
 	if p.First == 0 {
 		p.First, p.Forgotten = b.End, Before
 	}
-	p.LastEvent, p.Whole = b.End, p.Whole || len(in.byName) >= in.Lanes
+	p.LastEvent, p.ByStream, p.Whole = b.End, in.ByStream, p.Whole || len(in.byName) >= in.Lanes
 	changed := len(in.byName) != known
 	for _, l := range in.ordered {
-		if p.Whole && in.isIdle(l.LastEvent, b.End) && b.End >= l.Undecided() {
-			p.Forgotten, changed = max(p.Forgotten, l.GreatestAt(b.End)), true
+		if p.Whole && in.isIdle(l.LastEvent, b.End) && (len(l.Doubted) == 0 || b.End >= l.LastEvent+in.Guard.Quiet) {
+			p.Forgotten, changed = max(p.Forgotten, l.GreatestAt(b.End, in.Guard)), true
 			delete(in.byName, l.name)
 			saved.Delete(string(state.PrefixLane) + l.name)
 		}
@@ -152,15 +180,12 @@ func (in *Input) Step(b *engine.Batch) error {
 }
 
 // Pending implements engine.Operator.
-func (in *Input) Pending() (p engine.Pending) {
-	for _, l := range in.ordered {
-		p.Undecided = max(p.Undecided, l.Undecided())
-	}
-	return p
+func (in *Input) Pending() engine.Pending {
+	return engine.Pending{Doubts: slices.ContainsFunc(in.ordered, func(l *lane) bool { return len(l.Doubted) > 0 })}
 }
 
 // Begin implements engine.Timed.
-func (*Input) Begin(*engine.Batch) {}
+func (in *Input) Begin(b *engine.Batch) { in.horizon = b.End + in.MaxAhead }
 
 // Watermark implements engine.Timed.
 func (in *Input) Watermark(t int64) backend.Watermark {
@@ -172,6 +197,8 @@ func (in *Input) Watermark(t int64) backend.Watermark {
 }
 
 func (in *Input) isIdle(lastEvent, t int64) bool { return in.Idle > 0 && t >= lastEvent+in.Idle }
+
+func (in *Input) reached() int64 { return in.horizon }
 
 func (in *Input) hadEvents(t int64) bool { return in.past.LastEvent == t }
 
@@ -185,7 +212,7 @@ func (in *Input) read(t, since int64, r *reading) {
 		r.pass(in.trail(in.past.Forgotten), in.past.LastEvent)
 	}
 	for _, l := range in.ordered {
-		if at := in.trail(l.GreatestAt(t)); in.isIdle(l.LastEvent, t) {
+		if at := in.trail(l.GreatestAt(t, in.Guard)); in.isIdle(l.LastEvent, t) {
 			r.pass(at, l.LastEvent)
 		} else {
 			r.active = true

@@ -18,6 +18,8 @@ type Source interface {
 	// quiet since the reader's first, which is in batch since.
 	read(t, since int64, r *reading)
 	hadEvents(t int64) bool
+	// reached returns the latest time that a row can have in the batch in hand without a wrong date.
+	reached() int64
 }
 
 // Join returns the sources of two streams, each once.
@@ -87,17 +89,21 @@ type Mark struct {
 	Before, Now int64
 	// Holding says that the operator may give rows without further input.
 	Holding bool
+	// Due is the greatest watermark that leaves the operator nothing to do, or After.
+	Due int64
+	// lags means that Due has kept Before back.
+	lags bool
 }
 
 type savedMark struct {
-	// Floor keeps it from going back when a lane comes, or is no longer idle.
+	// Floor is where the last batch left it, and keeps it from going back.
 	Floor int64 `cbor:"1,keyasint"`
 	Since int64 `cbor:"2,keyasint"` // the first batch with an event
 }
 
 // NewMark returns the watermark of a node, which must save state.
 func NewMark(node *engine.Node, sources []Source) *Mark {
-	return &Mark{node: node, sources: sources, saved: savedMark{Floor: Before}, Before: Before, Now: Before}
+	return &Mark{node: node, sources: sources, saved: savedMark{Floor: Before}, Before: Before, Now: Before, Due: After}
 }
 
 // Load restores it.
@@ -108,35 +114,60 @@ func (m *Mark) Load(ctx context.Context) error {
 	})
 }
 
-// Begin sets Before.
-func (m *Mark) Begin(b *engine.Batch) { m.Before = m.at(b.End - m.node.Slide) }
+// Begin sets Before. New code, or a leap in batch time, can have moved the watermark
+// with no batch in which to act on that. It then moves only in this one.
+func (m *Mark) Begin(b *engine.Batch) {
+	at, limit := m.at(b.End-m.node.Slide), m.Due
+	for _, s := range m.sources {
+		if earlier, is := s.(*Mark); is && earlier.lags {
+			limit = min(limit, earlier.Before)
+		}
+	}
+	m.Before, m.lags = max(min(at, limit), m.saved.Floor), limit < at
+}
 
 // Advance sets Now, once the sources have had their steps. Past the end of the
 // input, it is After.
 func (m *Mark) Advance(b *engine.Batch) {
+	saved := m.saved
 	if slices.ContainsFunc(m.sources, func(s Source) bool { return s.hadEvents(b.End) }) {
 		m.saved.Since, m.lastEvent = cmp.Or(m.saved.Since, b.End), b.End
 	}
-	// Without events it can fall only if a timer of batch time has an earlier operator hold rows again.
-	if m.lastEvent == b.End || m.at(b.End) < m.Before {
-		m.saved.Floor = m.Before
+	m.Now = max(m.at(b.End), m.Before)
+	if m.saved.Floor = m.Now; m.saved != saved {
 		m.node.Saved.Set(string(state.PrefixMark), wire.Encode(m.saved))
 	}
-	if m.Now = m.at(b.End); b.Closing {
+	if b.Closing {
 		m.Now, b.Partial = After, true
 	}
 }
 
+// Horizon reports whether a batch closes all windows. What belongs to rows after
+// horizon stays open, or the watermark would follow a wrong date.
+func (m *Mark) Horizon(b *engine.Batch) (horizon int64, closes bool) {
+	if _, closes = m.node.EndsBackfill(b.End); !closes || b.Closing || len(m.sources) == 0 {
+		return 0, false
+	}
+	return m.reached(), true
+}
+
+// Raise moves Now to at least t, for good.
+func (m *Mark) Raise(t int64) {
+	m.Now = max(m.Now, t)
+	m.saved.Floor = m.Now
+	m.node.Saved.Set(string(state.PrefixMark), wire.Encode(m.saved))
+}
+
 // Reaches returns the batch time at which it reaches an event time if no event
-// comes, or 0 if it never does.
+// comes and no backfill holds it, or 0 if it never does.
 func (m *Mark) Reaches(target int64) int64 {
 	const farthest = After / 2
-	if m.at(farthest) < target {
+	if m.unheld(farthest) < target {
 		return 0
 	}
 	low, high := int64(1), int64(farthest)
 	for low < high { // sort.Search would overflow where an int has 32 bits
-		if middle := low + (high-low)/2; m.at(middle) >= target {
+		if middle := low + (high-low)/2; m.unheld(middle) >= target {
 			high = middle
 		} else {
 			low = middle + 1
@@ -148,7 +179,7 @@ func (m *Mark) Reaches(target int64) int64 {
 // Describe says where it stands after batch t.
 func (m *Mark) Describe(t int64) backend.Watermark {
 	r := m.reading(t, m.saved.Since)
-	return r.describe(m.node, max(r.at(t), m.saved.Floor))
+	return r.describe(m.node, m.at(t))
 }
 
 func (m *Mark) reading(t, since int64) reading {
@@ -160,8 +191,23 @@ func (m *Mark) reading(t, since int64) reading {
 }
 
 func (m *Mark) at(t int64) int64 {
+	if m.node.Graph.HoldsAt(t) {
+		return m.saved.Floor
+	}
+	return m.unheld(t)
+}
+
+func (m *Mark) unheld(t int64) int64 {
 	r := m.reading(t, m.saved.Since)
 	return max(r.at(t), m.saved.Floor)
+}
+
+func (m *Mark) reached() int64 {
+	t := m.Now
+	for _, s := range m.sources {
+		t = max(t, s.reached())
+	}
+	return t
 }
 
 func (m *Mark) hadEvents(t int64) bool { return m.lastEvent == t }

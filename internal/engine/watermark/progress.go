@@ -20,12 +20,15 @@ func CheckTime(t time.Time) error {
 	return nil
 }
 
-// A jump in event time is believed once this many later events agree, or once none
-// has come for this much batch time.
-const (
-	witnesses = 4
-	Quiet     = 5000
-)
+// witnesses is how many later events bear out a jump in event time.
+const witnesses = 4
+
+// DefaultQuiet is that of a Guard, unless the user has another.
+const DefaultQuiet = time.Minute
+
+// A Guard says what counts as a jump in event time, and after how much batch time
+// without any event one is believed.
+type Guard struct{ Jump, Quiet int64 }
 
 // Progress is how far a sequence of events has come. One wrong date must not make
 // all later events late, and in old data batch time cannot tell that it is wrong.
@@ -36,38 +39,31 @@ type Progress struct {
 	LastEvent int64   `cbor:"2,keyasint"` // the last batch with any event
 	Doubted   []int64 `cbor:"3,keyasint,omitempty"`
 
-	// For the batch in hand: what makes a jump, and the times that need no witness.
-	jump, from, to int64
-}
-
-// Undecided returns the batch time at which it believes what it doubts, or 0.
-func (p *Progress) Undecided() int64 {
-	if len(p.Doubted) == 0 {
-		return 0
-	}
-	return p.LastEvent + Quiet
+	// For the batch in hand: what makes a jump, Greatest at its start, and the times
+	// that batch time explains.
+	jump, before, from, to int64
 }
 
 // GreatestAt returns the greatest time that counts at batch time t, if no event comes.
-func (p *Progress) GreatestAt(t int64) int64 {
-	if len(p.Doubted) > 0 && t >= p.Undecided() {
+func (p *Progress) GreatestAt(t int64, g Guard) int64 {
+	if len(p.Doubted) > 0 && t >= p.LastEvent+g.Quiet {
 		return p.Doubted[len(p.Doubted)-1]
 	}
 	return p.Greatest
 }
 
 // Believe ends all doubt.
-func (p *Progress) Believe() { p.Greatest, p.Doubted = p.GreatestAt(After), nil }
+func (p *Progress) Believe() { p.Greatest, p.Doubted = p.GreatestAt(After, Guard{}), nil }
 
 // Begin starts batch t, which has events and comes a step after the one before. Now
 // is t on the clocks by which those are dated.
-func (p *Progress) Begin(t, now, step, jump int64) {
-	if t-step >= p.Undecided() {
+func (p *Progress) Begin(t, now, step int64, g Guard) {
+	if t-step >= p.LastEvent+g.Quiet {
 		p.Believe()
 	}
-	p.jump, p.from, p.to = jump, Before, p.Greatest+jump+t-p.LastEvent // it may keep pace with batch time
+	p.jump, p.before, p.from, p.to = g.Jump, p.Greatest, Before, p.Greatest+g.Jump+t-p.LastEvent
 	if p.Greatest == Before {
-		p.from, p.to = now-jump, After
+		p.from, p.to = now-g.Jump, After
 	}
 	p.LastEvent = t
 }
@@ -76,25 +72,29 @@ func (p *Progress) Begin(t, now, step, jump int64) {
 func (p *Progress) See(at int64) {
 	if len(p.Doubted) == 0 && at <= p.Greatest+p.jump {
 		p.Greatest = max(p.Greatest, at)
-	} else if at >= p.Greatest-p.jump { // a straggler says nothing of the present
-		p.weigh(at)
+		return
+	}
+	if at < p.Greatest-p.jump { // a straggler says nothing of the present
+		return
+	}
+	p.Doubted = slices.DeleteFunc(p.Doubted, func(d int64) bool { return d > at+p.jump })
+	place, _ := slices.BinarySearch(p.Doubted, at)
+	p.Doubted = slices.Insert(p.Doubted, place, at)
+	p.settle(func(int64) bool { return len(p.Doubted) > witnesses || p.Greatest == Before && len(p.Doubted) > 1 })
+}
+
+// End ends the batch. A jump that only keeps pace with batch time needs no witness,
+// unless other events have shown that they are a backlog.
+func (p *Progress) End() {
+	if p.Greatest == p.before {
+		p.settle(func(at int64) bool { return p.from <= at && at <= p.to })
 	}
 }
 
-func (p *Progress) weigh(at int64) {
-	doubted := slices.DeleteFunc(p.Doubted, func(d int64) bool { return d > at+p.jump })
-	place, _ := slices.BinarySearch(doubted, at)
-	doubted = slices.Insert(doubted, place, at)
-	for len(doubted) > 0 {
-		least := doubted[0]
-		plausible := least <= p.Greatest+p.jump || p.from <= least && least <= p.to
-		if !plausible && len(doubted) <= witnesses && (p.Greatest != Before || len(doubted) == 1) {
-			break
-		}
-		if p.Greatest == Before {
-			p.to = Before // the present is no longer the only clue
-		}
-		p.Greatest, doubted = max(p.Greatest, least), slices.Delete(doubted, 0, 1)
+// settle believes the least doubted time while that is no jump, or is borne out.
+func (p *Progress) settle(borneOut func(at int64) bool) {
+	for len(p.Doubted) > 0 && (p.Doubted[0] <= p.Greatest+p.jump || borneOut(p.Doubted[0])) {
+		p.Greatest = max(p.Greatest, p.Doubted[0])
+		p.Doubted = slices.Delete(p.Doubted, 0, 1)
 	}
-	p.Doubted = doubted
 }

@@ -4,6 +4,7 @@ import "testing"
 
 func TestProgressDoubtsJumps(t *testing.T) {
 	const start, step, jump = 1_000_000, 1000, 100
+	guard := Guard{Jump: jump, Quiet: 5000}
 	for name, c := range map[string]struct {
 		batches [][]int64
 		want    int64
@@ -16,6 +17,9 @@ func TestProgressDoubtsJumps(t *testing.T) {
 		"a step beyond that":                 {[][]int64{{0, 0, 101}}, 0},
 		"the pace of batch time":             {[][]int64{{0, 0}, nil, {2100}}, 2100},
 		"more than that pace":                {[][]int64{{0, 0}, nil, {2101}}, 0},
+		"a wrong date in a backlog":          {[][]int64{{0, 0}, nil, {1, 2000, 2}}, 2},
+		"a wrong date at a backlog's end":    {[][]int64{{0, 0}, nil, {1, 2000}}, 1},
+		"the present before old data":        {[][]int64{{start, 10, 20}}, 20},
 		"three witnesses":                    {[][]int64{{0, 0, 9000, 9001}, {9002, 9003}}, 0},
 		"four witnesses":                     {[][]int64{{0, 0, 9000, 9001}, {9002, 9003, 8990}}, 9003},
 		"a wrong date among the witnesses":   {[][]int64{{0, 0, 9000, 9001, 9002, 9003, 70000}}, 9003},
@@ -29,13 +33,16 @@ func TestProgressDoubtsJumps(t *testing.T) {
 		p, now := Progress{Greatest: Before}, int64(0)
 		for i, times := range c.batches {
 			if now = start + int64(i)*step; len(times) > 0 {
-				p.Begin(now, now, step, jump)
+				p.Begin(now, now, step, guard)
 			}
 			for _, at := range times {
 				p.See(at)
 			}
+			if len(times) > 0 {
+				p.End()
+			}
 		}
-		if got := p.GreatestAt(now); got != c.want {
+		if got := p.GreatestAt(now, guard); got != c.want {
 			t.Errorf("%s: the greatest time is %d, want %d", name, got, c.want)
 		}
 	}

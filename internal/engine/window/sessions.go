@@ -57,11 +57,15 @@ func indexKey(encodedKey string, end int64) string {
 
 // Load makes the index anew after the first release, which has none.
 func (s *sessions[K, V]) Load(ctx context.Context) error {
-	if err := s.cells.Load(ctx); err != nil || !s.Node.Graph.RanByFirstRelease {
+	saved, indexed := s.Node.Saved, false
+	err := cmp.Or(s.cells.Load(ctx), saved.Scan(ctx, string(state.PrefixIndex), string(state.PrefixIndex+1), func(string, []byte) (bool, error) {
+		indexed = true
+		return false, nil
+	}))
+	if err != nil || indexed && !s.Node.Graph.RanByFirstRelease {
 		return err
 	}
-	saved := s.Node.Saved
-	err := saved.ScanPrefix(ctx, state.PrefixIndex, func(key string, _ []byte) error { return saved.Apply(ctx, []state.Item{{Key: key}}) })
+	err = saved.ScanPrefix(ctx, state.PrefixIndex, func(key string, _ []byte) error { return saved.Apply(ctx, []state.Item{{Key: key}}) })
 	if err != nil {
 		return err
 	}
