@@ -33,7 +33,7 @@ func TestDiffOfARunningGoJob(t *testing.T) {
 	t.Parallel()
 	const batch = 50 * time.Millisecond
 	dir := t.TempDir()
-	store := openStore(t, dir, weir.Options{BlockInterval: 10 * time.Millisecond})
+	store := openStore(t, dir, weir.Options{BlockInterval: 7 * time.Millisecond})
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
 	stopped := make(chan error, 1)
@@ -54,7 +54,7 @@ func TestDiffOfARunningGoJob(t *testing.T) {
 		return strings.Contains(rows, "mule")
 	})
 
-	expect(longWords(3, batch/5), 0, `\n2 rows the same, 0 only old \(-\), 0 only new \(\+\)\n$`, "diff", "--output", "json", "--exit-code")
+	expect(longWords(3, time.Millisecond), 0, `\n2 rows the same, 0 only old \(-\), 0 only new \(\+\)\n$`, "diff", "--output", "json", "--exit-code")
 	expect(longWords(4, batch), 4, `\n-\t{"time":"20[^"]+Z","value":"ass"}\nthe rows differ$`, "diff", "--output", "json", "--exit-code")
 	expect(longWords(2, batch), 0, `^{"_diff":1,"time":"20[^"]+Z","value":"ox"}\n$`, "diff", "--output", "json", "--json")
 	expect(longWords(2, batch), 0, `^{"_diff":1,"row":"ox"}\n$`, "diff", "--output", "text", "--json")
