@@ -211,21 +211,22 @@ func (m *Machine) Expired(job jobs.Record) (numbers []uint64, err error) {
 	return numbers, err
 }
 
-// FloorsAround returns, of a job's savepoints that are not abandoned, the last Floor up
-// to a time, or 0, and the first after it, or Never.
-func (m *Machine) FloorsAround(job string, time int64) (before, after int64, err error) {
-	after = clock.Never
+// CutFor returns the time up to which a job's input can go if its batches after limit are
+// to replay: the last Floor up to most of a savepoint by limit, or 0. Next is the batch of
+// the first savepoint after limit, or Never. Abandoned savepoints do not count.
+func (m *Machine) CutFor(job string, limit, most int64) (cut, next int64, err error) {
+	next = clock.Never
 	err = eachSavepoint(&m.reads, job, func(s jobs.Savepoint) bool {
 		switch {
 		case s.Abandoned:
-		case s.Job.Floor > time:
-			after = s.Job.Floor
-		default:
-			before = max(before, s.Job.Floor)
+		case s.Job.Committed > limit:
+			next = s.Job.Committed
+		case s.Job.Floor <= most:
+			cut = max(cut, s.Job.Floor)
 		}
-		return after == clock.Never
+		return next == clock.Never
 	})
-	return before, after, err
+	return cut, next, err
 }
 
 // hasExpired reports whether a savepoint is unnamed and of no use for a replay. Job is

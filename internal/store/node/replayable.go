@@ -10,8 +10,9 @@ import (
 )
 
 // Retention cuts the input of a job that takes savepoints by schedule only at the Floor
-// of one, so that all that it keeps can be replayed. With several such jobs the earliest
-// cut holds, and each has a savepoint between there and the limit of retention.
+// of one whose batch is beyond the limit of retention, so that every batch within it can
+// be replayed. With several such jobs the earliest cut holds, and each has a savepoint
+// between there and the limit.
 
 // saversOf returns the names of the jobs that read a stream and take savepoints by schedule.
 func saversOf(all []jobs.Record, stream string) (names []string) {
@@ -43,7 +44,7 @@ func (n *Node) retainForReplay(t *trimming, savers []string, expired, manual int
 	}
 	cut, holder := clock.Never, ""
 	for _, job := range savers {
-		floor, _, err := n.machine.FloorsAround(job, min(limit, unprocessed-1, unread-1))
+		floor, _, err := n.machine.CutFor(job, limit, min(unprocessed, unread)-1)
 		if err != nil {
 			return err
 		} else if floor < cut {
@@ -117,11 +118,11 @@ func (n *Node) nextCut(s backend.Stream, savers []string, expired int64) (int64,
 	}
 	next := clock.Never
 	for _, job := range savers {
-		_, floor, err := n.machine.FloorsAround(job, expired)
+		_, batch, err := n.machine.CutFor(job, expired, expired)
 		if err != nil {
 			return 0, err
 		}
-		next = min(next, floor)
+		next = min(next, batch)
 	}
 	return next, nil
 }

@@ -113,6 +113,25 @@ func TestRetentionStopsAtASavepointBeforeWhatOthersNeed(t *testing.T) {
 	r.wantAfterTrim(n, "s=def")
 }
 
+func TestRetentionWaitsForTheBatchOfASavepointThatLooksBack(t *testing.T) {
+	r := newRig(t)
+	n := r.open()
+	defer n.Close()
+	r.startSaver(n, "job")
+	r.retain(n, "s", backend.Retention{Age: 30_000})
+	r.feed(n, "a", "")
+	floor := n.machine.Job("job").Committed
+	r.feed(n, "b", "")
+	job := n.machine.Job("job")
+	c := jobs.Commit{Number: job.Commits + 1, Batch: n.now(), Floor: floor}
+	r.clock.Advance(time.Second)
+	check(t, n.CommitJob(t.Context(), backend.Commit{Job: "job", Run: job.Run, Commit: c}))
+	r.save(n, "job", "")
+	r.wantAfterTrim(n, "s=ab")
+	r.clock.Advance(30 * time.Second)
+	r.wantAfterTrim(n, "s=b")
+}
+
 func TestHeldRetentionSleepsUntilTheNextSavepointExpires(t *testing.T) {
 	r := newRig(t)
 	n := r.open()
