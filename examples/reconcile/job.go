@@ -10,6 +10,7 @@ import (
 
 const (
 	payWithin = 15 * time.Minute
+	batch     = 50 * time.Millisecond
 	// lateness is how far out of order a feed may be. Every result waits that long.
 	lateness = time.Minute
 	// Orders and payments have no Idle. With one, a feed that is down would pass for
@@ -59,15 +60,20 @@ type sale struct {
 
 type outcome = dstream.Pair[string, dstream.Joined[dstream.Optional[sale], dstream.Optional[payment]]]
 
-func reconcileJob() *dstream.Job {
-	return dstream.NewJob("reconcile", dstream.Options{Batch: 200 * time.Millisecond, DeadLetters: "dead-letters"}, func(g *dstream.Graph) {
+// reconcileJob gives an alert for each order that has no payment within that time.
+func reconcileJob(within time.Duration) *dstream.Job {
+	options := dstream.Options{Batch: batch, DeadLetters: "dead-letters", SavepointEvery: time.Hour}
+	return dstream.NewJob("reconcile", options, func(g *dstream.Graph) {
 		orders := feed(g, "orders", neverIdle, func(o order) string { return o.ID })
 		payments := feed(g, "payments", neverIdle, func(p payment) string { return p.Order })
 		customers := feed(g, "customers", customersIdle, func(c customer) string { return c.ID })
 
 		cities := dstream.MapValues(dstream.KeyBy(customers, func(c customer) string { return c.ID }),
 			func(c customer) dstream.Optional[string] {
-				return dstream.Optional[string]{Value: c.City, Present: !c.Deleted}
+				if c.Deleted {
+					return dstream.Optional[string]{}
+				}
+				return dstream.Optional[string]{Value: c.City, Present: true}
 			})
 		located, lateForCities := dstream.JoinAsOf(dstream.KeyBy(orders, func(o order) string { return o.Customer }), cities, "cities")
 		sales := dstream.Map(located, func(p dstream.Pair[string, dstream.Joined[order, dstream.Optional[string]]]) sale {
@@ -78,17 +84,17 @@ func reconcileJob() *dstream.Job {
 		outcomes, late := dstream.FullOuterIntervalJoin(
 			dstream.KeyBy(sales, func(s sale) string { return s.Order.ID }),
 			dstream.KeyBy(payments, func(p payment) string { return p.Order }),
-			dstream.Interval{Name: "matches", To: payWithin})
-		save(outcomes, "paid", func(o outcome) (any, bool) {
+			dstream.Interval{Name: "matches", To: within})
+		save(outcomes, "paid", func(o outcome) (sale, bool) {
 			s := o.Value.Left.Value
 			s.Payment = o.Value.Right.Value
 			return s, o.Value.Left.Present && o.Value.Right.Present
 		})
-		save(outcomes, "unpaid", func(o outcome) (any, bool) { return o.Value.Left.Value, !o.Value.Right.Present })
-		save(outcomes, "stray-payments", func(o outcome) (any, bool) { return o.Value.Right.Value, !o.Value.Left.Present })
+		save(outcomes, "unpaid", func(o outcome) (sale, bool) { return o.Value.Left.Value, !o.Value.Right.Present })
+		save(outcomes, "stray-payments", func(o outcome) (payment, bool) { return o.Value.Right.Value, !o.Value.Left.Present })
 		// Since orders are never idle, what the first join gives is never late for the second.
-		save(lateForCities.Left, "late-orders", func(p dstream.Pair[string, order]) (any, bool) { return p.Value, true })
-		save(late.Right, "late-payments", func(p dstream.Pair[string, payment]) (any, bool) { return p.Value, true })
+		save(lateForCities.Left, "late-orders", func(p dstream.Pair[string, order]) (order, bool) { return p.Value, true })
+		save(late.Right, "late-payments", func(p dstream.Pair[string, payment]) (payment, bool) { return p.Value, true })
 	})
 }
 
@@ -107,12 +113,17 @@ func feed[T interface{ stamp() Stamp }](g *dstream.Graph, stream string, idle ti
 	return dstream.Filter(timed, func(row T) bool { return !row.stamp().Heartbeat })
 }
 
-// save writes what pick takes from the rows to a stream, as JSON.
-func save[T any](rows dstream.DStream[T], stream string, pick func(T) (any, bool)) {
-	picked := dstream.Filter(rows, func(row T) bool { _, wanted := pick(row); return wanted })
-	dstream.SaveAs(picked, stream, func(dst []byte, _ dstream.Batch, row T) ([]byte, error) {
-		value, _ := pick(row)
-		data, err := json.Marshal(value)
+// save writes what pick takes from the rows to a stream, as JSON. A diff of that
+// output has rows of type R.
+func save[T, R any](rows dstream.DStream[T], stream string, pick func(T) (R, bool)) {
+	picked := dstream.FlatMap(rows, func(row T, emit func(R)) error {
+		if value, wanted := pick(row); wanted {
+			emit(value)
+		}
+		return nil
+	})
+	dstream.SaveAs(picked, stream, func(dst []byte, _ dstream.Batch, row R) ([]byte, error) {
+		data, err := json.Marshal(row)
 		return append(dst, data...), err
 	}, dstream.StreamSink(stream))
 }

@@ -3,11 +3,17 @@
 // made-up morning in a temporary store, and prints what each output got.
 //
 //	go run ./examples/reconcile
+//
+// With -year it backfills a made-up year instead, and prints how the alerts would
+// differ under a rule of 10 minutes.
+//
+//	go run ./examples/reconcile -year
 package main
 
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"io"
 	"log"
@@ -40,25 +46,35 @@ payments {"time":"2025-06-02T09:30:00Z","heartbeat":true}`,
 }
 
 func main() {
+	year := flag.Bool("year", false, "backfill a year, and diff its alerts against a rule of 10 minutes")
+	flag.Parse()
+	show := showMorning
+	if *year {
+		show = showYear
+	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
 	defer stop()
-	if err := run(ctx, os.Stdout); err != nil && ctx.Err() == nil {
+	if err := run(ctx, os.Stdout, show); err != nil && ctx.Err() == nil {
 		log.Fatal(err)
 	}
 }
 
-func run(ctx context.Context, report io.Writer) error {
+// run calls show with a temporary store.
+func run(ctx context.Context, report io.Writer, show func(context.Context, *weir.Store, io.Writer) error) error {
 	dir, err := os.MkdirTemp("", "reconcile")
 	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	store, err := weir.Open(dir, weir.Options{})
+	store, err := weir.Open(dir, weir.Options{BlockInterval: batch})
 	if err != nil {
 		return err
 	}
 	defer store.Close()
+	return show(ctx, store, report)
+}
 
+func showMorning(ctx context.Context, store *weir.Store, report io.Writer) error {
 	for _, delivery := range deliveries {
 		for line := range strings.SplitSeq(delivery, "\n") {
 			stream, record, _ := strings.Cut(line, " ")
@@ -66,7 +82,7 @@ func run(ctx context.Context, report io.Writer) error {
 				return err
 			}
 		}
-		if err := reconcileJob().Drain(ctx, store, dstream.DrainOptions{}); err != nil { // a service would call Run
+		if err := reconcileJob(payWithin).Drain(ctx, store, dstream.DrainOptions{}); err != nil { // a service would call Run
 			return err
 		}
 	}

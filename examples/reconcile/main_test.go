@@ -32,7 +32,7 @@ type shop struct {
 // newShop starts the job, with the customers ada and bob.
 func newShop(t *testing.T) *shop {
 	s := &shop{Harness: weirtest.New(t), t: t}
-	s.Start(reconcileJob())
+	s.Start(reconcileJob(payWithin))
 	s.send("customers", customer{Stamp: s.now(), ID: "ada", City: "London"})
 	s.send("customers", customer{Stamp: s.now(), ID: "bob", City: "Oslo"})
 	return s
@@ -90,7 +90,7 @@ func (s *shop) expectSameReplay() {
 	s.t.Helper()
 	for _, output := range outputs {
 		var replayed strings.Builder
-		check(s.t, reconcileJob().Replay(s.t.Context(), s.Store(), &replayed, dstream.ReplayOptions{Committed: true, Output: output}))
+		check(s.t, reconcileJob(payWithin).Replay(s.t.Context(), s.Store(), &replayed, dstream.ReplayOptions{Committed: true, Output: output}))
 		if got, live := strings.TrimSpace(replayed.String()), strings.Join(s.Records(output), "\n"); got != live {
 			s.t.Errorf("a replay of %s gives\n%s\nbut the job wrote\n%s", output, got, live)
 		}
@@ -218,7 +218,7 @@ func TestQuietCustomersHoldNothingUp(t *testing.T) {
 
 func TestRun(t *testing.T) {
 	var report strings.Builder
-	check(t, run(t.Context(), &report))
+	check(t, run(t.Context(), &report, showMorning))
 	want := []string{"paid:", `"London"`, `"o3"`, "unpaid:", `"Paris"`, "stray-payments:", `"o9"`, "late-orders:", `"o5"`, "late-payments:", "dead-letters:", "o4"}
 	if !slices.EqualFunc(slices.Collect(strings.Lines(report.String())), want, strings.Contains) {
 		t.Errorf("it printed\n%s", &report)
