@@ -10,6 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/weir/weir"
+	"github.com/weir/weir/checkpoint"
 	"github.com/weir/weir/dstream"
 	"github.com/weir/weir/internal/backend"
 	"github.com/weir/weir/weirtest"
@@ -110,11 +111,16 @@ func TestQuietJobTakesOneSavepointAfterItsLastBatch(t *testing.T) {
 		h.Advance(time.Hour)
 		h.Restart()
 	}
+	playBatches(h, "a")
+	_, err := checkpoint.Save(t.Context(), h.Store(), "job", "named") // is no substitute
+	wantNoError(t, err)
+	h.Restart()
+	h.Advance(time.Hour)
 	points, err := backend.Of(h.Store()).Savepoints(t.Context(), "job")
 	wantNoError(t, err)
 	var batches []int
 	for _, s := range points {
 		batches = append(batches, secondOf(time.UnixMilli(s.Job.Committed)))
 	}
-	wantEqual(t, "savepoints", batches, []int{60, 3660})
+	wantEqual(t, "savepoints", batches, []int{60, 3660, 7203, 7260})
 }

@@ -33,7 +33,12 @@ func (r *run) takeSavepoint(t int64) error {
 // saveUpgrade takes a savepoint where new code has changed the job's state, so that a
 // replay of its batches need not start before it.
 func (r *run) saveUpgrade(before, record jobs.Record) error {
-	if r.saved = max(record.Saved.Batch, record.First-r.graph.interval); r.job.SavepointEvery == 0 || !before.HasCommitted() {
+	if r.job.SavepointEvery == 0 {
+		return nil
+	}
+	// One off the schedule may be named, and retention would still wait for the next.
+	scheduled := clock.Floor(record.Saved.Batch, r.job.SavepointEvery.Milliseconds())
+	if r.saved = max(scheduled, record.First-r.graph.interval); !before.HasCommitted() {
 		return nil
 	}
 	if before.Definition.SavepointEvery != 0 && maps.Equal(before.Definition.Operators, record.Definition.Operators) {

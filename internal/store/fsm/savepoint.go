@@ -213,12 +213,13 @@ func (m *Machine) Expired(job jobs.Record) (numbers []uint64, err error) {
 
 // CutFor returns the time up to which a job's input can go if its batches after limit are
 // to replay: the last Floor up to most of a savepoint by limit, or 0. Next is the batch of
-// the first savepoint after limit, or Never. Abandoned savepoints do not count.
+// the first savepoint after limit, or Never. Abandoned savepoints do not count, nor do
+// named ones, which may be removed while the input after them is retained.
 func (m *Machine) CutFor(job string, limit, most int64) (cut, next int64, err error) {
 	next = clock.Never
 	err = eachSavepoint(&m.reads, job, func(s jobs.Savepoint) bool {
 		switch {
-		case s.Abandoned:
+		case s.Abandoned, s.Name != "":
 		case s.Job.Committed > limit:
 			next = s.Job.Committed
 		case s.Job.Floor <= most:

@@ -132,6 +132,18 @@ func TestRetentionWaitsForTheBatchOfASavepointThatLooksBack(t *testing.T) {
 	r.wantAfterTrim(n, "s=b")
 }
 
+func TestRetentionDoesNotRelyOnANamedSavepoint(t *testing.T) {
+	r := newRig(t)
+	n := r.open()
+	defer n.Close()
+	r.startSaver(n, "job")
+	r.retain(n, "s", backend.Retention{Age: 1})
+	r.feed(n, "ab", "a")
+	r.save(n, "job", "named")
+	r.feed(n, "c", "")
+	r.wantAfterTrim(n, "s=bc")
+}
+
 func TestHeldRetentionSleepsUntilTheNextSavepointExpires(t *testing.T) {
 	r := newRig(t)
 	n := r.open()
