@@ -50,7 +50,7 @@ func Migrate[K comparable, Old, New any](ctx context.Context, store *weir.Store,
 	if options.DryRun {
 		err = m.run(ctx, job, func(jobs.Changes) error { return nil })
 	} else {
-		err = m.commit(ctx, job)
+		err = m.commit(ctx, job, record.Definition.SavepointEvery != 0)
 	}
 	return m.values, err
 }
@@ -91,29 +91,25 @@ func (m *migration[K, Old, New]) plan(record jobs.Record) (done bool, _ error) {
 	return false, nil
 }
 
-func (m *migration[K, Old, New]) commit(ctx context.Context, job string) error {
+// commit takes a savepoint with it if the job takes them, since the new code cannot replay from an earlier one.
+func (m *migration[K, Old, New]) commit(ctx context.Context, job string, saves bool) error {
 	detach, err := m.backend.AttachJob(ctx, job, nil)
 	if err != nil {
 		return err
 	}
 	defer detach()
-	scheduled := false
-	err = backend.Amend(ctx, m.backend, job, rand.Text(), func(record *jobs.Record, stage func(jobs.Changes) error) (map[string]int64, error) {
+	return backend.AmendWith(ctx, m.backend, job, rand.Text(), jobs.Commit{Saves: saves}, func(record *jobs.Record, stage func(jobs.Changes) error) (map[string]int64, error) {
 		if done, err := m.plan(*record); done || err != nil { // someone else may have been first
 			return nil, err
 		}
 		saved, notes := record.Definition.Operators[m.operator], map[string]int64{}
-		saved.Value, scheduled = m.encoder.Schema().String(), record.Definition.SavepointEvery != 0
+		saved.Value = m.encoder.Schema().String()
 		record.Definition.Operators[m.operator] = saved
 		for _, schema := range record.EarlierTypes(m.operator) {
 			notes[jobs.TypeNote(m.operator, schema)] = 0
 		}
 		return notes, m.run(ctx, job, stage)
 	})
-	if err != nil || !scheduled {
-		return err
-	}
-	return m.backend.TakeSavepoint(ctx, backend.Save{Job: job}) // the new code cannot replay from an earlier one
 }
 
 func (m *migration[K, Old, New]) run(ctx context.Context, job string, stage func(jobs.Changes) error) error {

@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/weir/weir"
@@ -167,7 +169,11 @@ func decoderFor[K, V any](record jobs.Record, operator string, open opener[K, V]
 		return nil, err
 	}
 	if !state.Keyed(saved.Kind) {
-		return nil, fault.New(fault.ErrNotFound, "operator %q of job %q is %s, which keeps no keyed state", operator, record.Name, saved.Kind)
+		readable := slices.DeleteFunc(slices.Sorted(maps.Keys(record.Definition.Operators)), func(name string) bool {
+			return !state.Keyed(record.Definition.Operators[name].Kind)
+		})
+		return nil, fault.New(fault.ErrNotFound, "operator %q of job %q is %s, which has no keyed state that can be read; those with some are %q",
+			operator, record.Name, saved.Kind, readable)
 	}
 	if err := record.CheckCurrent(operator); err != nil {
 		return nil, err

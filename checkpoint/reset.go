@@ -5,11 +5,13 @@ import (
 	"crypto/rand"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/weir/weir"
 	"github.com/weir/weir/internal/backend"
 	"github.com/weir/weir/internal/backend/jobs"
 	"github.com/weir/weir/internal/base/fault"
+	"github.com/weir/weir/internal/engine/state"
 )
 
 // ResetOptions change what [Reset] does. The zero value loses no result.
@@ -83,13 +85,23 @@ func operatorOf(record jobs.Record, name string) (jobs.Operator, error) {
 	return operator, nil
 }
 
-// ResetOperator drops only the state saved under one name. The job resumes where
-// it stopped, with that operator empty or gone: nothing is rebuilt.
+// ResetOperator drops only the state saved under one name, and for a Process its states
+// too. The job resumes where it stopped, with that operator empty or gone: nothing is rebuilt.
 func ResetOperator(ctx context.Context, store *weir.Store, job, operator string) error {
 	if err := backend.CheckName("operator", operator); err != nil {
 		return err
 	}
-	return backend.Of(store).ResetJob(ctx, backend.Reset{Job: job, Operator: operator})
+	b := backend.Of(store)
+	record, err := b.Job(ctx, job)
+	for name, part := range record.Definition.Operators {
+		if own, is := strings.CutPrefix(name, operator+"."); err == nil && is && !strings.Contains(own, ".") && state.OfProcess(part.Kind) {
+			err = b.ResetJob(ctx, backend.Reset{Job: job, Operator: name})
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return b.ResetJob(ctx, backend.Reset{Job: job, Operator: operator})
 }
 
 // Remove drops all that the store has of a job that is not running, its savepoints too.

@@ -202,9 +202,10 @@ func keepDecisions(then *jobs.Record, now jobs.Record) {
 		}
 		then.Rules[rules] = after
 	}
-	for stream, batch := range then.Joined {
-		if batch == jobs.Undecided && now.Joined[stream] > then.Committed {
-			then.Joined[stream] = now.Joined[stream]
+	for stream, batch := range now.Joined {
+		if batch > then.Committed {
+			then.Joined = maps.Collect(maps.All(then.Joined))
+			then.Joined[stream] = batch
 		}
 	}
 }

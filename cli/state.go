@@ -8,12 +8,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/weir/weir"
 	"github.com/weir/weir/checkpoint"
 	"github.com/weir/weir/internal/base/fault"
+	"github.com/weir/weir/internal/engine/state"
 	"github.com/weir/weir/internal/query"
 )
 
@@ -42,21 +44,22 @@ func (a *app) jobStateCommand() *cobra.Command {
 	cmd.Flags().StringVar(&savepoint, "savepoint", "", "as of "+savepointUsage)
 	cmd.Flags().BoolVar(&asJSON, "json", false, "write JSON Lines")
 	return a.onJob(cmd, func(ctx context.Context, c *console, s *weir.Store, job string) error {
-		var keys checkpoint.Range[json.RawMessage]
+		// The key of a list or a map is only the first field of its entries'.
+		var keys, items checkpoint.Range[json.RawMessage]
 		byKey := cmd.Flags().Changed("key")
 		if byKey {
 			if err := refuseFlags(cmd, "with --key", "prefix"); err != nil {
 				return err
 			}
-			keys = checkpoint.KeyText(key)
+			keys, items = checkpoint.KeyText(key), checkpoint.PrefixText(key)
 		} else if prefix != "" {
-			keys = checkpoint.PrefixText(prefix)
+			keys, items = checkpoint.PrefixText(prefix), checkpoint.PrefixText(prefix)
 		}
 		definition, err := checkpoint.Describe(ctx, s, job)
 		if err == nil && cmd.Flags().Changed("savepoint") {
 			var asOf checkpoint.Savepoint
 			asOf, err = findSavepoint(ctx, s, job, savepoint)
-			definition, keys = asOf.Job, keys.AsOf(asOf)
+			definition, keys, items = asOf.Job, keys.AsOf(asOf), items.AsOf(asOf)
 		}
 		if err != nil {
 			return err
@@ -66,7 +69,7 @@ func (a *app) jobStateCommand() *cobra.Command {
 			destination = c.columns("OPERATOR", "KEY", "VALUE")
 		}
 		out, found := bufio.NewWriterSize(destination, outputBuffer), false
-		err = visitState(ctx, c, s, definition, operator, keys, func(entry stateEntry) error {
+		err = visitState(ctx, c, s, definition, operator, keys, items, func(entry stateEntry) error {
 			found = true
 			return entry.write(out, asJSON)
 		})
@@ -79,11 +82,15 @@ func (a *app) jobStateCommand() *cobra.Command {
 
 // visitState scans one operator or, if that is "", each that has keyed state.
 func visitState(ctx context.Context, c *console, s *weir.Store, definition checkpoint.Definition, operator string,
-	keys checkpoint.Range[json.RawMessage], visit func(stateEntry) error,
+	keys, items checkpoint.Range[json.RawMessage], visit func(stateEntry) error,
 ) error {
 	job := definition.Name
 	var operators []string
+	ranges := map[string]checkpoint.Range[json.RawMessage]{operator: keys}
 	for _, o := range definition.Operators {
+		if ranges[o.Name] = keys; strings.HasPrefix(o.Kind, state.KindList) || strings.HasPrefix(o.Kind, state.KindMap) {
+			ranges[o.Name] = items
+		}
 		if o.Keyed {
 			operators = append(operators, o.Name)
 		}
@@ -95,7 +102,7 @@ func visitState(ctx context.Context, c *console, s *weir.Store, definition check
 	}
 	q, notQuery := query.Parse(definition.Query)
 	for _, name := range operators {
-		for entry, err := range checkpoint.ScanJSON(ctx, s, job, name, keys) {
+		for entry, err := range checkpoint.ScanJSON(ctx, s, job, name, ranges[name]) {
 			if errors.Is(err, weir.ErrNotFound) && len(operators) > 1 { // no output uses it
 				c.warn("%v", err)
 				break

@@ -2,6 +2,7 @@ package dstream_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -82,4 +83,17 @@ func TestDrainEndsTheDoubtOfItsLastDates(t *testing.T) {
 		wantEqual(t, "the batch of the last", rows.Batches()[0].Time.Before(atSecond(60)), true)
 		wantEqual(t, "replay", replayText(t, h, job, dstream.ReplayOptions{Committed: true, Output: output}), textBetween(rows, origin, h.Now()))
 	}
+}
+
+func TestResettingAProcessDropsItsStates(t *testing.T) {
+	list := dstream.ListState[int64]{Name: "list"}
+	h := weirtest.New(t)
+	h.Start(plainJob(func(g *dstream.Graph) {
+		discard(onEachRow(keysAndSeconds(g), func(c *dstream.Call, value int64) { list.Append(c, value) }, list))
+	}))
+	playBatches(h, "a1")
+	h.Stop()
+	process, _ := strings.CutSuffix(jobRecordState(t, h, "list"), ".list")
+	wantNoError(t, dstream.ResetOperator(t.Context(), h.Store(), "job", process))
+	wantEqual(t, "operators that are left", len(jobRecord(t, h).Definition.Operators), 0)
 }

@@ -186,8 +186,8 @@ func (node *Node) SaveUnnamed(name string, description jobs.Operator) *State {
 
 // SavePart gives a node that has called Save another table, with types of its own.
 func (node *Node) SavePart(name string, description jobs.Operator) *State {
-	if name == "" {
-		node.Fail("one of its states has no name")
+	if name == "" || strings.Contains(name, ".") {
+		node.Fail("one of its states has no name, or one with a dot")
 	}
 	name = node.Saved.name + "." + name
 	node.Check(backend.CheckName("state", name))

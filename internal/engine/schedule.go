@@ -166,7 +166,7 @@ func (s *scheduler) evaluate(b *Batch) (err error) {
 		}
 	}
 	s.position = b.End
-	return s.graph.budget.Fit(s.ctx)
+	return s.graph.budget.WarmBusy(s.ctx)
 }
 
 // runThrough has do evaluate each batch that is due, up to end.

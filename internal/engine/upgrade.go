@@ -96,7 +96,8 @@ func (r *run) prepareUpgrade(before jobs.Record, next jobs.Definition) error {
 		}
 	}
 	for _, in := range r.graph.inputs {
-		if r.job.NewInputsFromStart && !before.Definition.Reads(in.stream) && in.head.Blocks > 0 && in.head.FirstTime <= before.Committed {
+		// A job that was rewound to before an input has kept the batch in which that came.
+		if r.job.NewInputsFromStart && before.Joined[in.stream] <= before.Committed && !before.Definition.Reads(in.stream) && in.head.Blocks > 0 && in.head.FirstTime <= before.Committed {
 			joined[in.stream] = jobs.Undecided
 		}
 	}

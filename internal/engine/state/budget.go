@@ -134,6 +134,28 @@ func (b *Budget) Committed(ctx context.Context) error {
 // Warm has the table keep a copy of what is stored, as far as the budget allows. It
 // is for an operator that reads its table as it runs, and not only at its start.
 func (t *Table) Warm(ctx context.Context) error {
+	limit := t.budget.limit / 4
+	if t.budget.scratch { // a short replay may need little of it; see WarmBusy
+		limit = min(limit, backend.PageBytes)
+	}
+	return t.warm(ctx, limit)
+}
+
+// WarmBusy is Fit for the end of a batch. In a replay it first copies the tables that have been read enough to pay for that.
+func (b *Budget) WarmBusy(ctx context.Context) error {
+	const bytesPerRead = 256
+	for _, t := range b.tables {
+		if b.scratch && t.keeps && !t.warmedWhole && t.reads.Load() > int64(b.limit/4/bytesPerRead) {
+			t.warmedWhole = true
+			if err := t.warm(ctx, b.limit/4); err != nil {
+				return err
+			}
+		}
+	}
+	return b.Fit(ctx)
+}
+
+func (t *Table) warm(ctx context.Context, limit int) error {
 	if t.keeps = true; t.complete {
 		return nil
 	}
@@ -141,7 +163,7 @@ func (t *Table) Warm(ctx context.Context) error {
 	fits := true
 	err := scan(ctx, t.storedPage, "", "\xff", func(key string, value []byte) (bool, error) {
 		all.put(key, value)
-		fits = all.bytes <= t.budget.limit/4
+		fits = all.bytes <= limit
 		return fits, nil
 	})
 	if err != nil || !fits {

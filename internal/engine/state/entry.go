@@ -2,7 +2,6 @@ package state
 
 import (
 	"encoding/binary"
-	"slices"
 	"strings"
 )
 
@@ -46,7 +45,13 @@ const (
 // Keyed reports whether an operator of this kind has an entry for each key.
 func Keyed(kind string) bool {
 	name, _, _ := strings.Cut(kind, " ")
-	return slices.Contains([]string{KindMapWithState, KindRunningReduce, KindUpdateState, KindValue, KindList, KindMap}, name)
+	return name == KindMapWithState || name == KindRunningReduce || name == KindUpdateState || OfProcess(kind)
+}
+
+// OfProcess reports whether a kind is that of a state that a Process declares.
+func OfProcess(kind string) bool {
+	name, _, _ := strings.Cut(kind, " ")
+	return name == KindValue || name == KindList || name == KindMap
 }
 
 // EntryKey returns where the state of an encoded key is kept.

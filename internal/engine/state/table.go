@@ -34,6 +34,8 @@ type Table struct {
 	kept            tree
 	keeps, complete bool
 	reserved        atomic.Int64
+	reads           atomic.Int64 // of base
+	warmedWhole     bool
 }
 
 // NewTable returns the stored table of an operator, to be read.
@@ -89,6 +91,7 @@ func (t *Table) Get(ctx context.Context, keys ...string) ([][]byte, error) {
 	if len(missed) == 0 {
 		return values, nil
 	}
+	t.reads.Add(int64(len(missed)))
 	page, err := t.base.State(ctx, query)
 	for i, value := range page.Values {
 		values[missed[i]] = value
@@ -111,6 +114,7 @@ func (t *Table) Page(ctx context.Context, lower, upper string, limit int) (items
 }
 
 func (t *Table) storedPage(ctx context.Context, lower, upper string, limit int) (items []Item, next string, _ error) {
+	t.reads.Add(1)
 	page, err := t.base.State(ctx, backend.StateQuery{Job: t.job, Operator: t.operator, Lower: []byte(lower), Upper: []byte(upper), Limit: limit})
 	if err != nil || len(page.Keys) == 0 {
 		return nil, "", err
