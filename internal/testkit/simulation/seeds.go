@@ -40,11 +40,12 @@ type Counts map[string]int
 
 // RunSeeds runs a scenario for the usual number of seeds, or as the flags say,
 // and stops at the first that fails. Pkg is the test's package, for the command
-// that reruns that seed.
-func RunSeeds(t *testing.T, pkg string, usual uint64, scenario func(*Machine) error) {
+// that reruns that seed. It returns the counts of all seeds, or nil in a process
+// that runs only some of them.
+func RunSeeds(t *testing.T, pkg string, usual uint64, scenario func(*Machine) error) Counts {
 	if os.Getenv(childVariable) != "" {
 		runInThisProcess(t, scenario)
-		return
+		return nil
 	}
 	if *seedCount > 0 {
 		usual = *seedCount
@@ -76,6 +77,7 @@ func RunSeeds(t *testing.T, pkg string, usual uint64, scenario func(*Machine) er
 		t.Logf("%9d %s", total[name], name)
 	}
 	t.Logf("in %v", time.Since(started).Round(time.Millisecond))
+	return total
 }
 
 // A child is a process that runs some of the seeds.

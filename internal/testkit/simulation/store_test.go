@@ -25,7 +25,10 @@ const (
 	producer, source = "producer", "source"
 )
 
-var ctx = context.Background()
+var (
+	ctx         = context.Background()
+	startOfTime = time.Date(2026, time.January, 1, 0, 0, 0, 0, time.UTC)
+)
 
 func TestStore(t *testing.T) {
 	t.Parallel()
@@ -71,7 +74,7 @@ type world struct {
 
 func newWorld(m *Machine) *world {
 	w := &world{
-		Machine: m, clock: clock.NewManual(time.Date(2026, time.January, 1, 0, 0, 0, 0, time.UTC)),
+		Machine: m, clock: clock.NewManual(startOfTime),
 		events: &stream{name: "events"}, relayed: &stream{name: "relayed", derived: true}, results: map[string][]byte{},
 	}
 	w.streams = []*stream{w.events, {name: "a"}, {name: "b"}, w.relayed}
