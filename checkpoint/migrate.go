@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -29,30 +30,39 @@ type MigrateOptions struct {
 // that code with the type New resumes from it. It takes keyed state and open windows of
 // event time, of any size, and changes all or nothing. The job must be stopped.
 //
-// It returns the number of values. If the state is of type New already, and Old is
-// another, it does nothing, so a program can call it before each start.
+// If the state no longer has the type Old, but New or a later one, or if the job has not
+// run, it does nothing. So a program can call it before each start.
 func Migrate[K comparable, Old, New any](ctx context.Context, store *weir.Store, job, operator string,
 	convert func(key K, value Old) (New, error), options MigrateOptions,
-) (values int, err error) {
+) (Migration, error) {
 	old, oldErr := newTypedDecoder[K, Old]()
 	encoder, newErr := codec.NewValue[New]()
 	if err := cmp.Or(oldErr, newErr); err != nil {
-		return 0, err
+		return Migration{}, err
 	}
 	record, err := existingJob(ctx, store, job)
-	if err != nil {
-		return 0, err
+	if errors.Is(err, weir.ErrNotFound) {
+		return Migration{}, nil
+	} else if err != nil {
+		return Migration{}, err
 	}
 	m := &migration[K, Old, New]{backend: backend.Of(store), operator: operator, old: old, encoder: encoder, convert: convert}
 	if done, err := m.plan(record); done || err != nil {
-		return 0, err
+		return Migration{}, err
 	}
 	if options.DryRun {
 		err = m.run(ctx, job, func(jobs.Changes) error { return nil })
 	} else {
 		err = m.commit(ctx, job, record.Definition.SavepointEvery != 0)
 	}
-	return m.values, err
+	return Migration{Needed: true, Values: m.values}, err
+}
+
+// A Migration says what [Migrate] has done, or in a dry run would do.
+type Migration struct {
+	// Needed is false if there was no state of the old type.
+	Needed bool
+	Values int
 }
 
 type migration[K comparable, Old, New any] struct {
@@ -70,6 +80,9 @@ type migration[K comparable, Old, New any] struct {
 }
 
 func (m *migration[K, Old, New]) plan(record jobs.Record) (done bool, _ error) {
+	if record.First == 0 {
+		return true, nil
+	}
 	saved, err := operatorOf(record, m.operator)
 	if err != nil {
 		return false, err
@@ -82,10 +95,15 @@ func (m *migration[K, Old, New]) plan(record jobs.Record) (done bool, _ error) {
 	default:
 		return false, fault.New(fault.ErrInvalid, "operator %q of job %q is %s; only keyed state and windows of event time can be migrated", m.operator, record.Name, saved.Kind)
 	}
-	if schema := m.encoder.Schema().String(); saved.Value == schema && schema != m.old.values.Schema().String() {
+	wanted := saved
+	wanted.Value = m.encoder.Schema().String()
+	m.decode, err = m.old.open(saved)
+	isNew := saved == wanted && saved.Value != m.old.values.Schema().String()
+	isNearNew := wanted.Reads(saved) == nil || saved.Reads(wanted) == nil // one of the two has gained a field since
+	if isNew || err != nil && isNearNew && m.old.keys.Schema().String() == saved.Key {
 		return true, nil
 	}
-	if m.decode, err = m.old.open(saved); err != nil {
+	if err != nil {
 		return false, fmt.Errorf("migrate state %q of job %q: the old type does not fit it: %w", m.operator, record.Name, err)
 	}
 	return false, nil

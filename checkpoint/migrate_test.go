@@ -47,7 +47,8 @@ func TestMigrationIsWholeOrNothing(t *testing.T) {
 	h.Append("in", "z", "z")
 	h.Advance(time.Second)
 	migrate := func(operator string, convert func(string, inEuros) (inCents, error), dryRun bool) (int, error) {
-		return checkpoint.Migrate(t.Context(), h.Store(), "spending", operator, convert, checkpoint.MigrateOptions{DryRun: dryRun})
+		m, err := checkpoint.Migrate(t.Context(), h.Store(), "spending", operator, convert, checkpoint.MigrateOptions{DryRun: dryRun})
+		return m.Values, err
 	}
 	if n, err := migrate("totals", toCents, true); n != keys || err != nil {
 		t.Fatalf("a dry run gave %d, %v", n, err)
@@ -82,6 +83,14 @@ func TestMigrationIsWholeOrNothing(t *testing.T) {
 			}
 		}
 		h.Restart()
+	}
+
+	type later struct{ Cents, Fees int64 }
+	for _, job := range []string{"spending", "not yet run"} {
+		m, err := checkpoint.Migrate(t.Context(), h.Store(), job, "totals", func(string, inEuros) (later, error) { return later{}, failure }, checkpoint.MigrateOptions{})
+		if m.Needed || err != nil {
+			t.Errorf("job %q, once the new type has gained a field: %+v, %v", job, m, err)
+		}
 	}
 
 	migrated := h.Now()

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/weir/weir"
 	"github.com/weir/weir/internal/backend"
@@ -16,13 +15,20 @@ import (
 	"github.com/weir/weir/internal/base/format"
 )
 
-// RestoreOptions change what [Rewind] and [Fork] do. The zero value loses no result.
-type RestoreOptions struct {
+// RewindOptions change what [Rewind] does. The zero value loses no result.
+type RewindOptions struct {
 	// SkipGaps goes on even if input after the savepoint is gone. The state, and so all
 	// later totals, then lack it.
 	SkipGaps bool
 	// DryRun makes the checks of the savepoint and its input, and changes nothing.
 	DryRun bool
+
+	_ [0]func() // not comparable, so that it can gain a field of any type
+}
+
+// ForkOptions change what [Fork] does, as [RewindOptions] do for a rewind.
+type ForkOptions struct {
+	SkipGaps, DryRun bool
 
 	_ [0]func() // not comparable, so that it can gain a field of any type
 }
@@ -34,8 +40,8 @@ type RestoreOptions struct {
 //
 // It takes time for the keys that have changed since. If input after the savepoint is
 // gone, it changes nothing and returns weir.ErrGap. In a cluster it must run on the leader.
-func Rewind(ctx context.Context, store *weir.Store, to Savepoint, options RestoreOptions) error {
-	r := restoration{store: store, from: to, options: options, failure: fmt.Sprintf("job %q was not rewound", to.job)}
+func Rewind(ctx context.Context, store *weir.Store, to Savepoint, options RewindOptions) error {
+	r := restoration{store: store, from: to, skipGaps: options.SkipGaps, failure: fmt.Sprintf("job %q was not rewound", to.job)}
 	if _, err := r.plan(ctx); err != nil || options.DryRun {
 		return err
 	}
@@ -56,9 +62,9 @@ func Rewind(ctx context.Context, store *weir.Store, to Savepoint, options Restor
 //
 // It copies all of the state. A name that a job has is weir.ErrInvalid, and if input after
 // the savepoint is gone, it returns weir.ErrGap. In a cluster it must run on the leader.
-func Fork(ctx context.Context, store *weir.Store, from Savepoint, name string, options RestoreOptions) error {
+func Fork(ctx context.Context, store *weir.Store, from Savepoint, name string, options ForkOptions) error {
 	b := backend.Of(store)
-	r := restoration{store: store, from: from, options: options, failure: fmt.Sprintf("job %q was not made", name)}
+	r := restoration{store: store, from: from, skipGaps: options.SkipGaps, failure: fmt.Sprintf("job %q was not made", name)}
 	then, err := r.plan(ctx)
 	if err != nil {
 		return err
@@ -99,10 +105,10 @@ func checkFree(ctx context.Context, b backend.Backend, name string) error {
 
 // A restoration gives a job what a savepoint holds.
 type restoration struct {
-	store   *weir.Store
-	from    Savepoint
-	options RestoreOptions
-	failure string
+	store    *weir.Store
+	from     Savepoint
+	skipGaps bool
+	failure  string
 }
 
 func (r restoration) explain(err error) error {
@@ -144,7 +150,9 @@ func (r restoration) amender(ctx context.Context, onlyChanged bool) backend.Amen
 			then, err = r.plan(ctx)
 		}
 		notes := stateNotes(*record, then)
-		*record = then
+		if *record = then; !onlyChanged {
+			notes[jobs.ForkedNote] = then.Committed
+		}
 		return notes, err
 	}
 }
@@ -169,7 +177,7 @@ func (r restoration) plan(ctx context.Context) (jobs.Record, error) {
 	maps.DeleteFunc(then.Starts, isStale)
 	maps.DeleteFunc(then.Skipped, isStale)
 	if gap := backend.CheckInput(then, now, view.Streams); gap != nil {
-		if !r.options.SkipGaps {
+		if !r.skipGaps {
 			return then, fault.Errorf("%s, as it would need input that is gone: %w; to go on without it, use %v", r.failure, gap, fault.SkipGaps)
 		}
 		then.Skipped = map[string]uint64{}
@@ -215,8 +223,7 @@ func stateNotes(now, then jobs.Record) map[string]int64 {
 	notes := map[string]int64{}
 	for _, record := range []jobs.Record{now, then} {
 		for name := range record.Outputs {
-			hasPrefix := func(note func(string) string) bool { return strings.HasPrefix(name, note("")) }
-			if strings.HasPrefix(name, "#") && !hasPrefix(jobs.SinkNote) && !hasPrefix(jobs.DestinationNote) && !hasPrefix(jobs.EmptiedNote) {
+			if jobs.IsStateNote(name) {
 				notes[name] = then.Outputs[name]
 			}
 		}

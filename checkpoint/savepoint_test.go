@@ -80,7 +80,7 @@ func TestSavepointsAreFoundReadAndRemoved(t *testing.T) {
 	wantError(t, checkpoint.RemoveSavepoint(ctx, store, checkpoint.Savepoint{Name: "first"}), weir.ErrInvalid, "not a stored")
 
 	expect.NoError(t, checkpoint.RemoveSavepoint(ctx, store, first))
-	wantError(t, checkpoint.Rewind(ctx, store, first, checkpoint.RestoreOptions{}), weir.ErrNotFound, "no longer")
+	wantError(t, checkpoint.Rewind(ctx, store, first, checkpoint.RewindOptions{}), weir.ErrNotFound, "no longer")
 	want(t, usersOf(t, h, "job", second), atLast)
 }
 
@@ -89,9 +89,9 @@ func TestRewindComputesAgainAndWritesNothingTwice(t *testing.T) {
 	ctx, store, rows := t.Context(), h.Store(), out.Rows()
 	last, err := checkpoint.Save(ctx, store, "job", "last")
 	expect.NoError(t, err)
-	expect.NoError(t, checkpoint.Rewind(ctx, store, first, checkpoint.RestoreOptions{DryRun: true}))
+	expect.NoError(t, checkpoint.Rewind(ctx, store, first, checkpoint.RewindOptions{DryRun: true}))
 	want(t, usersOf(t, h, "job"), atLast)
-	expect.NoError(t, checkpoint.Rewind(ctx, store, first, checkpoint.RestoreOptions{}))
+	expect.NoError(t, checkpoint.Rewind(ctx, store, first, checkpoint.RewindOptions{}))
 	want(t, [2]string{usersOf(t, h, "job"), usersOf(t, h, "job", last)}, [2]string{atFirst, atLast})
 	record, err := backend.Of(store).Job(ctx, "job")
 	want(t, [2]any{record.NotesAreStale(), err}, [2]any{false, nil})
@@ -101,7 +101,7 @@ func TestRewindComputesAgainAndWritesNothingTwice(t *testing.T) {
 	h.Start(usersJob("job", out))
 	want(t, usersOf(t, h, "job"), atLast)
 	want(t, out.Rows(), rows)
-	wantError(t, checkpoint.Rewind(ctx, store, first, checkpoint.RestoreOptions{}), checkpoint.ErrRunning, "stop it first")
+	wantError(t, checkpoint.Rewind(ctx, store, first, checkpoint.RewindOptions{}), checkpoint.ErrRunning, "stop it first")
 }
 
 func TestRewindUndoesAReset(t *testing.T) {
@@ -117,7 +117,7 @@ func TestRewindUndoesAReset(t *testing.T) {
 			h, first, out := saved(t)
 			expect.NoError(t, reset(t.Context(), h.Store()))
 			want(t, usersOf(t, h, "job", first), atFirst)
-			expect.NoError(t, checkpoint.Rewind(t.Context(), h.Store(), first, checkpoint.RestoreOptions{}))
+			expect.NoError(t, checkpoint.Rewind(t.Context(), h.Store(), first, checkpoint.RewindOptions{}))
 			want(t, usersOf(t, h, "job"), atFirst)
 			h.Start(usersJob("job", out))
 			want(t, usersOf(t, h, "job"), atLast)
@@ -130,14 +130,14 @@ func TestRestoringNeedsTheInput(t *testing.T) {
 	ctx, store := t.Context(), h.Store()
 	_, err := store.Trim(ctx, "in", first.Batch)
 	expect.NoError(t, err)
-	expect.NoError(t, checkpoint.Rewind(ctx, store, first, checkpoint.RestoreOptions{DryRun: true}))
+	expect.NoError(t, checkpoint.Rewind(ctx, store, first, checkpoint.RewindOptions{DryRun: true}))
 	_, err = store.Trim(ctx, "in", h.Now())
 	expect.NoError(t, err)
-	wantError(t, checkpoint.Rewind(ctx, store, first, checkpoint.RestoreOptions{}), weir.ErrGap, "SkipGaps")
-	wantError(t, checkpoint.Fork(ctx, store, first, "new", checkpoint.RestoreOptions{}), weir.ErrGap, `"new" was not made`)
+	wantError(t, checkpoint.Rewind(ctx, store, first, checkpoint.RewindOptions{}), weir.ErrGap, "SkipGaps")
+	wantError(t, checkpoint.Fork(ctx, store, first, "new", checkpoint.ForkOptions{}), weir.ErrGap, `"new" was not made`)
 	want(t, usersOf(t, h, "job"), atLast)
 
-	expect.NoError(t, checkpoint.Rewind(ctx, store, first, checkpoint.RestoreOptions{SkipGaps: true}))
+	expect.NoError(t, checkpoint.Rewind(ctx, store, first, checkpoint.RewindOptions{SkipGaps: true}))
 	h.Start(usersJob("job", out))
 	h.Append("in", "b")
 	h.Advance(time.Second)
@@ -150,9 +150,9 @@ func TestForkGoesOnAfterTheSavepoint(t *testing.T) {
 	h.Start(usersJob("job", out))
 	_, err := store.Trim(ctx, "in", first.Batch)
 	expect.NoError(t, err)
-	wantError(t, checkpoint.Fork(ctx, store, first, "job", checkpoint.RestoreOptions{}), weir.ErrInvalid, "already has a job")
-	expect.NoError(t, checkpoint.Fork(ctx, store, first, "new", checkpoint.RestoreOptions{}))
-	wantError(t, checkpoint.Fork(ctx, store, first, "new", checkpoint.RestoreOptions{}), weir.ErrInvalid, "already has a job")
+	wantError(t, checkpoint.Fork(ctx, store, first, "job", checkpoint.ForkOptions{}), weir.ErrInvalid, "already has a job")
+	expect.NoError(t, checkpoint.Fork(ctx, store, first, "new", checkpoint.ForkOptions{}))
+	wantError(t, checkpoint.Fork(ctx, store, first, "new", checkpoint.ForkOptions{}), weir.ErrInvalid, "already has a job")
 
 	var forked userCounts
 	h.Start(usersJob("new", &forked))
@@ -173,13 +173,13 @@ func (dying) ResetJob(context.Context, backend.Reset) error   { return errDied }
 func TestRestoringIsAllOrNothing(t *testing.T) {
 	h, first, _ := saved(t)
 	ctx, doomed := t.Context(), backend.As[weir.Store](dying{backend.Of(h.Store())})
-	expect.Error(t, checkpoint.Rewind(ctx, doomed, first, checkpoint.RestoreOptions{}), errDied)
-	expect.Error(t, checkpoint.Fork(ctx, doomed, first, "new", checkpoint.RestoreOptions{}), errDied)
+	expect.Error(t, checkpoint.Rewind(ctx, doomed, first, checkpoint.RewindOptions{}), errDied)
+	expect.Error(t, checkpoint.Fork(ctx, doomed, first, "new", checkpoint.ForkOptions{}), errDied)
 	h.Restart()
 	want(t, usersOf(t, h, "job"), atLast)
 	left, err := checkpoint.Describe(ctx, h.Store(), "new")
 	want(t, fmt.Sprint(left.Streams, left.Operators, err), "[] [] <nil>")
-	expect.NoError(t, checkpoint.Fork(ctx, h.Store(), first, "new", checkpoint.RestoreOptions{}))
+	expect.NoError(t, checkpoint.Fork(ctx, h.Store(), first, "new", checkpoint.ForkOptions{}))
 	want(t, usersOf(t, h, "new"), atFirst)
 }
 
@@ -199,8 +199,8 @@ func TestRewindRestoresNotesOfStateAndKeepsDecisions(t *testing.T) {
 	amend("2", map[string]int64{jobs.NotedThrough: later, jobs.UnusedNote("then"): 0, jobs.UnusedNote("now"): 1, jobs.SinkNote("users"): later}, func(r *jobs.Record) {
 		r.Committed, r.Rules, r.Backfills = later, map[jobs.Rules]int64{jobs.Rules2: later}, backfills
 	})
-	expect.NoError(t, checkpoint.Fork(ctx, h.Store(), stale, "new", checkpoint.RestoreOptions{}))
-	expect.NoError(t, checkpoint.Rewind(ctx, h.Store(), stale, checkpoint.RestoreOptions{}))
+	expect.NoError(t, checkpoint.Fork(ctx, h.Store(), stale, "new", checkpoint.ForkOptions{}))
+	expect.NoError(t, checkpoint.Rewind(ctx, h.Store(), stale, checkpoint.RewindOptions{}))
 	for job, sink := range map[string]int64{"job": later, "new": 0} {
 		r, err := b.Job(ctx, job)
 		expect.NoError(t, err)

@@ -143,7 +143,7 @@ func (f *restoreFlags) addTo(cmd *cobra.Command, flag string) {
 
 // check finds the savepoint and tries a dry run of restore, which with --skip-gaps may only warn.
 func (f *restoreFlags) check(ctx context.Context, c *console, s *weir.Store, job string,
-	restore func(checkpoint.Savepoint, checkpoint.RestoreOptions) error,
+	restore func(checkpoint.Savepoint, checkpoint.RewindOptions) error,
 ) (checkpoint.Savepoint, error) {
 	if f.savepoint == "" {
 		return checkpoint.Savepoint{}, usageError("choose a savepoint with --%s NAME or --%[1]s TIME; `streamctl job savepoints %s` shows them", f.flag, job)
@@ -152,9 +152,9 @@ func (f *restoreFlags) check(ctx context.Context, c *console, s *weir.Store, job
 	if err != nil {
 		return found, err
 	}
-	if err = restore(found, checkpoint.RestoreOptions{DryRun: true}); f.skipGaps && errors.Is(err, weir.ErrGap) {
+	if err = restore(found, checkpoint.RewindOptions{DryRun: true}); f.skipGaps && errors.Is(err, weir.ErrGap) {
 		c.warn("records after %s are gone, so later results will lack them", describeSavepoint(found))
-		err = restore(found, checkpoint.RestoreOptions{DryRun: true, SkipGaps: true})
+		err = restore(found, checkpoint.RewindOptions{DryRun: true, SkipGaps: true})
 	}
 	return found, err
 }
@@ -178,7 +178,7 @@ batch twice: to get the later batches anew, name another directory.`,
 	consent.addTo(cmd)
 	flags.addTo(cmd, "to")
 	return a.onJob(cmd, func(ctx context.Context, c *console, s *weir.Store, job string) error {
-		rewind := func(to checkpoint.Savepoint, options checkpoint.RestoreOptions) error {
+		rewind := func(to checkpoint.Savepoint, options checkpoint.RewindOptions) error {
 			return checkpoint.Rewind(ctx, s, to, options)
 		}
 		to, err := flags.check(ctx, c, s, job, rewind)
@@ -186,7 +186,7 @@ batch twice: to get the later batches anew, name another directory.`,
 			return err
 		}
 		return consent.do(ctx, c, fmt.Sprintf("take job %q back to %s", job, describeSavepoint(to)), func() error {
-			err := rewind(to, checkpoint.RestoreOptions{SkipGaps: flags.skipGaps})
+			err := rewind(to, checkpoint.RewindOptions{SkipGaps: flags.skipGaps})
 			if err == nil {
 				_, err = fmt.Fprintf(c, "job %q is back at %s; its sinks keep their rows, and get no batch twice\n", job, describeSavepoint(to))
 			}
@@ -207,12 +207,12 @@ That job may be running, and does not change. Give the new one its own --out.`,
 	}
 	flags.addTo(cmd, "from")
 	return a.onJobAndName(cmd, "the new one", func(ctx context.Context, c *console, s *weir.Store, job, name string) error {
-		fork := func(from checkpoint.Savepoint, options checkpoint.RestoreOptions) error {
-			return checkpoint.Fork(ctx, s, from, name, options)
+		fork := func(from checkpoint.Savepoint, options checkpoint.RewindOptions) error {
+			return checkpoint.Fork(ctx, s, from, name, checkpoint.ForkOptions{SkipGaps: options.SkipGaps, DryRun: options.DryRun})
 		}
 		from, err := flags.check(ctx, c, s, job, fork)
 		if err == nil {
-			err = fork(from, checkpoint.RestoreOptions{SkipGaps: flags.skipGaps})
+			err = fork(from, checkpoint.RewindOptions{SkipGaps: flags.skipGaps})
 		}
 		if err == nil {
 			_, err = fmt.Fprintf(c, "job %q goes on from %s\n", name, describeSavepoint(from))

@@ -151,3 +151,23 @@ func TestLiveRunEndsABackfillThatWasCutShort(t *testing.T) {
 	rows := strings.Join(out.Rows(), "\n")
 	wantEqual(t, "sessions, and late rows of all five kinds but the last", [2]int{strings.Count(rows, "sessions"), strings.Count(rows, "late")}, [2]int{2, 4})
 }
+
+func TestRecomputedBatchesCloseTheSameWindows(t *testing.T) {
+	var out weirtest.Collector[int64]
+	job := plainJob(func(g *dstream.Graph) {
+		counts, _ := countWindows(keysAndSeconds(g), dstream.EventWindow{Length: seconds(10), Patient: true})
+		saved(dstream.Map(counts, func(r dstream.WindowResult[string, int64]) int64 { return int64(secondOf(r.End)) }), "ends", &out)
+	})
+	h := weirtest.New(t)
+	h.Start(job)
+	playBatches(h, "a1", "a11")
+	h.Stop()
+	playBatches(h, "a21")
+	drain(t, h, job, dstream.DrainOptions{CloseWindows: true})
+	wantNoError(t, dstream.ResetJob(t.Context(), h.Store(), "job"))
+	drain(t, h, job, dstream.DrainOptions{})
+	h.Start(job)
+	playBatches(h, "a31 a41")
+	wantEqual(t, "windows", out.Rows(), []int64{10, 20, 30, 40})
+	wantEqual(t, "replayed rows", strings.Count(replayText(t, h, job, dstream.ReplayOptions{Committed: true, To: atSecond(2)}), "\n"), 1)
+}

@@ -47,11 +47,23 @@ func (t *table[K, V]) slot(key K) (value *V, added bool) {
 
 // take returns the table's content, and empties it.
 func (t *table[K, V]) take() *shuffle.Run[V] {
-	run := shuffle.Sort(&t.set, t.values)
+	defer t.reset()
+	return shuffle.Sort(&t.set, t.values)
+}
+
+func (t *table[K, V]) reset() {
 	t.set.Reset()
 	clear(t.values)
 	t.values, t.key = t.values[:0], *new(K)
-	return run
+}
+
+// view returns the table's content, valid until it is reset.
+func (t *table[K, V]) view() keyedBatch[V] {
+	keys := make([]string, len(t.values))
+	for id := range keys {
+		keys[id] = t.set.Key(id)
+	}
+	return keyedBatch[V]{Keys: keys, Values: t.values}
 }
 
 // An aggregation folds the rows of a partition into a table, and merges the

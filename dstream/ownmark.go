@@ -124,8 +124,8 @@ func (m *ownMark) advance(b *engine.Batch, closeWindows func(from, to int64) err
 
 func (m *ownMark) move(b *engine.Batch, closeWindows func(from, to int64) error) error {
 	p := &m.progress
-	from, holds := p.Watermark, !b.Closing && (m.op.Saved.HoldsAt(b.End) || m.op.Graph.HoldsAt(b.End))
 	ends, _ := m.op.EndsBackfill(b.End)
+	from, holds := p.Watermark, !b.Closing && !ends && (m.op.Saved.HoldsAt(b.End) || m.op.Graph.HoldsAt(b.End))
 	if !m.greatest.Present && !holds && (ends || len(m.doubted) > 0 && b.End >= m.undecided()) {
 		m.guard.Believe()
 		p.Greatest, m.doubted = m.guard.Greatest, nil
@@ -175,7 +175,7 @@ func (m *ownMark) takeEvents(t int64, believes bool) error {
 
 func (m *ownMark) horizon(b *engine.Batch) (int64, bool) {
 	_, closes := m.op.EndsBackfill(b.End)
-	return b.End + m.maxAhead, closes && !b.Closing && !m.op.Saved.HoldsAt(b.End)
+	return b.End + m.maxAhead, closes && !b.Closing
 }
 
 func (m *ownMark) raise(end int64) {

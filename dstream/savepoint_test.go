@@ -97,7 +97,10 @@ func TestReplayOfTrimmedHistorySaysWhereItCanStart(t *testing.T) {
 
 	trimThrough(t, h, atSecond(3))
 	wantEqual(t, "all that can be replayed", replayText(t, h, job(1), dstream.ReplayOptions{Committed: true}), textBetween(&totals, atSecond(4), h.Now()))
-	err := job(1).Replay(t.Context(), h.Store(), &strings.Builder{}, dstream.ReplayOptions{Committed: true, From: atSecond(3)})
+	summary, err := dstream.Diff[wordCount](t.Context(), h.Store(), job(1), job(10), dstream.DiffOptions{}, nil)
+	wantNoError(t, err)
+	wantEqual(t, "rows of a diff", fmt.Sprint(summary.Same, summary.OnlyOld, summary.OnlyNew), "0 1 1")
+	err = job(1).Replay(t.Context(), h.Store(), &strings.Builder{}, dstream.ReplayOptions{Committed: true, From: atSecond(3)})
 	wantError(t, err, weir.ErrGap, "earliest savepoint", "00:00:04Z")
 }
 
@@ -123,4 +126,34 @@ func TestQuietJobTakesOneSavepointAfterItsLastBatch(t *testing.T) {
 		batches = append(batches, secondOf(time.UnixMilli(s.Job.Committed)))
 	}
 	wantEqual(t, "savepoints", batches, []int{60, 3660, 7203, 7260})
+}
+
+func TestAddedInputIsNotWrittenAgainAfterARewind(t *testing.T) {
+	var totals jsonRows
+	job := func(name string, streams ...string) *dstream.Job {
+		return dstream.NewJob(name, dstream.Options{NewInputsFromStart: true}, func(g *dstream.Graph) {
+			all := g.Lines("in")
+			for _, stream := range streams {
+				all = dstream.Union(all, g.Lines(stream))
+			}
+			dstream.Save(dstream.RunningCountByValue(all, "totals").Rows, "totals", &totals)
+		})
+	}
+	h := weirtest.New(t)
+	h.Append("old", "x")
+	h.Start(job("job"))
+	playBatches(h, "a")
+	h.Stop()
+	before, err := checkpoint.Save(t.Context(), h.Store(), "job", "before")
+	wantNoError(t, err)
+	for range 2 {
+		h.Start(job("job", "old"))
+		playBatches(h, "a")
+		h.Stop()
+		wantNoError(t, checkpoint.Rewind(t.Context(), h.Store(), before, checkpoint.RewindOptions{}))
+	}
+	wantEqual(t, "rows", terse(textBetween(&totals, atSecond(1), h.Now())), "{02,key:a,value:2} {02,key:x,value:1} {03,key:a,value:3} ")
+
+	wantNoError(t, checkpoint.Fork(t.Context(), h.Store(), before, "fork", checkpoint.ForkOptions{}))
+	wantEqual(t, "what a fork has written", replayText(t, h, job("fork"), dstream.ReplayOptions{Committed: true}), "")
 }

@@ -1,6 +1,7 @@
 package dstream
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -196,18 +197,32 @@ func (w *reducedWindow[K, V]) evict(through int64) {
 	w.log.evict(through)
 }
 
-func (w *reducedWindow[K, V]) compute(b *engine.Batch) (rdd RDD[Pair[K, V]], err error) {
-	rows, err := w.combiner.encoded(b)
-	if err != nil {
-		return rdd, err
-	}
-	w.evict(w.op.Expired(b.End - 1))
-	if len(rows.Keys) > 0 && w.op.Covers(b.End) {
-		w.slider.Keys.Reserve(len(rows.Keys))
-		if err := w.hold(b.End, rows); err != nil {
-			return rdd, err
+// takeBatch sorts the batch's keys if most are new: keys that enter in order lie in order,
+// which makes every slide a plain scan. Otherwise counts go in as each worker has them.
+func (w *reducedWindow[K, V]) takeBatch(b *engine.Batch) (err error) {
+	c, covered := w.combiner, w.op.Covers(b.End)
+	mostlyNew := slices.ContainsFunc(c.idle, func(t *table[K, V]) bool { return len(t.values) > 2*w.slider.Keys.Len() })
+	if c.anyOrder && w.log.saved == nil && !mostlyNew {
+		for _, t := range c.idle {
+			if covered && err == nil {
+				err = w.hold(b.End, t.view())
+			}
+			t.reset()
 		}
-		err = w.log.add(b.End, rows)
+		return err
+	}
+	rows, err := c.encoded(b)
+	if err != nil || len(rows.Keys) == 0 || !covered {
+		return err
+	}
+	w.slider.Keys.Reserve(len(rows.Keys))
+	return cmp.Or(w.hold(b.End, rows), w.log.add(b.End, rows))
+}
+
+func (w *reducedWindow[K, V]) compute(b *engine.Batch) (rdd RDD[Pair[K, V]], err error) {
+	w.evict(w.op.Expired(b.End - 1))
+	if err := w.takeBatch(b); err != nil {
+		return rdd, err
 	}
 	if b.End%w.op.Slide == 0 && w.slider.HoldsAny() {
 		rows := make([]Pair[K, V], 0, w.slider.Keys.Len())

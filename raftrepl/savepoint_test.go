@@ -37,8 +37,8 @@ func TestSavepointsReachANodeThatFetchesASnapshot(t *testing.T) {
 	}
 	check(t, checkpoint.RemoveSavepoint(ctx, follower.Store, saved[1]))
 	check(t, checkpoint.Reset(ctx, follower.Store, "j", checkpoint.ResetOptions{}))
-	expect.Error(t, checkpoint.Rewind(ctx, follower.Store, saved[2], checkpoint.RestoreOptions{}), fault.ErrNotLeader, "only the leader")
-	check(t, checkpoint.Rewind(ctx, leader.Store, saved[2], checkpoint.RestoreOptions{}))
+	expect.Error(t, checkpoint.Rewind(ctx, follower.Store, saved[2], checkpoint.RewindOptions{}), fault.ErrNotLeader, "only the leader")
+	check(t, checkpoint.Rewind(ctx, leader.Store, saved[2], checkpoint.RewindOptions{}))
 	for i := range 40 {
 		leader.add(fmt.Sprint(i))
 	}

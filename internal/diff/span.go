@@ -62,7 +62,27 @@ func Cover(ctx context.Context, b backend.Backend, job string, batch time.Durati
 	if s.To, s.Shortened = clock.Time(common), common < end; !from.IsZero() {
 		s.From = clock.Time(clock.Floor(max(from.UnixMilli(), 0), step))
 	}
-	return s, nil
+	if from.IsZero() {
+		s.From, err = earliest(ctx, b, record)
+	}
+	return s, err
+}
+
+// earliest returns the time after which a job's batches can be replayed, as far as its savepoints tell.
+func earliest(ctx context.Context, b backend.Backend, record jobs.Record) (time.Time, error) {
+	_, streams, err := backend.JobWithInputs(ctx, b, record.Name)
+	if err != nil || record.Saved.Number == 0 || backend.CheckRebuild(record, streams) == nil {
+		return clock.Time(0), err
+	}
+	all, err := b.Savepoints(ctx, record.Name)
+	for _, s := range all {
+		if !s.Abandoned && backend.CheckInput(s.Job, record, streams) == nil {
+			at := clock.Time(s.Job.Committed)
+			b.Logger().Warn("earlier records are trimmed, so only the batches after the job's earliest savepoint are compared", "job", record.Name, "after", at)
+			return at, err
+		}
+	}
+	return clock.Time(0), err
 }
 
 // commonMultiple returns the least, or one that no store's time reaches.

@@ -61,9 +61,13 @@ func (r *replay) adviseStart(gap error, through int64) error {
 	most := int(min(r.graph.settlingTime()/interval+1, 1<<30))
 	warming := sort.Search(most, func(i int) bool { return r.startFor(whole+int64(i)*interval) >= whole })
 	if warming == most {
+		why := fault.Errorf("With %v, later batches stay reproducible", fault.SavepointEvery)
+		if r.scheduled {
+			why = fault.Errorf("No savepoint of the job serves for this code, or for a rebuild")
+		}
 		return fault.New(errAdvised, "%w. The job's state depends on them, so no batch can be reproduced; "+
-			"to start with empty state at the batch of %s, use %v %s. With %v, later batches stay reproducible",
-			gap, showBatch(whole+interval), fault.ReplayCold, showBatch(whole), fault.SavepointEvery)
+			"to start with empty state at the batch of %s, use %v %s. %v",
+			gap, showBatch(whole+interval), fault.ReplayCold, showBatch(whole), why)
 	}
 	from := whole + int64(warming)*interval
 	return fault.New(errAdvised, "%w. The earliest batch that can be reproduced is %s; use %v %s",

@@ -39,7 +39,7 @@ type Graph struct {
 	// RanByFirstRelease means that the first release made the last commit, and so
 	// did not keep up what only later ones save.
 	RanByFirstRelease bool
-	// Resumed is the batch as of which state is loaded.
+	// Resumed is the batch at which the job starts, or that of a replay's savepoint.
 	Resumed   int64
 	backfills []jobs.Backfill
 

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 
+	"github.com/weir/weir/internal/backend/jobs"
 	"github.com/weir/weir/internal/base/clock"
 	"github.com/weir/weir/internal/engine/state"
 )
@@ -65,7 +66,7 @@ func (s *State) setHold(after int64, holds bool) bool {
 
 // chooseHolds decides how this run treats patient windows. The start saves
 // that before any sink can see the effect.
-func (r *run) chooseHolds() error {
+func (r *run) chooseHolds(record jobs.Record) error {
 	for _, s := range r.graph.saved {
 		if !s.Patient {
 			continue
@@ -73,8 +74,20 @@ func (r *run) chooseHolds() error {
 		if err := s.loadHolds(r.ctx, s.Table); err != nil {
 			return err
 		}
-		changed := s.setHold(r.published(), r.Draining && !r.Backfill)
-		r.unsaved = r.unsaved || changed
+		// After a reset or a rewind, the batches that sinks have must close the same windows again.
+		for _, noted := range record.Holds(s.name) {
+			if noted.After < r.published() && (len(s.holds) == 0 || noted.After > s.holds[len(s.holds)-1].after) {
+				s.setHold(noted.After, noted.Holds)
+			}
+			r.outputs[jobs.HoldNote(s.name, noted.After)] = 0
+		}
+		r.unsaved = s.setHold(r.published(), r.Draining && !r.Backfill) || r.unsaved
+		for _, change := range s.holds {
+			note := jobs.HoldNote(s.name, change.after)
+			if r.outputs[note] = jobs.NoteFree; change.holds {
+				r.outputs[note] = jobs.NoteHeld
+			}
+		}
 	}
 	return nil
 }

@@ -53,6 +53,7 @@ type replay struct {
 	// savepoints are those that it could start from.
 	savepoints []jobs.Savepoint
 	first      int64 // the job's first batch, if it follows its record
+	scheduled  bool  // whether the job takes savepoints
 }
 
 func (r *replay) execute(out *printer) error {
@@ -87,7 +88,7 @@ func (r *replay) execute(out *printer) error {
 func (r *replay) startBefore(first int64) (started bool, _ error) {
 	position := max(r.startFor(r.from), clock.Ceil(first, r.graph.interval)-r.graph.interval)
 	if len(r.savepoints) > 0 && r.options.From.IsZero() && r.trimmedAfter(position) != nil {
-		r.from = r.savepoints[0].Job.Committed
+		r.from = max(r.from, r.savepoints[0].Job.Committed)
 		r.backend.Logger().Warn("earlier records are trimmed, so the replay starts after the job's earliest savepoint", "job", r.job.Name, "after", clock.Time(r.from))
 	}
 	// A job that was started from another's savepoint has that before its first batch.
@@ -133,7 +134,10 @@ func (r *replay) bounds() (first, end int64, err error) {
 		maps.Copy(r.starts, record.Starts)
 		r.followRecord(record)
 		r.chooseRules(record)
-		r.first = record.First
+		r.first, r.scheduled = record.First, record.Definition.SavepointEvery != 0
+		if r.options.Committed { // earlier batches are another job's
+			r.from = max(r.from, record.Outputs[jobs.ForkedNote])
+		}
 	}
 	if r.options.Committed {
 		switch {

@@ -49,7 +49,7 @@ func (s *scheduler) resumeAt(record jobs.Record) int64 {
 // resume loads the state of a commit, and rebuilds the unnamed windows from blocks.
 func (s *scheduler) resume(stop context.Context, store state.Store, record jobs.Record) error {
 	g := s.graph
-	g.Resumed, g.RanByFirstRelease = record.Committed, record.NotesAreStale()
+	g.Resumed, g.RanByFirstRelease = max(g.Resumed, record.Committed), record.NotesAreStale()
 	s.begin(store, s.resumeAt(record))
 	running := map[*Node]bool{}
 	for _, node := range g.nodes {

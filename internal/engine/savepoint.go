@@ -30,7 +30,7 @@ func (r *run) takeSavepoint(t int64) error {
 	return r.backend.TakeSavepoint(r.ctx, backend.Save{Job: r.job.Name, Run: r.id})
 }
 
-// saveUpgrade takes a savepoint where new code has changed the job's state, so that a
+// saveUpgrade takes a savepoint where new code has changed the job's state or inputs, so that a
 // replay of its batches need not start before it.
 func (r *run) saveUpgrade(before, record jobs.Record) error {
 	if r.job.SavepointEvery == 0 {
@@ -41,7 +41,8 @@ func (r *run) saveUpgrade(before, record jobs.Record) error {
 	if r.saved = max(scheduled, record.First-r.graph.interval); !before.HasCommitted() {
 		return nil
 	}
-	if before.Definition.SavepointEvery != 0 && maps.Equal(before.Definition.Operators, record.Definition.Operators) {
+	old, now := before.Definition, record.Definition
+	if old.SavepointEvery != 0 && maps.Equal(old.Operators, now.Operators) && slices.Equal(old.Streams, now.Streams) && slices.Equal(old.Patterns, now.Patterns) {
 		return nil
 	}
 	return r.takeSavepoint(r.position)

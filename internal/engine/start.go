@@ -28,7 +28,7 @@ func (r *run) start() (err error) {
 		return err
 	}
 	r.followRecord(record)
-	r.forgetTypes(before)
+	r.forgetNotes(before)
 	if err := r.activateUnusedState(record); err != nil {
 		return err
 	}
@@ -44,7 +44,7 @@ func (r *run) start() (err error) {
 			return err
 		}
 	}
-	r.committed = record.Committed
+	r.committed, r.graph.Resumed = record.Committed, clock.Floor(r.view.Header.Sealed, r.graph.interval)
 	if err := r.joinInputs(); err != nil {
 		return err
 	}
@@ -58,7 +58,7 @@ func (r *run) start() (err error) {
 	r.outline = r.graph.outline()
 	r.send(backend.JobReport{})
 	r.backend.Logger().Info("job started", "job", r.job.Name, "after", clock.Time(record.Committed))
-	if err := r.chooseHolds(); err != nil {
+	if err := r.chooseHolds(record); err != nil {
 		return err
 	}
 	if r.unsaved || r.graph.budget.PendingBytes() > 0 || r.spilled > 0 { // as after an upgrade of its state

@@ -129,8 +129,11 @@ func (r *run) prepareUpgrade(before jobs.Record, next jobs.Definition) error {
 	return r.backend.CommitJob(r.ctx, backend.Commit{Job: r.job.Name, Run: run, Commit: jobs.Commit{Number: 1, Batch: record.Committed, Floor: record.Floor, Outputs: notes}})
 }
 
-// forgetTypes drops the notes of state that has started over.
-func (r *run) forgetTypes(before jobs.Record) {
+// forgetNotes drops the notes of state that has started over.
+func (r *run) forgetNotes(before jobs.Record) {
+	if before.First == 0 {
+		r.note(jobs.ForkedNote, 0)
+	}
 	for name := range r.graph.saved {
 		if _, known := before.Definition.Operators[name]; !known {
 			for _, schema := range before.EarlierTypes(name) {

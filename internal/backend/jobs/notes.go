@@ -1,7 +1,9 @@
 package jobs
 
 import (
+	"cmp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/weir/weir/internal/base/fault"
@@ -40,6 +42,47 @@ func (r Record) EarlierTypes(operator string) (schemas []string) {
 	}
 	slices.Sort(schemas)
 	return schemas
+}
+
+// HoldNote says whether a Patient window holds its watermark after a batch. Its state
+// says so too, but does not outlive a reset.
+func HoldNote(operator string, after int64) string {
+	return holdNotes(operator) + strconv.FormatInt(after, 10)
+}
+
+func holdNotes(operator string) string { return "#hold/" + operator + "/" }
+
+// The values of a HoldNote.
+const (
+	NoteHeld = 1
+	NoteFree = 2
+)
+
+// A Hold is what a HoldNote says.
+type Hold struct {
+	After int64
+	Holds bool
+}
+
+// Holds returns an operator's notes in the order of their batches.
+func (r Record) Holds(operator string) (holds []Hold) {
+	for note, value := range r.Outputs {
+		if batch, found := strings.CutPrefix(note, holdNotes(operator)); found && value != 0 {
+			after, _ := strconv.ParseInt(batch, 10, 64) // as HoldNote wrote it
+			holds = append(holds, Hold{after, value == NoteHeld})
+		}
+	}
+	slices.SortFunc(holds, func(a, b Hold) int { return cmp.Compare(a.After, b.After) })
+	return holds
+}
+
+// ForkedNote holds the batch after which a job has gone on from another's savepoint.
+const ForkedNote = "#forked"
+
+// IsStateNote reports whether a note describes the job's state, and so goes where that does.
+// The others tell of what the job has written.
+func IsStateNote(name string) bool {
+	return name == NotedThrough || strings.HasPrefix(name, UnusedNote("")) || strings.HasPrefix(name, "#type/")
 }
 
 // HasCommitted reports whether the job has committed a batch since it was made or reset.

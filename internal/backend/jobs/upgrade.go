@@ -32,7 +32,9 @@ func (r Record) Admit(next Definition) error {
 				name, fault.ResetOperator.With(r.Name, name))
 		}
 		if kept {
-			if err := operator.Reads(old); err != nil {
+			if err := operator.Reads(old); err != nil && operator.Kind == old.Kind && operator.Key == old.Key {
+				return r.refuse("operator %q: %v (checkpoint.Migrate can convert keyed state and windows of event time)", name, err)
+			} else if err != nil {
 				return r.refuse("operator %q: %v", name, err)
 			}
 		}

@@ -240,7 +240,33 @@ func TestMismatchedValuesRefused(t *testing.T) {
 	wantDamagedValue[float32](t, encodeValue(0.1))
 	wantDamagedValue[[2]int](t, encodeValue([3]int{}))
 	wantDamagedValue[[2]byte](t, encodeValue([3]byte{}))
-	wantDamagedValue[Base](t, encodeValue(struct{ Id uint64 }{})) //nolint:revive // differs from ID only in case
+	otherCase := encodeValue(struct{ Id uint64 }{}) //nolint:revive // differs from ID only in case
+	wantError(t, errorOf(must(NewValue[Base]()).Decode(otherCase)), fault.ErrCorrupt, "is not of type")
+}
+
+func TestFieldsOfLaterCodeAreDropped(t *testing.T) {
+	type (
+		part      struct{ N int }
+		laterPart struct {
+			A map[string][]time.Time
+			N int
+			Z *big.Int
+		}
+		whole[P any] struct {
+			List  []P
+			Map   map[string]*P
+			Plain string
+		}
+	)
+	later := laterPart{map[string][]time.Time{"k": {time.Unix(1, 0)}}, 7, big.NewInt(9)}
+	data := encodeValue(whole[laterPart]{[]laterPart{later, later}, map[string]*laterPart{"a": &later, "b": nil}, "kept"})
+	c := must(NewValue[whole[part]]())
+	c.DropsFields = true
+	want := whole[part]{[]part{{7}, {7}}, map[string]*part{"a": {7}, "b": nil}, "kept"}
+	if got, err := c.Decode(data); err != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("got %+v, %v", got, err)
+	}
+	wantError(t, errorOf(c.Decode(encodeValue(struct{ Plain, Other int }{}))), fault.ErrCorrupt, "is not of type")
 }
 
 func TestDamagedValuesAreErrorsOrStillValues(t *testing.T) {
