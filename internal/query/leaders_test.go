@@ -45,7 +45,7 @@ func TestLeadersMatchARankingOfAllTotals(t *testing.T) {
 				lines = append(lines, fmt.Sprintf(`{"t":%d,"k":%q,"v":%d}`, origin.Unix()+int64(window), key, value))
 			}
 			for _, leader := range ranking(totals, []int{1, minBoardRoom + 50, 2, 1500}[window%4]) {
-				add(leader.Key, -1000)
+				add(leader.Key, -100_000)
 			}
 			for range []int{keys, 5, 0}[window%3] {
 				add(fmt.Sprint("k", random.IntN(keys+100*window)), 1+random.IntN(500))

@@ -216,6 +216,35 @@ func TestScratchHoldsStateUntilClosed(t *testing.T) {
 	}
 }
 
+func TestScratchHidesWhatItRemovesFromTheStateUnderIt(t *testing.T) {
+	ctx, under, model := t.Context(), &mapBase{values: map[string][]byte{}}, map[string][]byte{}
+	scratch := Scratch{Under: under}
+	defer scratch.Close()
+	table := NewBudget(&scratch, 1).NewTable("job", "op")
+	var changes []Item
+	for i := range 60 {
+		key := fmt.Sprintf("k%02d", i)
+		if i%4 != 3 {
+			under.values[key], model[key] = []byte("old"), []byte("old")
+		}
+		if i < 30 || i%5 == 0 { // whole pages of removals come first
+			changes = append(changes, Item{Key: key})
+			delete(model, key)
+		} else if i%3 == 0 {
+			changes, model[key] = append(changes, Item{key, []byte("new")}), []byte("new")
+		}
+	}
+	got := map[string][]byte{}
+	err := errors.Join(table.Apply(ctx, changes), table.ScanPrefix(ctx, 'k', func(key string, value []byte) error {
+		got[key] = value
+		return nil
+	}))
+	values, failed := table.Get(ctx, "k00", "k32", "k33")
+	if err = errors.Join(err, failed); err != nil || !maps.EqualFunc(got, model, bytes.Equal) || fmt.Sprintf("%q", values) != `["" "old" "new"]` || values[0] != nil {
+		t.Errorf("scanned %q and got %q, %v; want %q", got, values, err, model)
+	}
+}
+
 func TestTimeKeysSortByTime(t *testing.T) {
 	rapid.Check(t, func(rt *rapid.T) {
 		a, b, rest := rapid.Int64().Draw(rt, "a"), rapid.Int64().Draw(rt, "b"), rapid.String().Draw(rt, "rest")
