@@ -1,6 +1,7 @@
 package dstream
 
 import (
+	stdencoding "encoding"
 	"encoding/json"
 	"reflect"
 
@@ -37,11 +38,9 @@ func newRowCodec[T any]() (rowCodec[T], error) {
 	}, nil
 }
 
-type textMarshaler interface{ MarshalText() ([]byte, error) }
-
 // hiddenField names a field within t that JSON would leave out without being told to.
 func hiddenField(t reflect.Type, seen map[reflect.Type]bool) (name string, found bool) {
-	if p := reflect.PointerTo(t); seen[t] || p.Implements(reflect.TypeFor[json.Marshaler]()) || p.Implements(reflect.TypeFor[textMarshaler]()) {
+	if p := reflect.PointerTo(t); seen[t] || p.Implements(reflect.TypeFor[json.Marshaler]()) || p.Implements(reflect.TypeFor[stdencoding.TextMarshaler]()) {
 		return "", false
 	}
 	seen[t] = true

@@ -48,11 +48,6 @@ func (s *scheduler) nextBackfillEdge(node *Node) int64 {
 	return clock.Never
 }
 
-func (node *Node) hasWatermark() bool {
-	_, timed := node.Operator.(Timed)
-	return timed && node.Active && node.Windowed
-}
-
 func (g *Graph) isBackfilling() bool {
 	return len(g.backfills) > 0 && g.backfills[len(g.backfills)-1].Until == 0
 }

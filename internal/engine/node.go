@@ -16,7 +16,7 @@ import (
 
 // An Operator does a node's work in each batch.
 type Operator interface {
-	// Load restores its state before the first batch. A replay does not call it.
+	// Load restores its state before the first batch. A replay calls it only if it starts from a savepoint.
 	Load(ctx context.Context) error
 	// Step runs at each multiple of the slide of the node's parents, after their steps.
 	Step(b *Batch) error
@@ -205,6 +205,14 @@ func (node *Node) addState(name string, description jobs.Operator) *State {
 
 // Name returns what the state is saved under.
 func (s *State) Name() string { return s.name }
+
+func (node *Node) isTimed() bool {
+	_, timed := node.Operator.(Timed)
+	return timed && node.Active
+}
+
+// hasWatermark reports whether it holds rows back until one passes them.
+func (node *Node) hasWatermark() bool { return node.isTimed() && node.Windowed }
 
 func (node *Node) remembers() bool { return node.Saved != nil && node.Saved.Remembers }
 

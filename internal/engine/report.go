@@ -92,7 +92,7 @@ func (r *run) reportIfSlow(output, what string) (returned func()) {
 // waits for batch next: lanes turn idle, and event time goes on, with no batch to show it.
 func (r *run) reportWhileQuiet(next int64) (ended func()) {
 	const every = 5 * time.Second
-	if !slices.ContainsFunc(r.outline, func(o backend.Operator) bool { return o.State != "" }) {
+	if !slices.ContainsFunc(r.graph.nodes, (*Node).isTimed) {
 		return func() {}
 	}
 	ctx, cancel := context.WithCancel(r.ctx)
@@ -125,8 +125,8 @@ func (r *run) sendAt(report backend.JobReport, at int64) {
 
 func (r *run) watermarks(at int64) (all []backend.Watermark) {
 	for _, node := range r.graph.nodes {
-		if timed, is := node.Operator.(Timed); is && node.Active {
-			if w := timed.Watermark(at); w.Operator != "" {
+		if node.isTimed() {
+			if w := node.Operator.(Timed).Watermark(at); w.Operator != "" {
 				all = append(all, w)
 			}
 		}

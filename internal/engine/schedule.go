@@ -150,8 +150,8 @@ func (s *scheduler) evaluate(b *Batch) (err error) {
 		return err
 	}
 	for _, node := range s.graph.nodes {
-		if timed, is := node.Operator.(Timed); is && node.Active && b.End%node.step == 0 {
-			timed.Begin(b)
+		if node.isTimed() && b.End%node.step == 0 {
+			node.Operator.(Timed).Begin(b)
 		}
 	}
 	for _, node := range s.graph.nodes {

@@ -22,13 +22,11 @@ func (r *run) activateUnusedState(record jobs.Record) error {
 			continue
 		}
 		for _, s := range node.States {
-			err := state.NewTable(r, g.Job.Name, s.name).Scan(r.ctx, "", "\xff", func(string, []byte) (bool, error) {
-				filled[node] = true
-				return false, nil
-			})
+			found, err := state.NewTable(r, g.Job.Name, s.name).HasAny(r.ctx, "", "\xff")
 			if err != nil {
 				return err
 			}
+			filled[node] = filled[node] || found
 		}
 		if filled[node] && record.NotesAreStale() {
 			log.Warn("no output uses this state, so it lacks any batch that an earlier release ran that way; it is updated from now on",

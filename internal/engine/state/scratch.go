@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"sync/atomic"
 
 	"github.com/weir/weir/internal/backend"
 	"github.com/weir/weir/internal/backend/jobs"
@@ -18,16 +19,19 @@ type Scratch struct {
 	Under Base
 
 	dir string
-	db  *kv.DB // has an empty value for a key that is removed from Under
+	// db has an empty value for a key that is removed from Under. One table's first
+	// spill makes it while others are being read.
+	db atomic.Pointer[kv.DB]
 }
 
 // State implements Base. Without Under, only a table that has spilled asks.
 func (s *Scratch) State(ctx context.Context, q backend.StateQuery) (backend.StatePage, error) {
-	if s.db == nil {
+	db := s.db.Load()
+	if db == nil {
 		return s.Under.State(ctx, q)
 	}
 	for {
-		own, err := backend.ReadState(s.db, []byte(q.Operator+"\x00"), q)
+		own, err := backend.ReadState(db, []byte(q.Operator+"\x00"), q)
 		switch {
 		case err != nil || s.Under == nil:
 			return own, err
@@ -93,28 +97,30 @@ func (s *Scratch) Spill(ctx context.Context, changes jobs.Changes) (err error) {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	if s.db == nil {
+	db := s.db.Load()
+	if db == nil {
 		if s.dir, err = os.MkdirTemp("", "weir-replay-"); err != nil {
 			return err
 		}
-		if s.db, err = kv.Open(s.dir, kv.Options{Scratch: true}); err != nil {
+		if db, err = kv.Open(s.dir, kv.Options{Scratch: true}); err != nil {
 			return err
 		}
+		s.db.Store(db)
 	}
 	for i, value := range changes.Values {
 		if value == nil && s.Under != nil {
 			changes.Values[i] = []byte{}
 		}
 	}
-	batch := s.db.NewBatch()
+	batch := db.NewBatch()
 	backend.WriteState(batch, []byte(changes.Operator+"\x00"), changes)
 	return batch.Commit(false)
 }
 
 // Close removes the database.
 func (s *Scratch) Close() (err error) {
-	if s.db != nil {
-		err = s.db.Close()
+	if db := s.db.Load(); db != nil {
+		err = db.Close()
 	}
 	return errors.Join(err, os.RemoveAll(s.dir))
 }

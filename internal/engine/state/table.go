@@ -150,6 +150,15 @@ func (t *Table) ScanEntries(ctx context.Context, visit func(encodedKey string, e
 	})
 }
 
+// HasAny reports whether a key lies in [lower, upper).
+func (t *Table) HasAny(ctx context.Context, lower, upper string) (found bool, err error) {
+	err = t.Scan(ctx, lower, upper, func(string, []byte) (bool, error) {
+		found = true
+		return false, nil
+	})
+	return found, err
+}
+
 // FirstTime returns the time of the first TimeKey under a prefix from a time on, or
 // Never. A late start spares it the traces of deleted keys.
 func (t *Table) FirstTime(ctx context.Context, prefix byte, from int64) (first int64, err error) {

@@ -57,11 +57,11 @@ func indexKey(encodedKey string, end int64) string {
 
 // Load makes the index anew after the first release, which has none.
 func (s *sessions[K, V]) Load(ctx context.Context) error {
-	saved, indexed := s.Node.Saved, false
-	err := cmp.Or(s.cells.Load(ctx), saved.Scan(ctx, string(state.PrefixIndex), string(state.PrefixIndex+1), func(string, []byte) (bool, error) {
-		indexed = true
-		return false, nil
-	}))
+	if err := s.cells.Load(ctx); err != nil {
+		return err
+	}
+	saved := s.Node.Saved
+	indexed, err := saved.HasAny(ctx, string(state.PrefixIndex), string(state.PrefixIndex+1))
 	if err != nil || indexed && !s.Node.Graph.RanByFirstRelease {
 		return err
 	}
