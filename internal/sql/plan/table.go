@@ -1,0 +1,62 @@
+package plan
+
+import (
+	"time"
+
+	"github.com/weir/weir/internal/sql/vec"
+)
+
+// A Table says how a stream's records become rows, or names a view whose committed rows are read.
+type Table struct {
+	Name string `json:"name"`
+	// Stream is "" for a view.
+	Stream string `json:"stream,omitzero"`
+	// Format is that of the records, as a stream's summary spells it.
+	Format string  `json:"format,omitzero"`
+	Fields []Field `json:"fields"`
+	// EventTime is nil unless the table declares one. In a finished plan, it is nil
+	// unless this scan feeds the watermark.
+	EventTime *EventTime `json:"eventTime,omitempty"`
+
+	// Hint is set in the finished plan of a SELECT.
+	Hint Hint `json:"-"`
+}
+
+// A Field is a column of a table.
+type Field struct {
+	vec.Column
+	// Hidden keeps it out of *, as for _offset and for a path into nested JSON.
+	Hidden bool `json:"hidden,omitzero"`
+	// Meta is "", or for a column that is not in the record's data one of the names below.
+	Meta string `json:"meta,omitzero"`
+	// Path is the keys that lead to it in a record.
+	Path []string `json:"path,omitempty"`
+	// Place is that of a view's column among all of them.
+	Place int `json:"place,omitzero"`
+}
+
+// The columns that every stream has.
+const (
+	MetaOffset  = "_offset"
+	MetaTime    = "_time"
+	MetaKey     = "_key"
+	MetaHeaders = "_headers"
+)
+
+// EventTime declares when a table's rows happened. Its columns are places in Fields.
+type EventTime struct {
+	Column   int           `json:"column"`
+	Lateness time.Duration `json:"lateness,omitzero"`
+	Idle     time.Duration `json:"idle,omitzero"`
+	Lane     *int          `json:"lane,omitempty"`
+}
+
+// A Hint lets a scan pass over rows that a filter above it would drop.
+type Hint struct {
+	// Key, unless nil, is the only _key of interest.
+	Key *string
+	// These are inclusive, where not nil. Times are in microseconds.
+	FromTime, ToTime, FromOffset, ToOffset *int64
+	// Prefix, for a view, is the start of vec.AppendKey of every row of interest.
+	Prefix []byte
+}
