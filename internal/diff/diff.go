@@ -22,6 +22,12 @@ type Row struct {
 // A Side gives its rows to add, in the order in which they were written. Add copies them.
 type Side func(add func(Row) error) error
 
+// Changes are a side that may also take rows back, and has what is then left.
+type Changes func(add, takeBack func(Row) error) error
+
+// Changes returns the side as one that happens to take nothing back.
+func (s Side) Changes() Changes { return func(add, _ func(Row) error) error { return s(add) } }
+
 // A Summary counts rows. One that both sides have counts once.
 type Summary struct{ Same, OnlyOld, OnlyNew int64 }
 
@@ -35,10 +41,10 @@ type Result struct {
 //
 // If a value is more frequent on one side, its rows are paired first within each
 // batch, and then from the earliest on. The rest differ.
-func compare(ctx context.Context, memory int, old, changed Side) (*Result, error) {
+func compare(ctx context.Context, memory int, old, changed Changes) (*Result, error) {
 	result, all := &Result{differing: sorter{limit: memory / 8 * 3}}, sorter{limit: memory / 2}
 	m := matcher{ctx: ctx, result: result, unpaired: sorter{limit: memory / 8}}
-	err := collect(&all, old, changed)
+	takenBack, err := collect(&all, old, changed)
 	if err == nil {
 		err = all.each(ctx, m.take)
 	}
@@ -48,6 +54,8 @@ func compare(ctx context.Context, memory int, old, changed Side) (*Result, error
 	if err = errors.Join(err, all.reset(), m.unpaired.reset()); err != nil {
 		return nil, errors.Join(err, result.Close())
 	}
+	// Each row that was taken back has made a pair, unless it was added before the span.
+	result.Same = max(result.Same-takenBack, 0)
 	return result, nil
 }
 
@@ -93,24 +101,31 @@ func placeOf(encoded []byte) place {
 const valueStart = 12
 
 // collect makes a record of each row: a hash that keeps comparisons short, the value's
-// length, the value and its place. No result depends on the hash.
-func collect(into *sorter, sides ...Side) error {
-	var record []byte
+// length, the value and its place. No result depends on the hash. A row that one side
+// takes back counts for the other.
+func collect(into *sorter, sides ...Changes) (takenBack int64, _ error) {
+	var (
+		record []byte
+		number uint64
+	)
 	seed := maphash.MakeSeed()
+	put := func(side int, row Row) error {
+		record = binary.BigEndian.AppendUint64(record[:0], maphash.Bytes(seed, row.Value))
+		record = append(binary.BigEndian.AppendUint32(record, uint32(len(row.Value))), row.Value...)
+		record = place{row.Batch, byte(side), number}.appendTo(record)
+		number++
+		return into.add(record)
+	}
 	for side, run := range sides {
-		number := uint64(0)
-		err := run(func(row Row) error {
-			record = binary.BigEndian.AppendUint64(record[:0], maphash.Bytes(seed, row.Value))
-			record = append(binary.BigEndian.AppendUint32(record, uint32(len(row.Value))), row.Value...)
-			record = place{row.Batch, byte(side), number}.appendTo(record)
-			number++
-			return into.add(record)
-		})
-		if err != nil {
-			return err
+		takeBack := func(row Row) error {
+			takenBack++
+			return put(1-side, row)
+		}
+		if err := run(func(row Row) error { return put(side, row) }, takeBack); err != nil {
+			return 0, err
 		}
 	}
-	return nil
+	return takenBack, nil
 }
 
 // A matcher pairs the rows of one value after another.

@@ -22,8 +22,8 @@ type signed struct {
 	value string
 }
 
-func sideOf(rows []signed) Side {
-	return func(add func(Row) error) error {
+func sideOf(rows []signed) Changes {
+	return func(add, _ func(Row) error) error {
 		for _, r := range rows {
 			if err := add(Row{r.batch, []byte(r.value)}); err != nil {
 				return err
@@ -87,8 +87,30 @@ func TestCompareMatchesANaiveDifference(t *testing.T) {
 	}
 }
 
-func many(n int, row func(i int) Row) Side {
-	return func(add func(Row) error) (err error) {
+func TestRowsThatAreTakenBackDoNotCount(t *testing.T) {
+	changes := func(text string) Changes {
+		return func(add, takeBack func(Row) error) (err error) {
+			for _, change := range strings.Fields(text) {
+				take := map[byte]func(Row) error{'+': add, '-': takeBack}[change[0]]
+				err = errors.Join(err, take(Row{Value: []byte(change[1:])}))
+			}
+			return err
+		}
+	}
+	result, err := compare(t.Context(), 1<<20, changes("+a +b -a +c +d -d +e"), changes("+b +f -f +d +c +c -c"))
+	expect.NoError(t, err)
+	var got string
+	expect.NoError(t, result.Each(t.Context(), func(sign int, row Row) error {
+		got += fmt.Sprintf("%+d%s", sign, row.Value)
+		return nil
+	}))
+	expect.Equal(t, got, "-1e+1d")
+	expect.Equal(t, result.Summary, Summary{Same: 2, OnlyOld: 1, OnlyNew: 1})
+	expect.NoError(t, result.Close())
+}
+
+func many(n int, row func(i int) Row) Changes {
+	return func(add, _ func(Row) error) (err error) {
 		for i := 0; err == nil && i < n; i++ {
 			err = add(row(i))
 		}
@@ -134,7 +156,7 @@ func TestNoFileOutlivesACancelledComparison(t *testing.T) {
 		}))
 	}
 	ctx, cancel := context.WithCancel(t.Context())
-	_, err := compare(ctx, 64<<10, many(5000, distinct), func(func(Row) error) error {
+	_, err := compare(ctx, 64<<10, many(5000, distinct), func(_, _ func(Row) error) error {
 		if cancel(); runtime.GOOS == "linux" && files() == 0 {
 			t.Error("nothing has spilled")
 		}

@@ -94,8 +94,13 @@ func commonMultiple(a, b int64) int64 {
 // Compare compares two replays of the span, in half of a job's memory budget. It fails
 // if they may have seen different histories.
 func (s Span) Compare(ctx context.Context, b backend.Backend, budget int, old, changed Side) (*Result, error) {
-	return compare(ctx, budget/2, old, func(add func(Row) error) error {
-		if err := changed(add); err != nil {
+	return s.CompareChanges(ctx, b, budget, old.Changes(), changed.Changes())
+}
+
+// CompareChanges is Compare for what is left of each side's rows at the end of the span.
+func (s Span) CompareChanges(ctx context.Context, b backend.Backend, budget int, old, changed Changes) (*Result, error) {
+	return compare(ctx, budget/2, old, func(add, takeBack func(Row) error) error {
+		if err := changed(add, takeBack); err != nil {
 			return fmt.Errorf("with the change: %w", err)
 		}
 		return s.check(ctx, b)
