@@ -21,6 +21,7 @@ type Backend interface {
 	Writer
 	Reader
 	Checkpoints
+	Definitions
 	Runs
 	Monitor
 	Upkeep
@@ -79,6 +80,13 @@ type Checkpoints interface {
 	// RatchetFormat raises the store's format version to at least v, for good. It
 	// fails with ErrOlderMember unless all that hold the store are known to read v.
 	RatchetFormat(ctx context.Context, v format.Version) error
+}
+
+// Definitions keeps the catalog of tables and views. Both calls are safe to repeat.
+type Definitions interface {
+	Catalog(ctx context.Context) (Catalog, error)
+	// ChangeCatalog raises the store to format version 2.
+	ChangeCatalog(ctx context.Context, c CatalogChange) error
 }
 
 // Runs is the registry of the jobs and receivers that run now.

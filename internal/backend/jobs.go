@@ -19,6 +19,8 @@ type Register struct {
 	// Amends starts a run that leaves the rest of the record as it is, and needs format
 	// version 2. Only a job that does not exist takes the Definition, as if it were reset.
 	Amends bool `cbor:"5,keyasint,omitempty"`
+	// Owner, unless nil, must still be in the catalog. It needs format version 2.
+	Owner *CatalogRef `cbor:"6,keyasint,omitempty"`
 }
 
 // Stage holds a block of a job's output until the commit that follows.

@@ -40,6 +40,8 @@ type Header struct {
 	// that were dropped, and Removal that of the last removal of a stream.
 	Purge   uint64 `cbor:"12,keyasint,omitempty"`
 	Removal uint64 `cbor:"13,keyasint,omitempty"`
+	// Catalog is the catalog's revision.
+	Catalog uint64 `cbor:"14,keyasint,omitempty"`
 }
 
 // ExpiryIsDue reports whether an Expire command is worth sending.

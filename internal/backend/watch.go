@@ -33,6 +33,8 @@ type Watch struct {
 	Patterns []string `cbor:",omitempty"`
 	// Removal, unless nil, ends it when the header's is another.
 	Removal *uint64 `cbor:",omitempty"`
+	// Catalog, unless nil, ends it when the header's is another.
+	Catalog *uint64 `cbor:",omitempty"`
 	// Tail lets it end with a View.Tail, for the one stream in Past.
 	Tail bool `cbor:",omitempty"`
 	// Impatient ends it with ErrNoSpace while the store waits for space.

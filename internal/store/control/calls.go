@@ -260,3 +260,18 @@ func (c *client) Savepoints(ctx context.Context, job string) (all []jobs.Savepoi
 	})
 	return all, err
 }
+
+func (c *client) Catalog(ctx context.Context) (catalog backend.Catalog, err error) {
+	err = c.repeat(ctx, func(ctx context.Context, l *link) (err error) {
+		if l.checkReads(format.V2) == nil { // else the store has none
+			catalog, err = catalogMethod.call(ctx, l, nothing{})
+		}
+		return err
+	})
+	return catalog, err
+}
+
+func (c *client) ChangeCatalog(ctx context.Context, change backend.CatalogChange) error {
+	_, err := defineMethod.askLater(ctx, c, change, "")
+	return err
+}

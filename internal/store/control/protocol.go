@@ -77,6 +77,8 @@ var (
 	erasuresMethod = query("erasures", (*session).Erasures)
 	saveMethod     = action("save", (*session).TakeSavepoint)
 	savedMethod    = query("savepoints", (*session).Savepoints)
+	catalogMethod  = query("catalog", (*session).catalog)
+	defineMethod   = action("define", (*session).ChangeCatalog)
 	settleMethod   = action("settle", (*session).Settle)
 	ratchetMethod  = action("ratchet", (*session).RatchetFormat)
 	attachMethod   = action("attach", (*session).attach)

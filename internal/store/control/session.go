@@ -34,6 +34,10 @@ type attachment struct {
 
 func (s *session) info(ctx context.Context, _ nothing) (backend.Info, error) { return s.Info(ctx) }
 
+func (s *session) catalog(ctx context.Context, _ nothing) (backend.Catalog, error) {
+	return s.Catalog(ctx)
+}
+
 func (s *session) submit(ctx context.Context, c fsm.Command) (nothing, error) {
 	return nothing{}, s.Submit(ctx, c)
 }

@@ -16,7 +16,7 @@ func (c Command) Needs() format.Version {
 	switch {
 	case c.Ratchet != nil:
 		return max(c.Ratchet.Version, format.V2)
-	case c.Save != nil, c.Unsave != nil, c.Tidy != nil, c.Register != nil && c.Register.Amends:
+	case c.Save != nil, c.Unsave != nil, c.Tidy != nil, c.Catalog != nil, c.Register != nil && (c.Register.Amends || c.Register.Owner != nil):
 		return format.V2
 	case c.Register != nil:
 		return c.Register.Definition.Needs()
@@ -74,6 +74,8 @@ func (c Command) CheckExternal(h backend.Header) error {
 		return fault.New(fault.ErrInvalid, "only the store itself folds a job's staged state")
 	case c.Save != nil && c.Save.Name != "":
 		return backend.CheckName("savepoint", c.Save.Name)
+	case c.Catalog != nil:
+		return c.Catalog.Check()
 	case c.Rewrite != nil:
 		return checkRewrite(c)
 	case c.Retain != nil && c.Retain.Stream != "":

@@ -47,6 +47,8 @@ type Command struct {
 	// the next Bytes or so of a removed savepoint.
 	Tidy *Fold `cbor:"23,keyasint,omitempty"`
 
+	Catalog *backend.CatalogChange `cbor:"24,keyasint,omitempty"`
+
 	// Block is the encoded block of a Put, Stage, Prepare or Rewrite.
 	Block []byte `cbor:"-"`
 }

@@ -19,6 +19,9 @@ func (t *transaction) register(r *backend.Register) error {
 	if r.Run == "" || r.Definition.Interval <= 0 {
 		return refuse(fault.ErrInvalid, "job %q needs a run and a batch interval", r.Job)
 	}
+	if err := t.checkOwner(r.Owner); err != nil {
+		return err
+	}
 	job, _, err := table.Load[jobs.Record](t.db, table.In(table.Job, r.Job))
 	if err != nil || job.Run == r.Run {
 		return err

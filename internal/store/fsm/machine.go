@@ -276,6 +276,8 @@ func (t *transaction) run() (err error) {
 		err = t.purge(*c.Purge)
 	case c.Remove != nil:
 		err = t.remove(c.Remove)
+	case c.Catalog != nil:
+		err = t.changeCatalog(c.Catalog)
 	}
 	if seal := t.command.Seal; seal > t.header.Sealed {
 		t.header.Sealed = seal

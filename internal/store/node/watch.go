@@ -79,7 +79,7 @@ func sees(w backend.Watch, view backend.View) bool {
 			}
 		}
 	}
-	return w.Removal != nil && *w.Removal != view.Header.Removal
+	return w.Removal != nil && *w.Removal != view.Header.Removal || w.Catalog != nil && *w.Catalog != view.Header.Catalog
 }
 
 // seal goes through the generator's queue, behind every block that it covers.

@@ -57,6 +57,7 @@ func (s *survey) run() error {
 	s.copyTable(table.Writer, "the positions of write-ahead logs", decodes[table.WriterRow])
 	s.copyTable(table.Consumer, "the offsets of consumers", decodes[backend.Consumer])
 	s.copyTable(table.Erasure, "the record of erasures", decodes[backend.Erasure])
+	s.copyTable(table.Catalog, "the catalog of tables and views", decodes[backend.CatalogEntry])
 	// Between the two, the tables are half replaced, and Open does that again.
 	if _, arrived, _ := s.db.Get(table.In(table.Arrived)); !arrived {
 		s.streams()

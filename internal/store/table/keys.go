@@ -8,6 +8,7 @@ import "encoding/binary"
 // which no stream, job or operator name contains; numbers are big-endian.
 // Tables with a capital letter belong to a replicated log, and to one node.
 const (
+	Catalog  = 'a' // name → CatalogEntry
 	Time     = 'b' // stream, time, offset → nothing: finds a block by time
 	Cursor   = 'c' // stream, source → cursor
 	Draft    = 'd' // job, operator, key → a change on its way into State; see AppendDraft
@@ -33,7 +34,7 @@ const (
 
 // Replicated are the same on all nodes. So are the payloads that are kept.
 var Replicated = []byte{
-	Time, Cursor, Draft, Erasure, Staged, Header, Job, Kept,
+	Catalog, Time, Cursor, Draft, Erasure, Staged, Header, Job, Kept,
 	Leap, Stream, Block, Producer, Layer, State, Consumer, Saved, Writer,
 }
 
