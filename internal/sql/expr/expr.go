@@ -23,6 +23,9 @@ type Expr struct {
 	Column int `json:"column,omitzero"`
 	// Value is an OpConst as text, or nil for NULL.
 	Value *string `json:"value,omitempty"`
+
+	// size and depth are those of the tree, or 0 where they have not been counted.
+	size, depth int
 }
 
 // Column returns a reference to a column.
@@ -62,12 +65,14 @@ func (e *Expr) Substitute(with func(column *Expr) *Expr) *Expr {
 	if e.Op == OpColumn {
 		return with(e)
 	}
-	changed := *e
-	changed.Args = nil
-	for _, arg := range e.Args {
-		changed.Args = append(changed.Args, arg.Substitute(with))
+	if len(e.Args) == 0 {
+		return e
 	}
-	return &changed
+	args := make([]*Expr, len(e.Args))
+	for i, arg := range e.Args {
+		args[i] = arg.Substitute(with)
+	}
+	return apply(e.Op, e.Type, args...)
 }
 
 // Move returns e for a row whose columns lie elsewhere.
