@@ -47,6 +47,12 @@ linters:
           deny:
             - {pkg: github.com/hashicorp/raft, desc: &raft only a program that asks for a cluster may link Raft}
             - {pkg: github.com/weir/weir/raftrepl, desc: *raft}
+        sql:
+          files: ["!$test", "!${config-path}/{internal/sql,weirsql,cli,server}/**"]
+          deny: [{pkg: github.com/weir/weir/internal/sql, desc: only a program that asks for SQL may link it}]
+        parser:
+          files: ["!$test", "!${config-path}/internal/sql/bind/**"]
+          deny: [{pkg: github.com/pgplex/pgparser, desc: only package bind knows the parser}]
         kafka:
           files: ["!$test", "!${config-path}/{receiver/kafka,sink/kafka,cli/kafka,internal/kafka/kafkaclient}/*.go", "!${config-path}/benchmarks/**"]
           deny:

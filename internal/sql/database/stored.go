@@ -2,6 +2,7 @@ package database
 
 import (
 	"encoding/json"
+	"fmt"
 
 	"github.com/weir/weir/internal/base/fault"
 	"github.com/weir/weir/internal/sql/jobquery"
@@ -40,11 +41,11 @@ func parseQuery(job, text string) (q storedQuery, err error) {
 			job, version, jobquery.Version)
 	}
 	q.text, q.plan = text, &plan.Plan{}
-	if err = decodeStrictly([]byte(text), &q.Query); err == nil {
-		err = json.Unmarshal(q.Plan, q.plan)
+	if err := decodeStrictly([]byte(text), &q.Query); err != nil {
+		return q, fault.New(fault.ErrNewerFormat, "this weir cannot read the query of job %q: %v; upgrade weir", job, err)
 	}
-	if err != nil {
-		return q, fault.New(fault.ErrNewerFormat, "this weir cannot read the plan of job %q: %v; upgrade weir", job, err)
+	if err := json.Unmarshal(q.Plan, q.plan); err != nil {
+		return q, fmt.Errorf("job %q: %w", job, err)
 	}
 	return q, nil
 }
