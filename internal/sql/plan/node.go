@@ -82,6 +82,10 @@ type Node struct {
 	// takes rows back, and a row is late if it is due. A Session without one keeps all rows,
 	// and takes back those whose session changes.
 	InOrder *Due `json:"inOrder,omitempty"`
+	// Timed, for a Scan, means that its event times feed the watermark. Punctual means that
+	// it leaves out the rows that are behind that.
+	Timed    bool `json:"timed,omitzero"`
+	Punctual bool `json:"punctual,omitzero"`
 	// Sides are for the inputs of a Join.
 	Sides [2]Side `json:"sides,omitzero"`
 }

@@ -14,8 +14,7 @@ type Table struct {
 	// Format is that of the records, as a stream's summary spells it.
 	Format string  `json:"format,omitzero"`
 	Fields []Field `json:"fields"`
-	// EventTime is nil unless the table declares one. In a finished plan, it is nil
-	// unless this scan feeds the watermark.
+	// EventTime is nil unless the table declares one.
 	EventTime *EventTime `json:"eventTime,omitempty"`
 
 	// Hint is set in the finished plan of a SELECT.

@@ -181,6 +181,11 @@ func (s *Sorter) spill(w *runWriter) error {
 	return nil
 }
 
+// IsEmpty reports whether it has had no entry.
+func (s *Sorter) IsEmpty() bool {
+	return !slices.ContainsFunc(s.writers, func(w runWriter) bool { return len(w.open.items)+len(w.done) > 0 })
+}
+
 // Sort does one worker's share ahead of Each, so that the shares can be done at the same time.
 func (s *Sorter) Sort(worker int) { s.writers[worker].closeRun() }
 

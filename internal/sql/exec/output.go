@@ -1,0 +1,145 @@
+package exec
+
+import (
+	"context"
+	"reflect"
+	"time"
+
+	"github.com/weir/weir/dstream"
+	"github.com/weir/weir/internal/engine"
+	"github.com/weir/weir/internal/sql/flow"
+	"github.com/weir/weir/internal/sql/plan"
+	"github.com/weir/weir/internal/sql/spill"
+	"github.com/weir/weir/internal/sql/vec"
+)
+
+const outputLabel = "Output"
+
+// An output writes the changes of a result as lines of JSON. Their order in a batch is part of
+// the bytes that a replay must give again. A plan that takes each record by itself keeps the
+// stored order. For any other it is the rows that are taken back and then those that are added,
+// each by their columns.
+type output struct {
+	*builder
+	outlet  *engine.Outlet
+	writer  func(*flow.Worker) *vec.JSONWriter
+	changes *spill.Sorter
+}
+
+func (b *builder) addResult(parents []*engine.Node) flow.Sink {
+	node := engine.NewNode(outputLabel, parents...)
+	if b.View {
+		return b.addView(node)
+	}
+	o := &output{builder: b, changes: spill.NewSorter(b.env.Memory, b.env.Workers)}
+	o.writer = flow.PerWorker(b.env, func() *vec.JSONWriter { return vec.NewJSONWriter(b.plan.Root.Columns) })
+	var to engine.Destination
+	if b.Sink != nil {
+		to = destination{b.Sink}
+	}
+	o.outlet = node.AddOutput(b.Output, to)
+	b.graph.Named = append(b.graph.Named, engine.Rows{Output: b.Output, Type: reflect.TypeFor[[]byte]()})
+	node.Operator = operator{step: b.stepping(o.finish)}
+	if b.plan.Root.Sequence() == plan.Stored && b.Take == nil {
+		return inStoredOrder(b.env, o.encode, o.write)
+	}
+	key := flow.PerWorker(b.env, func() *[]byte { return new([]byte) })
+	return func(w *flow.Worker, rows *vec.Batch) (err error) {
+		key := key(w)
+		for i := 0; err == nil && i < rows.Len; i++ {
+			*key = vec.AppendKey((*key)[:0], rows.Columns, i)
+			err = o.changes.Add(w.ID, *key, nil, rows.Weight(i))
+		}
+		return err
+	}
+}
+
+func (o *output) finish() error {
+	defer o.changes.Reset()
+	o.clock.end()
+	if o.changes.IsEmpty() {
+		return nil
+	}
+	err := o.env.Run(o.env.Workers, func(_ *flow.Worker, share int) error {
+		o.changes.Sort(share)
+		return nil
+	})
+	if err == nil && o.plan.Root.Changes {
+		err = o.give(-1)
+	}
+	if err != nil {
+		return err
+	}
+	return o.give(1)
+}
+
+// give delivers the net changes of one sign.
+func (o *output) give(sign int64) error {
+	var (
+		encoded lines
+		w       flow.Worker
+	)
+	out := newRefill(o.plan.Root.Types(), vec.ReadKey, func(b *vec.Batch) error {
+		if o.Take != nil {
+			return o.Take(b)
+		}
+		encoded.reset()
+		o.encode(&w, b, &encoded)
+		return o.write(&encoded)
+	})
+	err := o.changes.Each(o.env.Context(), func(key string, e spill.Entry) (_ bool, err error) {
+		for times := e.Weight * sign; err == nil && times > 0; times-- {
+			err = out.add(key, sign)
+		}
+		return true, err
+	})
+	if err != nil {
+		return err
+	}
+	return out.flush()
+}
+
+// encode takes rows whose weights are 1 or -1.
+func (o *output) encode(w *flow.Worker, b *vec.Batch, to *lines) {
+	writer := o.writer(w)
+	for i := range b.Len {
+		line := writer.AppendMembers(append(to.data, '{'), b, i)
+		switch {
+		case b.Weight(i) < 0:
+			line = appendMember(line, `"_diff":-1`)
+		case o.plan.Root.Changes:
+			line = appendMember(line, `"_diff":1`)
+		}
+		if o.env.Batch.Partial {
+			line = appendMember(line, `"_partial":true`)
+		}
+		to.add(append(line, '}'))
+	}
+}
+
+func appendMember(object []byte, member string) []byte {
+	if object[len(object)-1] != '{' {
+		object = append(object, ',')
+	}
+	return append(object, member...)
+}
+
+func (o *output) write(encoded *lines) error {
+	b, rows := o.env.Batch, encoded.split()
+	if o.graph.Printer != nil {
+		return o.graph.Printer(rows)
+	}
+	return o.outlet.Write(b, len(rows), func(tx engine.Transaction) error { return tx.(dstream.Tx[[]byte]).Write(b.Ctx, b.Time, rows) })
+}
+
+// A destination is a sink as the engine takes it.
+type destination struct{ sink dstream.Sink[[]byte] }
+
+func (d destination) Begin(ctx context.Context, out engine.OutputID) (engine.Transaction, error) {
+	return d.sink.Begin(ctx, dstream.Output(out))
+}
+
+func (destination) Position(tx engine.Transaction) (epoch string, batch time.Time) {
+	at := tx.(dstream.Tx[[]byte]).Position()
+	return at.Epoch, at.Batch
+}
