@@ -72,6 +72,20 @@ var behaviours = map[string]func(t *testing.T, b backend.Backend, host *node.Nod
 		view := must(b.Watch(t.Context(), backend.Watch{Streams: []string{"s"}, Past: map[string]uint64{"s": 0}}))
 		expect.Equal(t, view.Streams["s"].Next, 1)
 	},
+	"a change of the catalog ends a wait for one": func(t *testing.T, b backend.Backend, host *node.Node) {
+		expect.Equal(t, must(b.Catalog(t.Context())), backend.Catalog{})
+		expect.Equal(t, host.Format(), format.Released)
+		brief, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
+		defer cancel()
+		wantErr(t, backend.AwaitCatalog(brief, b, 0), context.DeadlineExceeded)
+		changed := make(chan error)
+		go func() { changed <- backend.AwaitCatalog(t.Context(), b, 0) }()
+		entries := []backend.CatalogEntry{{Name: "t", Version: 7, Value: []byte("\xff"), Revision: 1}}
+		wantErr(t, b.ChangeCatalog(t.Context(), backend.CatalogChange{Put: entries}), nil)
+		wantErr(t, <-changed, nil)
+		wantErr(t, b.ChangeCatalog(t.Context(), backend.CatalogChange{Delete: []string{"t"}}), fault.ErrStale)
+		expect.Equal(t, must(b.Catalog(t.Context())), backend.Catalog{Revision: 1, Entries: entries})
+	},
 	"state tells empty from missing": func(t *testing.T, b backend.Backend, _ *node.Node) {
 		register(t, b)
 		keys := [][]byte{[]byte("deleted"), []byte("empty"), []byte("full")}
