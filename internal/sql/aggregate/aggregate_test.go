@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -51,6 +52,24 @@ func TestOneGroupWithMoreDistinctValuesThanMemory(t *testing.T) {
 	r := newRig(t, n, setup{workers: 3, memory: 1 << 20})
 	check(t, r.step(r.generate(300_000, func(row, _ int) int64 { return int64(row % 200_000) })...))
 	r.wantGiven(map[string]int64{"200000": 1})
+}
+
+func TestKeysThatLookAlikeStayApart(t *testing.T) {
+	r := newRig(t, nodeOf(t, []vec.Kind{vec.Text, vec.Int}, []int{0, 1}, plan.Call{Func: "count"}), roomy)
+	var rows []change
+	want := map[string]int64{}
+	for _, text := range []string{"the start, 1, and the end", "the start, 2, and the end", "", null} {
+		for _, number := range []string{"0", null} {
+			want[text+"|"+number+"|3"] = 1
+			rows = append(rows, change{text + "|" + number, 1})
+		}
+	}
+	for i := range 500 { // enough for hashes to collide
+		want[fmt.Sprintf("a|%d|3", i*i*i)] = 1
+		rows = append(rows, change{fmt.Sprint("a|", i*i*i), 1})
+	}
+	check(t, r.step(r.batch(slices.Repeat(rows, 3)...)))
+	r.wantGiven(want)
 }
 
 func TestManyWindowsCloseAndLeaveNothing(t *testing.T) {
@@ -120,13 +139,12 @@ func TestAGroupThatFailsHasNoRowUntilItMends(t *testing.T) {
 
 func TestRefusesAPercentileOfTooManyValues(t *testing.T) {
 	n := nodeOf(t, []vec.Kind{vec.Float}, nil, plan.Call{Func: "percentile_cont", Args: []int{0}})
-	r := newRig(t, n, setup{workers: 1, memory: 1 << 20})
-	var batches []*vec.Batch
-	for range 90 {
-		batches = append(batches, r.batch(change{"1", 100_000}))
-	}
-	if err := r.step(batches...); !errors.Is(err, fault.ErrTooLarge) || !strings.Contains(err.Error(), "approx_percentile") {
-		t.Errorf("got %v", err)
+	for _, batches := range []int64{1, 90} { // in memory, and spilled
+		r := newRig(t, n, setup{workers: 1, memory: 1 << 20})
+		err := r.step(slices.Repeat([]*vec.Batch{r.batch(change{"1", 8_500_000 / batches})}, int(batches))...)
+		if !errors.Is(err, fault.ErrTooLarge) || !strings.Contains(err.Error(), "approx_percentile") {
+			t.Errorf("in %d batches: got %v", batches, err)
+		}
 	}
 }
 

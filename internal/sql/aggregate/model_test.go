@@ -159,7 +159,7 @@ func (m *model) randomBatches(now int) (batches []*vec.Batch) {
 		})
 	}
 	m.random.Shuffle(len(changes), func(i, j int) { changes[i], changes[j] = changes[j], changes[i] })
-	for chunk := range slices.Chunk(changes, 1+m.random.IntN(30)) {
+	for chunk := range slices.Chunk(changes, 1+m.random.IntN(2)*60+m.random.IntN(20)) {
 		batches = append(batches, m.batch(chunk...))
 	}
 	return batches

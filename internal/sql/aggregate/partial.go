@@ -1,51 +1,45 @@
 package aggregate
 
 import (
-	"encoding/binary"
 	"slices"
 
-	"github.com/weir/weir/internal/engine/keyset"
 	"github.com/weir/weir/internal/engine/state"
 	"github.com/weir/weir/internal/sql/aggregate/accum"
 	"github.com/weir/weir/internal/sql/flow"
 	"github.com/weir/weir/internal/sql/vec"
 )
 
-const (
-	// maxPartialBytes is where folding more rows saves less than the cache misses cost.
-	maxPartialBytes = 16 << 20
-	// keyOverhead is about what a keyset spends on a key.
-	keyOverhead = 56
-	idBytes     = 4
-)
+// maxPartialBytes is where folding more rows saves less than the cache misses cost.
+const maxPartialBytes = 16 << 20
 
 // A partial is what one worker has folded of a step's rows, and not yet given to the exchanges.
 type partial struct {
 	*operator
-	keys    keyset.Set
+	keys    numbering
 	columns []accum.Column // by slot
 	tallies []tally        // by set
-
-	keyBytes, tallyBytes int64
-	held                 int64 // as the pool knows
+	held    int64          // bytes, as the pool knows
 
 	// The rest is scratch.
 	rows              accum.Rows
 	all, kept, picked []int32
 	ones              []int64
+	memberIDs         []int32
+	groupIDs          vec.Vector
 	keyColumns        []*vec.Vector
 	key, value        []byte
 }
 
 // A tally is a set's part of a partial. Its keys are a group's id and a value's key.
 type tally struct {
-	keys   keyset.Set
+	keys   numbering
 	counts []int64 // for each key, one for each filter
 }
 
 func (o *operator) partialOf(w *flow.Worker) *partial {
 	if o.partials[w.ID] == nil {
 		o.partials[w.ID] = &partial{operator: o, columns: forSlots(o.layout, accum.NewColumn), tallies: make([]tally, len(o.sets))}
+		o.partials[w.ID].groupIDs.Type = vec.Of(vec.Int)
 	}
 	return o.partials[w.ID]
 }
@@ -106,32 +100,19 @@ func (p *partial) findGroups(b *vec.Batch, rows []int32) {
 		return
 	}
 	p.keyColumns = b.Pick(p.keyColumns[:0], p.node.Keys)
-	closes, key, groups := p.node.Closes, p.key, p.rows.Groups
-	for _, i := range rows {
-		if key = key[:0]; closes != nil {
-			key = state.AppendTime(key, flow.DueAt(closes, b.Columns, int(i)))
-		}
-		for _, v := range p.keyColumns {
-			if len(v.Ints) > 0 && !v.IsNull(int(i)) {
-				key = vec.AppendInt(key, v.Ints[i]) // inlined, unlike AppendKey
-			} else {
-				key = v.AppendKey(key, int(i))
-			}
-		}
-		id, added := p.keys.Add(vec.String(key))
-		if groups[i] = int32(id); added {
-			p.keyBytes += int64(len(key)) + keyOverhead
-		}
+	var start func([]byte, int) []byte
+	if closes := p.node.Closes; closes != nil {
+		start = func(dst []byte, i int) []byte { return state.AppendTime(dst, flow.DueAt(closes, b.Columns, i)) }
 	}
-	p.key = key
+	p.keys.number(p.rows.Groups, rows, p.keyColumns, start)
 	p.growColumns()
 }
 
 // group returns the id of one group.
 func (p *partial) group(key string) int {
-	id, added := p.keys.Add(key)
-	if added {
-		p.keyBytes += int64(len(key)) + keyOverhead
+	known := p.keys.Len()
+	id := p.keys.add(key)
+	if id == known {
 		p.growColumns()
 	}
 	return id
@@ -146,7 +127,7 @@ func (p *partial) growColumns() {
 // choose returns those of the rows that pass a filter and have a value, until its next call.
 // Its loops have no branch on the data.
 func (p *partial) choose(b *vec.Batch, rows []int32, arg, filter int) []int32 {
-	p.picked = slices.Grow(p.picked[:0], len(rows))[:len(rows)]
+	p.picked = resize(p.picked, len(rows))
 	picked := p.picked
 	if filter != none {
 		n, passes := 0, b.Columns[filter].Ints
@@ -177,24 +158,26 @@ func (p *partial) count(b *vec.Batch, rows []int32, s *set, t *tally) {
 	if width == 1 {
 		filter = s.filters[0]
 	}
-	v, key := b.Columns[s.column], p.key
-	for _, i := range p.choose(b, rows, s.column, filter) {
-		key = v.AppendKey(binary.LittleEndian.AppendUint32(key[:0], uint32(p.rows.Groups[i])), int(i))
-		id, added := t.keys.Add(vec.String(key))
-		if added {
-			t.counts = append(t.counts, make([]int64, width)...)
-			p.tallyBytes += int64(len(key)+8*width) + keyOverhead
-		}
-		counts, weight := t.counts[id*width:], p.rows.Weights[i]
-		for j, filter := range s.filters {
-			if filter == none {
-				counts[j] += weight
-			} else if passes := b.Columns[filter]; !passes.IsNull(int(i)) {
-				counts[j] += weight * (passes.Ints[i] & 1)
-			}
+	p.groupIDs.Ints, p.memberIDs = resize(p.groupIDs.Ints, b.Len), resize(p.memberIDs, b.Len)
+	for i, id := range p.rows.Groups[:b.Len] {
+		p.groupIDs.Ints[i] = int64(id)
+	}
+	p.keyColumns = append(p.keyColumns[:0], &p.groupIDs, b.Columns[s.column])
+	t.keys.number(p.memberIDs, p.choose(b, rows, s.column, filter), p.keyColumns, nil)
+	t.counts = append(t.counts, make([]int64, width*t.keys.Len()-len(t.counts))...)
+	ids, counts, weights := p.memberIDs, t.counts, p.rows.Weights
+	for j, filter := range s.filters {
+		for _, i := range p.choose(b, rows, s.column, filter) {
+			counts[int(ids[i])*width+j] += weights[i]
 		}
 	}
-	p.key = key
+}
+
+func (p *partial) tallyBytes() (size int64) {
+	for i := range p.tallies {
+		size += p.tallies[i].keys.bytes + 8*int64(len(p.tallies[i].counts))
+	}
+	return size
 }
 
 // fit tells the pool what the partial holds, and empties it if that is too much. It may
@@ -205,14 +188,14 @@ func (p *partial) fit(w *flow.Worker) error {
 	switch {
 	case p.held <= share/4, p.held <= share && fits:
 		return nil
-	case p.tallyBytes > p.held/2:
+	case p.tallyBytes() > p.held/2:
 		return p.flushSets(w)
 	}
 	return p.flush(w)
 }
 
 func (p *partial) account() (fits bool) {
-	size := p.keyBytes + p.tallyBytes
+	size := p.keys.bytes + p.tallyBytes()
 	for _, c := range p.columns {
 		size += c.Bytes()
 	}
@@ -237,8 +220,7 @@ func (p *partial) flush(w *flow.Worker) error {
 	for _, c := range p.columns {
 		c.Reset()
 	}
-	p.keys.Reset()
-	p.keyBytes = 0
+	p.keys.reset()
 	p.account()
 	return nil
 }
@@ -253,18 +235,17 @@ func (p *partial) flushSets(w *flow.Worker) error {
 			if allZero(counts) {
 				continue
 			}
-			own := t.keys.Key(id)
-			group := p.keys.Key(int(binary.LittleEndian.Uint32(vec.Bytes(own))))
-			p.key = s.appendValue(appendSetPrefix(p.key[:0], i, group), own[idBytes:])
+			groupID, value := vec.ReadInt(t.keys.Key(id))
+			group := p.keys.Key(int(groupID))
+			p.key = s.appendValue(appendSetPrefix(p.key[:0], i, group), value)
 			p.value = appendCounts(p.value[:0], counts)
 			if err := p.counts.Add(w.ID, p.key, p.value, int64(len(group))); err != nil {
 				return err
 			}
 		}
-		t.keys.Reset()
+		t.keys.reset()
 		t.counts = t.counts[:0]
 	}
-	p.tallyBytes = 0
 	p.account()
 	return nil
 }

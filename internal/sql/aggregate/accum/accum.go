@@ -58,9 +58,10 @@ type column[S any] struct {
 func (f function[S]) column() Column { return &column[S]{function: f} }
 
 func (c *column[S]) Grow(n int) {
-	if more := n - len(c.states); more > 0 {
-		c.states = slices.Grow(c.states, more)[:n]
+	if n > cap(c.states) {
+		c.states = slices.Grow(c.states, n) // doubling copies less than append does
 	}
+	c.states = c.states[:max(n, len(c.states))]
 }
 
 func (c *column[S]) Reset() {

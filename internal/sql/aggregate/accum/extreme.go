@@ -27,15 +27,13 @@ func extremes(kind vec.Kind, greatest bool) Column {
 
 // A least is the least of some integers. Flipping their bits makes it the greatest.
 type least struct {
-	value int64
+	below uint64 // how far under the largest integer, so that take needs no branch
 	found bool
 }
 
-func (l *least) take(x int64) {
-	if x < l.value || !l.found {
-		*l = least{x, true}
-	}
-}
+func (l *least) take(x int64) { l.below, l.found = max(l.below, uint64(x^math.MaxInt64)), true }
+
+func (l *least) value() int64 { return int64(l.below) ^ math.MaxInt64 }
 
 func intExtremes(flip int64) function[least] {
 	return function[least]{
@@ -50,7 +48,7 @@ func intExtremes(flip int64) function[least] {
 			if !l.found {
 				return append(dst, NoExtreme...)
 			}
-			return vec.AppendInt(dst, l.value^flip)
+			return vec.AppendInt(dst, l.value()^flip)
 		},
 		load: func(l *least, state string) string {
 			if rest, empty := strings.CutPrefix(state, NoExtreme); empty {
@@ -61,7 +59,7 @@ func intExtremes(flip int64) function[least] {
 			return rest
 		},
 		finish: func(l *least, _ *plan.Call, out *vec.Vector, i int) error {
-			if out.Ints[i] = l.value ^ flip; !l.found {
+			if out.Ints[i] = l.value() ^ flip; !l.found {
 				out.SetNull(i)
 			}
 			return nil
@@ -83,7 +81,7 @@ func floatExtremes(flip int64) function[least] {
 			if !l.found {
 				return append(dst, NoExtreme...)
 			}
-			one.Floats[0] = floatOf(l.value ^ flip)
+			one.Floats[0] = floatOf(l.value() ^ flip)
 			return one.AppendKey(dst, 0)
 		},
 		load: func(l *least, state string) string {
@@ -95,7 +93,7 @@ func floatExtremes(flip int64) function[least] {
 			return rest
 		},
 		finish: func(l *least, _ *plan.Call, out *vec.Vector, i int) error {
-			if out.Floats[i] = floatOf(l.value ^ flip); !l.found {
+			if out.Floats[i] = floatOf(l.value() ^ flip); !l.found {
 				out.SetNull(i)
 			}
 			return nil

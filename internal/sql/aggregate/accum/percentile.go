@@ -48,6 +48,7 @@ var samples = function[sample]{
 	add: func(states []sample, r *Rows) (grown int) {
 		for _, i := range r.Chosen {
 			s, rank := &states[r.Groups[i]], rankOf(r.Values.Floats[i])
+			*s = slices.Grow(*s, int(r.Weights[i]))
 			for range r.Weights[i] {
 				*s, grown = append(*s, rank), grown+8
 			}
@@ -55,7 +56,7 @@ var samples = function[sample]{
 		return grown
 	},
 	save: func(s *sample, dst []byte) []byte {
-		dst = vec.AppendInt(dst, int64(len(*s)))
+		dst = slices.Grow(vec.AppendInt(dst, int64(len(*s))), 8*len(*s))
 		for _, rank := range *s {
 			dst = binary.BigEndian.AppendUint64(dst, uint64(rank))
 		}
