@@ -17,12 +17,12 @@ const (
 	MaxBytes = 1 << 20
 	// MaxDepth is for parentheses, and for expressions, joins and queries within each other.
 	MaxDepth = 500
-	// MaxNodes is for the operators of its plan.
+	// MaxNodes is for the operators of its plan, with those of a WITH query counted at each use.
 	MaxNodes = 5000
 	// MaxColumns is for a result, a table, and the keys of a grouping or an order.
 	MaxColumns = 1664
 	// MaxTerms is for all its expressions and columns, each counted wherever it is used.
-	MaxTerms = 4 << 20
+	MaxTerms = 2 << 20
 	// MaxParams is the highest n of a $n.
 	MaxParams = 65535
 	// MaxHops is how many windows of a hop one row may be in.

@@ -1,10 +1,116 @@
 package bind
 
-// An Error says what is wrong with a statement, and where.
+import (
+	"fmt"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/agnivade/levenshtein"
+	"github.com/rivo/uniseg"
+
+	"github.com/weir/weir/internal/base/fault"
+)
+
+// An Error says what is wrong with a statement, and where. It matches fault.ErrNotFound
+// for a table that is not there, fault.ErrTooLarge for a limit, and else fault.ErrInvalid.
 type Error struct {
 	Message, Hint, Statement string
 	// Position is the offset in Statement of the word's first byte, or -1.
 	Position int
+
+	kind error
 }
 
-func (e *Error) Error() string { return e.Message }
+// Error returns the message, the line with a caret under the word, and the hint.
+func (e *Error) Error() string {
+	text := e.Message
+	if e.Position >= 0 && e.Position <= len(e.Statement) {
+		text += "\n" + excerpt(e.Statement[:e.Position], e.Statement[e.Position:])
+	}
+	if e.Hint != "" {
+		text += "\nhint: " + e.Hint
+	}
+	return text
+}
+
+// Unwrap returns the sentinel.
+func (e *Error) Unwrap() error {
+	if e.kind == nil {
+		return fault.ErrInvalid
+	}
+	return e.kind
+}
+
+// excerptBytes is how much of a line is shown on each side of the caret, and of a word in a message.
+const excerptBytes = 70
+
+func excerpt(before, after string) string {
+	label := fmt.Sprintf("line %d: ", strings.Count(before, "\n")+1)
+	before = before[strings.LastIndexByte(before, '\n')+1:]
+	if len(before) > excerptBytes {
+		before = "..." + strings.ToValidUTF8(before[len(before)-excerptBytes:], "")
+	}
+	after, _, _ = strings.Cut(after, "\n")
+	before = label + printable(before)
+	return before + strings.TrimRight(printable(shorten(after)), " ") + "\n" + strings.Repeat(" ", uniseg.StringWidth(before)) + "^"
+}
+
+func shorten(text string) string {
+	if len(text) <= excerptBytes {
+		return text
+	}
+	return strings.ToValidUTF8(text[:excerptBytes], "") + "..."
+}
+
+func printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) {
+			return ' '
+		}
+		return r
+	}, text)
+}
+
+// A failure ends the binding of a statement, as a panic that Bind recovers. Any of the
+// binder's many small steps can fail, and none has anything to undo.
+type failure struct{ err error }
+
+func (e *Error) raise() { panic(failure{e}) }
+
+func (e *Error) hint(format string, args ...any) *Error {
+	e.Hint = fmt.Sprintf(format, args...)
+	return e
+}
+
+func (e *Error) as(kind error) *Error {
+	e.kind = kind
+	return e
+}
+
+// suggest replaces the hint if one of the names is near the wanted one.
+func (e *Error) suggest(wanted string, names []string) *Error {
+	if len(wanted) > excerptBytes {
+		return e
+	}
+	best, least := "", min(3, (utf8.RuneCountInString(wanted)+2)/3)+1
+	for _, name := range names {
+		if d := levenshtein.ComputeDistance(fold(wanted), fold(shorten(name))); d < least {
+			best, least = name, d
+		}
+	}
+	if best == "" {
+		return e
+	}
+	return e.hint("did you mean %q?", best)
+}
+
+// listed names the first few.
+func listed(names []string) string {
+	const most = 12
+	text := printable(strings.Join(names[:min(len(names), most)], ", "))
+	if len(names) > most {
+		text += fmt.Sprintf(" and %d more", len(names)-most)
+	}
+	return text
+}
