@@ -138,7 +138,7 @@ func TestAGroupThatFailsHasNoRowUntilItMends(t *testing.T) {
 }
 
 func TestRefusesAPercentileOfTooManyValues(t *testing.T) {
-	n := nodeOf(t, []vec.Kind{vec.Float}, nil, plan.Call{Func: "percentile_cont", Args: []int{0}})
+	n := nodeOf(t, []vec.Kind{vec.Float}, []int{0}, plan.Call{Func: "percentile_cont", Args: []int{0}})
 	for _, batches := range []int64{1, 90} { // in memory, and spilled
 		r := newRig(t, n, setup{workers: 1, memory: 1 << 20})
 		err := r.step(slices.Repeat([]*vec.Batch{r.batch(change{"1", 8_500_000 / batches})}, int(batches))...)
