@@ -30,6 +30,16 @@ type Field struct {
 	Meta string `json:"meta,omitzero"`
 	// Path is the keys that lead to it in a record.
 	Path []string `json:"path,omitempty"`
+	// Exact matches Path only as it is spelt, since records have keys that differ in letter case alone.
+	Exact bool `json:"exact,omitzero"`
+	// Line makes it the whole record, unless Path finds a value there.
+	Line bool `json:"line,omitzero"`
+	// DecimalMark is "." or "," for numbers in text, or "" if each must speak for itself.
+	DecimalMark string `json:"decimalMark,omitzero"`
+	// DateOrder is "dmy" or "mdy" for dates such as 03/04/2025, or "" if each must speak for itself.
+	DateOrder string `json:"dateOrder,omitzero"`
+	// Doubt tells whoever reads the column that its values have a second reading.
+	Doubt string `json:"doubt,omitzero"`
 	// Place is that of a view's column among all of them.
 	Place int `json:"place,omitzero"`
 }

@@ -1,0 +1,216 @@
+package scan
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/weir/weir/internal/sql/plan"
+	"github.com/weir/weir/internal/sql/rawjson"
+	"github.com/weir/weir/internal/sql/vec"
+	"github.com/weir/weir/record"
+)
+
+// areFew reports whether so many strays among so many values leave a column its type:
+// up to one in twenty, or up to three that are no more than a third.
+func areFew(strays, values int) bool {
+	return 20*strays <= values || strays <= 3 && 3*strays <= values
+}
+
+// mostly reports whether there are values, and all but a few of them fit.
+func mostly(values []cell, fits func(cell) bool) bool {
+	strays := 0
+	for _, c := range values {
+		if !fits(c) {
+			if strays++; !areFew(strays, len(values)) {
+				return false
+			}
+		}
+	}
+	return len(values) > 0
+}
+
+func count(values []cell, is func(cell) bool) (n int) {
+	for _, c := range values {
+		if is(c) {
+			n++
+		}
+	}
+	return n
+}
+
+// present leaves out the texts that stand for no value.
+func present(cells []cell) []cell {
+	missing := func(c cell) bool { return c.kind == plainText && isMissing(c.text) }
+	if count(cells, missing) == 0 {
+		return cells
+	}
+	return slices.DeleteFunc(slices.Clone(cells), missing)
+}
+
+// infer chooses a key's type. In JSON, a string is taken for a number or a boolean only among real ones.
+func (f objectFormat) infer(k *sampledKey, shared markEvidence) plan.Field {
+	field := plan.Field{Column: vec.Column{Name: k.name(), Type: vec.Of(vec.Text)}, Path: k.path, Exact: k.exact, Hidden: len(k.path) > 1}
+	values := present(k.cells)
+	var kinds [composite + 1]int
+	for _, c := range values {
+		kinds[c.kind]++
+	}
+	switch {
+	case len(values) == 0:
+	case 2*kinds[composite] >= len(values):
+		field.Type.Kind = vec.JSON
+	case (f.csv || kinds[boolean] > 0) && mostly(values, isBoolean):
+		field.Type.Kind = vec.Bool
+	case (f.csv || kinds[number] > 0) && inferNumber(&field, values, shared):
+	default:
+		inferTime(&field, values)
+	}
+	return field
+}
+
+// settleSpelling pins what the values show of how a declared column is written.
+func (f objectFormat) settleSpelling(field *plan.Field, cells []cell, shared markEvidence) {
+	switch values := present(cells); field.Type.Kind {
+	case vec.Int, vec.Numeric, vec.Float:
+		marks := marksOf(values)
+		if field.DecimalMark = marks.settle(shared); f.csv {
+			field.Doubt = marks.doubt(field.DecimalMark)
+		}
+	case vec.Timestamp, vec.Date:
+		field.DateOrder = orderOf(values)
+	}
+}
+
+func isBoolean(c cell) bool {
+	return strings.EqualFold(c.text, "true") || strings.EqualFold(c.text, "false")
+}
+
+// inferNumber reports whether the values are numbers, even if their ambiguity keeps them text.
+func inferNumber(field *plan.Field, values []cell, shared markEvidence) bool {
+	if !mostly(values, mayBeNumber) || slices.ContainsFunc(values, isIdentifier) {
+		return false
+	}
+	marks := marksOf(values)
+	mark := marks.settle(shared)
+	if example := marks.unsettled(mark, shared); example != "" {
+		field.Doubt = fmt.Sprintf("is text, since the mark in %q may be for decimals or for thousands; convert it with replace() and a cast", example)
+		return true
+	}
+	kind := vec.Int
+	var buffer []byte
+	fits := mostly(values, func(c cell) bool {
+		if _, ok := shortInteger(c.text); ok {
+			return true
+		}
+		plain, ok := c.text, c.kind == number || isNotFinite(c.text)
+		if !ok && (mark == "," || !isAddress(c.text)) {
+			plain, ok = plainNumber(&buffer, c.text, mark)
+		}
+		if ok && kind != vec.Float {
+			kind = max(kind, kindOfNumber(plain))
+		}
+		return ok
+	})
+	if fits {
+		field.Type.Kind, field.DecimalMark, field.Doubt = kind, mark, marks.doubt(mark)
+	}
+	return fits
+}
+
+func kindOfNumber(plain string) vec.Kind {
+	if _, rest := cutDigits(strings.TrimPrefix(plain, "-")); rest != "" {
+		return vec.Float
+	}
+	if _, err := strconv.ParseInt(plain, 10, 64); err != nil {
+		return vec.Numeric
+	}
+	return vec.Int
+}
+
+// mayBeNumber reports whether a cell is one with either decimal mark.
+func mayBeNumber(c cell) bool {
+	if c.kind != plainText {
+		return c.kind == number
+	}
+	if rawjson.SkipNumber(c.text, 0) == len(c.text) {
+		return true
+	}
+	_, err := record.Numbers{}.Parse(c.text)
+	return err == nil || errors.Is(err, record.ErrAmbiguous) || isNotFinite(c.text)
+}
+
+// isIdentifier reports whether a text is digits that a number would not give back: a code such as 007, or a telephone number.
+func isIdentifier(c cell) bool {
+	if c.kind != plainText || len(c.text) < 2 || c.text[0] != '0' && c.text[0] != '+' {
+		return false
+	}
+	const shortestPhone = 10
+	digits, rest := cutDigits(c.text[1:])
+	return rest == "" && (c.text[0] == '0' || len(digits) >= shortestPhone)
+}
+
+// isAddress tells 192.168.100.200 from a number with dots between its thousands.
+func isAddress(text string) bool {
+	if strings.Count(text, ".") != 3 {
+		return false
+	}
+	_, err := netip.ParseAddr(text)
+	return err == nil
+}
+
+// orderOf returns the order of day and month that the values prove, or "".
+func orderOf(values []cell) string {
+	proofs := map[string]int{}
+	for _, c := range values {
+		if d, ok := splitDate(c.text); ok {
+			proofs[d.order()]++
+		}
+	}
+	switch days, months := proofs[dayFirst], proofs[monthFirst]; {
+	case days > 20*months:
+		return dayFirst
+	case months > 20*days:
+		return monthFirst
+	}
+	return ""
+}
+
+// inferTime gives the field the type date or timestamptz, if its values are such.
+func inferTime(field *plan.Field, values []cell) {
+	var (
+		iso       vec.TimeReader
+		ambiguous string
+	)
+	kind, order := vec.Date, orderOf(values)
+	fits := mostly(values, func(c cell) bool {
+		if _, ok := iso.Read(c.text); ok {
+			kind = vec.Timestamp
+			return true
+		}
+		// Neither a bare number nor a month such as 2025-01 says that it is a time.
+		if c.kind != plainText || len(c.text) < len("1/2/2006") || mayBeNumber(c) {
+			return false
+		}
+		t, err := readTime(c.text, order, time.Unix(0, 0))
+		if errors.Is(err, record.ErrAmbiguous) {
+			ambiguous = cmp.Or(ambiguous, c.text)
+			return true
+		}
+		if err == nil && (strings.Contains(c.text, ":") || t.Unix()%(24*60*60) != 0) {
+			kind = vec.Timestamp
+		}
+		return err == nil
+	})
+	switch {
+	case fits && ambiguous != "":
+		field.Doubt = fmt.Sprintf("is text, since %q may be more than one time: its order of day and month, or its zone, is not certain", excerpt(ambiguous))
+	case fits:
+		field.Type.Kind, field.DateOrder = kind, order
+	}
+}

@@ -1,0 +1,85 @@
+package scan
+
+import (
+	"strings"
+	"time"
+
+	"github.com/weir/weir/internal/sql/vec"
+	"github.com/weir/weir/record"
+)
+
+// The values of plan.Field.DateOrder.
+const (
+	dayFirst   = "dmy"
+	monthFirst = "mdy"
+)
+
+func (c *column) setTime(i int, from cell) bool {
+	isDate := c.values.Type.Kind == vec.Date
+	if isDate && len(from.text) >= len(time.DateOnly) && from.text[4] == '-' && vec.Parse(c.values, i, from.text) == nil {
+		return true // the date as it is written, whatever zone follows
+	}
+	t, err := readTime(from.text, c.field.DateOrder, c.arrival)
+	if err != nil {
+		// PostgreSQL's rules read some more, such as 20250131, EST and Europe/Paris.
+		return (isDate || from.kind == plainText) && vec.Parse(c.values, i, from.text) == nil
+	}
+	micros := t.Round(time.Microsecond).UnixMicro()
+	if c.values.Ints[i] = micros; isDate {
+		c.values.Ints[i] = (micros-vec.MinTime)/vec.MicrosPerDay + vec.MinTime/vec.MicrosPerDay
+	}
+	return vec.MinTime <= micros && micros <= vec.MaxTime
+}
+
+// readTime reads what record.Times does, and dates such as 03/04/2025 if the order or their numbers settle them.
+func readTime(text, order string, arrival time.Time) (time.Time, error) {
+	if d, ok := splitDate(text); ok {
+		if order == "" {
+			order = d.order()
+		}
+		switch {
+		case order == monthFirst, d.first == d.second:
+			text = d.year + "-" + d.first + "-" + d.second + d.rest
+		case order == dayFirst:
+			text = d.year + "-" + d.second + "-" + d.first + d.rest
+		}
+	}
+	return record.Times{}.Parse(text, arrival)
+}
+
+// A yearLastDate is a text that starts like 03/04/2025, with slashes, dashes or dots.
+type yearLastDate struct{ first, second, year, rest string }
+
+func splitDate(text string) (d yearLastDate, ok bool) {
+	d.first, text = cutDigits(strings.TrimSpace(text))
+	if d.first == "" || len(d.first) > 2 || text == "" || !strings.Contains("/-.", text[:1]) {
+		return d, false
+	}
+	separator := text[:1]
+	d.second, text = cutDigits(text[1:])
+	text, ok = strings.CutPrefix(text, separator)
+	d.year, d.rest = cutDigits(text)
+	return d, ok && d.second != "" && len(d.second) <= 2 && len(d.year) == 4
+}
+
+// order returns the only order in which d is a date, or "".
+func (d yearLastDate) order() string {
+	first, _ := shortInteger(d.first)
+	second, _ := shortInteger(d.second)
+	switch {
+	case max(first, second) > 31:
+	case first > 12 && second <= 12:
+		return dayFirst
+	case second > 12 && first <= 12:
+		return monthFirst
+	}
+	return ""
+}
+
+func cutDigits(s string) (digits, rest string) {
+	i := 0
+	for i < len(s) && isDigit(s[i]) {
+		i++
+	}
+	return s[:i], s[i:]
+}
