@@ -1,12 +1,8 @@
 package spill
 
 import (
-	"context"
 	"hash/maphash"
-	"slices"
 	"sync"
-
-	"github.com/weir/weir/internal/engine/keyset"
 )
 
 const (
@@ -46,6 +42,7 @@ type shard struct {
 	full    [][]byte
 	spilled []extent
 	bytes   int64 // but for open
+	entries int64
 }
 
 // NewExchange returns an empty exchange.
@@ -67,6 +64,7 @@ func (x *Exchange) Add(worker int, key, value []byte, weight int64) error {
 		}
 	}
 	s.open = appendEntry(s.open, key, value, weight)
+	s.entries++
 	return nil
 }
 
@@ -158,74 +156,6 @@ func (x *Exchange) eachShard(part [2]int, visit func(*shard)) {
 	}
 }
 
-// Read gives take the groups of a part, in as many calls as memory requires. They are valid
-// during the call, or until Reset if nothing has spilled, as far as values go.
-func (x *Exchange) Read(ctx context.Context, worker, part int, take func(*Groups) error) error {
-	if x.readers[worker] == nil {
-		x.readers[worker] = &Groups{}
-	}
-	var (
-		g       = x.readers[worker]
-		held    [][]byte
-		spilled []extent
-		onDisk  int64
-	)
-	x.eachShard(x.parts[part], func(s *shard) { held, spilled = append(held, s.full...), append(spilled, s.spilled...) })
-	for _, e := range spilled {
-		onDisk += e.size
-	}
-	passes := uint64(onDisk/max(x.pool.limit/int64(2*len(x.readers)), leastSpill) + 1)
-	for pass := range passes {
-		g.reset()
-		wanted := func(key string) bool { return passes == 1 || (maphash.String(seed, key)>>shardBits)%passes == pass }
-		for _, chunk := range held {
-			g.addAll(chunk, wanted)
-		}
-		if err := x.readSpilled(ctx, g, spilled, wanted); err != nil {
-			return err
-		}
-		if g.arrange(); g.Len() == 0 {
-			continue
-		}
-		if err := take(g); err != nil {
-			return err
-		}
-	}
-	g.reset()
-	return nil
-}
-
-func (x *Exchange) readSpilled(ctx context.Context, g *Groups, spilled []extent, wanted func(string) bool) error {
-	const bytesPerEntry = 52
-	var (
-		buffer []byte
-		loaded int64
-	)
-	for _, e := range spilled {
-		buffer = slices.Grow(buffer[:0], int(e.size))[:e.size]
-		if err := x.file.read(buffer, e); err != nil {
-			return err
-		}
-		kept := buffer[:0]
-		for data := buffer; len(data) > 0; {
-			key, _, rest := readEntry(data)
-			if wanted(key) {
-				kept = append(kept, data[:len(data)-len(rest)]...)
-			}
-			data = rest
-		}
-		g.addAll(slices.Clone(kept), func(string) bool { return true })
-		loaded += int64(len(kept))
-		if err := x.pool.CheckWhole("the rows of one key", loaded+bytesPerEntry*int64(len(g.arrived))); err != nil {
-			return err
-		}
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // Reset empties the exchange.
 func (x *Exchange) Reset() {
 	x.eachShard([2]int{0, shards}, func(s *shard) {
@@ -240,56 +170,4 @@ func (x *Exchange) Reset() {
 		}
 	}
 	x.file.reset()
-}
-
-// Groups are some keys, each with all its entries, in no order.
-type Groups struct {
-	keys    keyset.Set
-	arrived []Entry
-	ids     []int32
-	entries []Entry
-	ends    []int32
-}
-
-// Len returns the number of keys.
-func (g *Groups) Len() int { return g.keys.Len() }
-
-// Key returns key i.
-func (g *Groups) Key(i int) string { return g.keys.Key(i) }
-
-// Entries returns those of key i. The caller may reorder and change them.
-func (g *Groups) Entries(i int) []Entry { return g.entries[g.ends[i]:g.ends[i+1]:g.ends[i+1]] }
-
-func (g *Groups) reset() {
-	g.keys.Reset()
-	clear(g.arrived)
-	clear(g.entries)
-	g.arrived, g.ids, g.entries = g.arrived[:0], g.ids[:0], g.entries[:0]
-}
-
-func (g *Groups) addAll(data []byte, wanted func(key string) bool) {
-	for len(data) > 0 {
-		key, e, rest := readEntry(data)
-		if data = rest; wanted(key) {
-			id, _ := g.keys.Add(key)
-			g.arrived, g.ids = append(g.arrived, e), append(g.ids, int32(id))
-		}
-	}
-}
-
-// arrange is a counting sort by key.
-func (g *Groups) arrange() {
-	g.ends = slices.Grow(g.ends[:0], g.Len()+2)[:g.Len()+2]
-	clear(g.ends)
-	for _, id := range g.ids {
-		g.ends[id+2]++
-	}
-	for i := 2; i < len(g.ends); i++ {
-		g.ends[i] += g.ends[i-1]
-	}
-	g.entries = slices.Grow(g.entries, len(g.arrived))[:len(g.arrived)]
-	for i, id := range g.ids {
-		g.entries[g.ends[id+1]] = g.arrived[i]
-		g.ends[id+1]++
-	}
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"container/heap"
 	"context"
-	"encoding/binary"
 	"slices"
 	"strings"
 
@@ -40,18 +39,6 @@ type runWriter struct {
 	_   [64]byte // keeps workers off each other's cache lines
 }
 
-// A run is in memory, with its order in items, or else in order on disk.
-type run struct {
-	pages   [][]byte
-	items   []item
-	extents []extent
-}
-
-type item struct {
-	head     uint64 // the start of its key
-	page, at int32
-}
-
 // NewSorter returns an empty sorter.
 func NewSorter(pool *Pool, workers int) *Sorter {
 	return &Sorter{pool: pool, file: file{pool: pool}, writers: make([]runWriter, workers)}
@@ -73,19 +60,6 @@ func (s *Sorter) Add(worker int, key, value []byte, weight int64) error {
 	}
 	w.open.add(key, value, weight)
 	return nil
-}
-
-func (r *run) hasRoom(size int) bool {
-	last := len(r.pages) - 1
-	return last >= 0 && size <= cap(r.pages[last])-len(r.pages[last])
-}
-
-func (r *run) add(key, value []byte, weight int64) {
-	var head [8]byte
-	copy(head[:], key)
-	last := len(r.pages) - 1
-	r.items = append(r.items, item{binary.BigEndian.Uint64(head[:]), int32(last), int32(len(r.pages[last]))})
-	r.pages[last] = appendEntry(r.pages[last], key, value, weight)
 }
 
 func (s *Sorter) makeRoom(w *runWriter, size int) error {
@@ -134,29 +108,6 @@ func (w *runWriter) closeRun() {
 		w.done = append(w.done, &closed)
 	}
 	w.open, w.openFor = run{}, 0
-}
-
-func (r *run) entry(it item) (key string, e Entry) {
-	key, e, _ = readEntry(r.pages[it.page][it.at:])
-	return key, e
-}
-
-func (r *run) sort() {
-	slices.SortFunc(r.items, func(a, b item) int {
-		if a.head != b.head {
-			return cmp.Compare(a.head, b.head)
-		}
-		aKey, aEntry := r.entry(a)
-		bKey, bEntry := r.entry(b)
-		return compare(aKey, aEntry.Value, bKey, bEntry.Value)
-	})
-}
-
-func compare(aKey, aValue, bKey, bValue string) int {
-	if c := strings.Compare(aKey, bKey); c != 0 {
-		return c
-	}
-	return strings.Compare(aValue, bValue)
 }
 
 func (s *Sorter) spill(w *runWriter) error {
@@ -242,10 +193,18 @@ type cursor struct {
 	Entry
 	run
 	page []byte
+	// touched keeps the compiler from dropping the reads that warm the cache.
+	touched byte
 }
 
 func (c *cursor) next(f *file) (more bool, _ error) {
 	if len(c.items) > 0 {
+		const ahead = 32 // reads that do not wait for each other miss the cache together
+		if len(c.items)%ahead == 0 {
+			for _, it := range c.items[:ahead] {
+				c.touched += c.pages[it.page][it.at]
+			}
+		}
 		c.key, c.Entry = c.entry(c.items[0])
 		c.items = c.items[1:]
 		return true, nil

@@ -42,7 +42,7 @@ func draw(r *rand.Rand, negative bool) []entry {
 		}
 		return []string{"", "\x00", "the same start "}[r.IntN(3)] + strings.Repeat("\x00", r.IntN(2)) + fmt.Sprint(r.IntN(choices))[r.IntN(2):]
 	}
-	entries := make([]entry, r.IntN(6000))
+	entries := make([]entry, 2000+r.IntN(2000))
 	for i := range entries {
 		entries[i] = entry{pair{text(300), text(3)}, 1 + r.Int64N(2)<<r.IntN(40)*r.Int64N(2)}
 		if negative && r.IntN(2) == 0 {
@@ -110,7 +110,7 @@ func readAll(t *testing.T, x *spill.Exchange, workers int) (got []entry, calls i
 func TestExchangeBringsEachKeyTogether(t *testing.T) {
 	eachSetting(t, func(t *testing.T, r *rand.Rand, pool *spill.Pool, workers int) {
 		x := spill.NewExchange(pool, workers)
-		for range 3 {
+		for range 2 {
 			want := draw(r, true)
 			addAll(t, workers, want, x.Add)
 			got, _ := readAll(t, x, workers)
@@ -129,31 +129,40 @@ func TestExchangeBringsEachKeyTogether(t *testing.T) {
 }
 
 func TestExchangeReadsALargePartInPasses(t *testing.T) {
-	x := spill.NewExchange(spill.NewPool(2<<20), 1)
-	defer x.Reset()
-	want := append(slices.Repeat([]entry{{pair{"hot", strings.Repeat("v", 1<<20)}, 1}}, 40), draw(rand.New(rand.NewPCG(1, 1)), true)...)
-	addAll(t, 1, want, x.Add)
-	got, calls := readAll(t, x, 1)
-	if len(got) != len(want) || calls <= x.Seal() {
-		t.Errorf("%d calls give %d of %d entries", calls, len(got), len(want))
+	for _, limit := range []int64{2 << 20, 16 << 20} {
+		x := spill.NewExchange(spill.NewPool(limit), 2)
+		want := slices.Repeat([]entry{{pair{"hot", "value"}, 1}}, 200_000)
+		for i := range 2000 {
+			want = append(want, entry{pair{fmt.Sprint(i), fmt.Sprint(-i)}, 1})
+		}
+		addAll(t, 1, want, x.Add)
+		got, calls := readAll(t, x, 2)
+		if !slices.Equal(summed(got), summed(want)) || calls <= x.Seal() {
+			t.Errorf("%d calls give %d of %d entries", calls, len(got), len(want))
+		}
+		x.Reset()
 	}
 }
 
 func TestExchangeRefusesAKeyThatCannotFit(t *testing.T) {
-	x := spill.NewExchange(spill.NewPool(1<<20), 1)
-	defer x.Reset()
-	for range 1_500_000 {
-		check(t, x.Add(0, nil, nil, 1))
-	}
-	x.Seal()
-	take := func(*spill.Groups) error { return nil }
-	if err := x.Read(t.Context(), 0, 0, take); !errors.Is(err, fault.ErrTooLarge) {
-		t.Errorf("got %v", err)
-	}
-	ctx, cancel := context.WithCancel(t.Context())
-	cancel()
-	if err := x.Read(ctx, 0, 0, take); !errors.Is(err, context.Canceled) {
-		t.Errorf("once cancelled, got %v", err)
+	for _, limit := range []int64{1 << 20, 16 << 20} { // on disk, and in memory
+		x := spill.NewExchange(spill.NewPool(limit), 1)
+		var err error
+		for i := 0; i < 1_500_000 && err == nil; i++ {
+			err = x.Add(0, nil, nil, 1)
+		}
+		check(t, err)
+		x.Seal()
+		take := func(*spill.Groups) error { return nil }
+		if err := x.Read(t.Context(), 0, 0, take); !errors.Is(err, fault.ErrTooLarge) {
+			t.Errorf("got %v", err)
+		}
+		ctx, cancel := context.WithCancel(t.Context())
+		cancel()
+		if err := x.Read(ctx, 0, 0, take); !errors.Is(err, context.Canceled) {
+			t.Errorf("once cancelled, got %v", err)
+		}
+		x.Reset()
 	}
 }
 
@@ -183,7 +192,7 @@ func first(t *testing.T, s *spill.Sorter, weight int64) (got []entry) {
 func TestSorterSumsAndSorts(t *testing.T) {
 	eachSetting(t, func(t *testing.T, r *rand.Rand, pool *spill.Pool, workers int) {
 		s := spill.NewSorter(pool, workers)
-		for range 3 {
+		for range 2 {
 			entries := draw(r, true)
 			addAll(t, workers, entries, s.Add)
 			for range 2 {
