@@ -113,6 +113,9 @@ func AppendInt(dst []byte, x int64) []byte {
 func ReadInt(key string) (x int64, rest string) {
 	sign := ^(int64(int8(key[0])) >> 7)
 	n := int(key[0]^byte(sign)) - tagZero
+	if len(key) > 8 {
+		return sign<<(8*uint(n)) | int64(binary.BigEndian.Uint64(Bytes(key)[1:9])>>(64-8*uint(n))), key[1+n:]
+	}
 	x = sign
 	for _, b := range []byte(key[1 : 1+n]) {
 		x = x<<8 | int64(b)
