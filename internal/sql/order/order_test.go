@@ -4,14 +4,17 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/weir/weir/internal/sql/flow"
 	"github.com/weir/weir/internal/sql/order"
+	steps "github.com/weir/weir/internal/sql/partition/steptest"
 	"github.com/weir/weir/internal/sql/plan"
+	"github.com/weir/weir/internal/sql/spill"
 	"github.com/weir/weir/internal/sql/vec"
-	steps "github.com/weir/weir/internal/testkit/sqlsteps"
 )
 
 func drawNode(seed int, op plan.Op) (plan.Node, *rand.Rand) {
@@ -140,6 +143,21 @@ func TestTopOfAGrowingInputStoresAndGivesOnlyWinners(t *testing.T) {
 			t.Errorf("by %s it stores %d bytes, and one winner gives %v", rank, size, r.Last)
 		}
 	}
+}
+
+func TestTopOfOneHugeKeyNeedsNoDisk(t *testing.T) {
+	t.Setenv("TMPDIR", filepath.Join(t.TempDir(), "missing"))
+	n := steps.Node(plan.Node{Op: plan.Top, Order: []vec.Order{{Column: steps.Time}}, Limit: new(int64(3))}, false)
+	r := steps.New(t, 2, n, func(n *plan.Node, env *flow.Env, down flow.Sink) (flow.Operator, error) {
+		env.Memory = spill.NewPool(1 << 20)
+		return order.NewTop(n, env, down)
+	}, false)
+	rows, text := make([]steps.Row, 20_000), strings.Repeat("x", 100)
+	for i := range rows {
+		rows[i] = steps.Row{Values: []any{nil, int64(i), nil, text, nil}, Weight: 1}
+	}
+	r.Step(rows, 0)
+	r.Expect(rows[:3])
 }
 
 func BenchmarkOrder(b *testing.B) {

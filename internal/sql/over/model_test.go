@@ -7,9 +7,9 @@ import (
 	"slices"
 
 	"github.com/weir/weir/internal/sql/expr"
+	steps "github.com/weir/weir/internal/sql/partition/steptest"
 	"github.com/weir/weir/internal/sql/plan"
 	"github.com/weir/weir/internal/sql/vec"
-	steps "github.com/weir/weir/internal/testkit/sqlsteps"
 )
 
 // A model has the value of each distance, and works out every frame from nothing.

@@ -12,9 +12,9 @@ import (
 	"github.com/weir/weir/internal/sql/expr"
 	"github.com/weir/weir/internal/sql/flow"
 	"github.com/weir/weir/internal/sql/over"
+	steps "github.com/weir/weir/internal/sql/partition/steptest"
 	"github.com/weir/weir/internal/sql/plan"
 	"github.com/weir/weir/internal/sql/vec"
-	steps "github.com/weir/weir/internal/testkit/sqlsteps"
 )
 
 func eachSeed(t *testing.T, seeds int, test func(t *testing.T, seed int)) {
@@ -119,6 +119,8 @@ func TestRangeAtTheEdgesOfEachType(t *testing.T) {
 		{vec.Int, vec.Int, "9223372036854775807", true, []any{int64(-1), int64(1), int64(math.MaxInt64)}, []int64{2, 2, 1}},
 		{vec.Float, vec.Float, "1.5", false, []any{math.Inf(-1), 0.0, 1.5, math.Inf(1), math.NaN(), nil}, []int64{1, 1, 2, 1, 1, 1}},
 		{vec.Float, vec.Float, "Infinity", false, []any{math.Inf(-1), 0.0, math.Inf(1), math.NaN()}, []int64{1, 2, 3, 1}},
+		{vec.Numeric, vec.Numeric, "0.2", false, []any{0.1, 0.3, 0.51}, []int64{1, 2, 1}},
+		{vec.Interval, vec.Interval, "1 day", true, []any{vec.Span{Days: 29}, vec.Span{Months: 1}, vec.Span{Days: 31, Micros: 1}}, []int64{2, 1, 1}},
 		{vec.Date, vec.Interval, "1 month", false, []any{day(2, 27), day(2, 28), day(3, 31)}, []int64{1, 2, 2}},
 		{vec.Date, vec.Interval, "1 month 12 hours", true, []any{day(1, 31), day(2, 28), day(3, 1)}, []int64{2, 2, 1}},
 		{vec.Timestamp, vec.Interval, "1000000 years", false, []any{int64(vec.MinTime), int64(vec.MaxTime)}, []int64{1, 2}},
@@ -140,6 +142,38 @@ func TestRangeAtTheEdgesOfEachType(t *testing.T) {
 			r.Step(rows, 0)
 			r.Expect(want)
 		})
+	}
+}
+
+func TestAKeyOutlastsTheLongestMonth(t *testing.T) {
+	r := steps.New(t, 2, recentTotals("1 month"), over.New, true)
+	for _, day := range []int64{0, 31} { // January has 31
+		r.Step(nil, day*vec.MicrosPerDay)
+		r.Step([]steps.Row{{Values: []any{nil, day * vec.MicrosPerDay, nil, nil, nil}, Weight: 1}}, day*vec.MicrosPerDay+1)
+	}
+	if count := r.Last[0].Int(5); count != 2 {
+		t.Errorf("the frame has %d rows", count)
+	}
+}
+
+func TestARowWhoseResultFailsCanBeLeftOut(t *testing.T) {
+	columns := []vec.Column{{Type: vec.Of(vec.Int)}, {Type: vec.Of(vec.Interval)}, {Type: vec.Of(vec.Interval)}}
+	n := &plan.Node{Op: plan.Over, Inputs: []*plan.Node{{Columns: columns[:2]}}, Columns: columns, Order: []vec.Order{{}}}
+	n.Calls = []plan.Call{{Func: "sum", Args: []int{1}, Frame: &plan.Frame{Start: plan.Edge{Unbounded: true}}}}
+	var rows []steps.Row
+	for i, days := range []int32{math.MaxInt32, 1, -1} {
+		rows = append(rows, steps.Row{Values: []any{int64(i), vec.Span{Days: days}}, Weight: 1})
+	}
+	r := steps.New(t, 2, n, over.New, false)
+	var rejected []int64
+	r.Env.Reject = func(_ *flow.Worker, b *vec.Batch, i int, _ []vec.Column, _ error) error {
+		rejected = append(rejected, b.Columns[0].Ints[i])
+		return nil
+	}
+	r.Step(rows, 0)
+	r.Expect([]steps.Row{rows[0].With(rows[0].Values[1]), rows[2].With(rows[0].Values[1])})
+	if !slices.Equal(rejected, []int64{1}) {
+		t.Errorf("it rejects %v", rejected)
 	}
 }
 

@@ -6,10 +6,10 @@ import (
 	"testing"
 
 	"github.com/weir/weir/internal/sql/flow"
+	steps "github.com/weir/weir/internal/sql/partition/steptest"
 	"github.com/weir/weir/internal/sql/plan"
 	"github.com/weir/weir/internal/sql/session"
 	"github.com/weir/weir/internal/sql/vec"
-	steps "github.com/weir/weir/internal/testkit/sqlsteps"
 )
 
 func node(gap int64, inputChanges bool) *plan.Node {

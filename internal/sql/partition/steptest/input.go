@@ -1,4 +1,4 @@
-package sqlsteps
+package steptest
 
 import (
 	"slices"

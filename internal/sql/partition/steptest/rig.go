@@ -1,6 +1,6 @@
-// Package sqlsteps takes one SQL operator through steps, to compare it with a model. A seed
+// Package steptest takes one SQL operator through steps, to compare it with a model. A seed
 // chooses its workers, its memory, the batches of its input and when it is restarted.
-package sqlsteps
+package steptest
 
 import (
 	"fmt"

@@ -1,4 +1,4 @@
-package sqlsteps
+package steptest
 
 import (
 	"cmp"
@@ -11,7 +11,7 @@ import (
 	"github.com/weir/weir/internal/sql/vec"
 )
 
-// A Row has values that are nil, int64, float64 or string.
+// A Row has values that are nil, int64, float64, string or vec.Span. A numeric is a float64.
 type Row struct {
 	Values []any
 	Weight int64
@@ -48,7 +48,13 @@ func Batch(types []vec.Type, rows []Row) *vec.Batch {
 			case int64:
 				v.Ints[i] = value
 			case float64:
-				v.Floats[i] = value
+				if v.Type.Kind == vec.Numeric {
+					v.Decimals[i], _ = vec.DecimalOfFloat(value)
+				} else {
+					v.Floats[i] = value
+				}
+			case vec.Span:
+				v.Spans[i] = value
 			case string:
 				v.Texts[i] = value
 			default:
@@ -65,6 +71,8 @@ func valueAt(v *vec.Vector, i int) any {
 		return nil
 	case v.Type.Kind == vec.Text:
 		return strings.Clone(v.Texts[i])
+	case v.Type.Kind == vec.Interval:
+		return v.Spans[i]
 	case v.Type.Kind == vec.Float:
 		return v.Floats[i]
 	case v.Type.Kind == vec.Numeric:
