@@ -25,8 +25,8 @@ type Options struct {
 	AsOf time.Time
 	// Workers bounds the work that one query, view or job does at once; GOMAXPROCS by default.
 	Workers int
-	// Memory is about how many bytes each of them keeps in memory: 128 MiB by default.
-	// The rest is on disk.
+	// Memory is about how many bytes each of them keeps in memory: by default 256 MiB for
+	// a query, and 128 MiB for a view or a job. The rest is on disk.
 	Memory int64
 	// Job is for [NewJob], which sets its Query. Its Workers and Memory override those above.
 	Job dstream.Options

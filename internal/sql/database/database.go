@@ -7,10 +7,8 @@
 package database
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"runtime"
 	"time"
 
 	"github.com/weir/weir/internal/backend"
@@ -22,12 +20,11 @@ import (
 	"github.com/weir/weir/internal/sql/vec"
 )
 
-const defaultMemory = 128 << 20
-
 // Options configure a DB. The zero value works.
 type Options struct {
 	Funcs expr.Funcs
-	// Workers and Memory, in bytes, are for each query and view: GOMAXPROCS and 128 MiB by default.
+	// Workers and Memory, in bytes, are for each query, view and job. Their defaults are those of
+	// exec.SelectOptions and dstream.Options.
 	Workers int
 	Memory  int64
 	// AsOf, unless zero, has queries read the blocks up to that time, and is their now().
@@ -52,7 +49,6 @@ type DB struct {
 
 // New returns a DB on an open store.
 func New(b backend.Backend, options Options) *DB {
-	options.Workers, options.Memory = cmp.Or(options.Workers, runtime.GOMAXPROCS(0)), cmp.Or(options.Memory, defaultMemory)
 	if options.Warn == nil {
 		options.Warn = func(line string) { b.Logger().Warn(line) }
 	}

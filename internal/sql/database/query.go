@@ -29,7 +29,7 @@ func (db *DB) bindOnce(ctx context.Context, s bind.Statement, params []*expr.Exp
 		}
 		now = clock.Time(view.Now)
 	} else {
-		c.through = now.UnixMilli()
+		c.through = max(now.UnixMilli(), 1) // 0 would set no bound
 	}
 	nowConst := expr.Const(now.UTC().Format(time.RFC3339Nano), vec.Of(vec.Timestamp))
 	bound, err := s.Bind(bind.Options{Catalog: c, Funcs: db.options.Funcs, Params: params, Now: nowConst})
@@ -76,7 +76,7 @@ func (c *catalog) run(p *plan.Plan, take func(*vec.Batch) error) error {
 // selectOptions returns those for a plan that reads no record.
 func (db *DB) selectOptions() exec.SelectOptions {
 	o := db.options
-	return exec.SelectOptions{Backend: db.backend, Through: clock.Never, Workers: o.Workers, Memory: o.Memory, Funcs: o.Funcs, Misfits: &scan.Misfits{}}
+	return exec.SelectOptions{Backend: db.backend, Workers: o.Workers, Memory: o.Memory, Funcs: o.Funcs, Misfits: &scan.Misfits{}}
 }
 
 func (db *DB) warnOf(misfits *scan.Misfits) {

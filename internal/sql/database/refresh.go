@@ -159,7 +159,7 @@ func (r *refresh) look(ctx context.Context) (done bool, _ error) {
 // checkKept refuses to wait for a view that nobody runs.
 func (r *refresh) checkKept(ctx context.Context) error {
 	info, err := r.db.backend.Info(ctx)
-	running := slices.ContainsFunc(info.Jobs, func(j backend.JobInfo) bool { return j.Name == r.entry.jobName() && j.Running })
+	running := slices.ContainsFunc(info.Jobs, func(j backend.JobInfo) bool { return j.Record.Name == r.entry.jobName() && j.Running })
 	if err != nil || running {
 		return err
 	}

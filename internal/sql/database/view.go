@@ -74,7 +74,7 @@ func (db *DB) storeFor(e entry) *weir.Store {
 	return backend.As[weir.Store](viewBackend{db.backend, e})
 }
 
-// viewJob returns the job that keeps a view, or an expr.ErrNoFunction if this program cannot run it.
+// viewJob returns the job that keeps a view, and with it an error if this program lacks a function to run it.
 func (db *DB) viewJob(e entry, options dstream.Options, build exec.BuildOptions) (*Job, error) {
 	q, err := parseQuery(e.jobName(), e.View.Query)
 	if err != nil {

@@ -1,10 +1,11 @@
 package database
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
-	"sync"
+	"slices"
 
 	"github.com/weir/weir/dstream"
 	"github.com/weir/weir/internal/sql/exec"
@@ -38,7 +39,10 @@ func (c *catalog) readView(ctx context.Context, t *plan.Table, emit func(*vec.Ba
 // overNoRecords gives what a view holds before its first batch, such as a count of 0.
 func (db *DB) overNoRecords(ctx context.Context, e entry, emit func(*vec.Batch) error) error {
 	job, err := db.viewJob(e, dstream.Options{}, exec.BuildOptions{})
-	if err != nil {
+	hasOwnRows := func(n *plan.Node) bool { return n.Op == plan.Values || n.Op == plan.Aggregate && len(n.Keys) == 0 }
+	if job != nil && !slices.ContainsFunc(job.Plan.Nodes, hasOwnRows) { // so no Go function is needed
+		return nil
+	} else if err != nil {
 		return err
 	}
 	p, err := plan.ForSelect(job.Plan.AsInput())
@@ -54,7 +58,7 @@ func (db *DB) replayView(ctx context.Context, e entry, emit func(*vec.Batch) err
 	if err != nil || record.First == 0 {
 		return false, err
 	}
-	pool := spill.NewPool(db.options.Memory)
+	pool := spill.NewPool(cmp.Or(db.options.Memory, exec.DefaultMemory))
 	defer pool.Close()
 	rows := &rowSet{sorter: spill.NewSorter(pool, 1)}
 	defer rows.sorter.Reset()
@@ -71,14 +75,11 @@ func (db *DB) replayView(ctx context.Context, e entry, emit func(*vec.Batch) err
 
 // A rowSet nets rows that are added and taken back, on disk if need be.
 type rowSet struct {
-	mu     sync.Mutex
 	sorter *spill.Sorter
 	row    []byte
 }
 
 func (s *rowSet) add(b *vec.Batch) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
 	for i := range b.Len {
 		s.row = vec.AppendRow(s.row[:0], b.Columns, i)
 		if err := s.sorter.Add(0, s.row, nil, b.Weight(i)); err != nil {
