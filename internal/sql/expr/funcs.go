@@ -34,7 +34,7 @@ func (f Funcs) Names() []string {
 	return slices.Compact(names)
 }
 
-func isSyntax(name string) bool { return isOperator(name) || slices.Contains(syntax, name) }
+func isSyntax(name string) bool { return isOperator(name) || slices.Contains(syntaxNames, name) }
 
 // stored returns the function for a call in a plan.
 func (f Funcs) stored(name string, e *Expr) (*overload, error) {

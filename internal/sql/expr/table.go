@@ -7,7 +7,10 @@ import (
 )
 
 // functions has every operator and function, by the name that a plan stores.
-var functions = byName(logic(), comparisons(), arithmetic(), casts())
+var functions = byName(
+	logic(), comparisons(), casts(), arithmetic(), powers(), textFunctions(), likes(), regexps(),
+	timeArithmetic(), timeFields(), timeFormats(), numberFormats(), jsonOperators(),
+)
 
 // aliases are other names that Call takes.
 var aliases = map[string]string{
@@ -15,8 +18,8 @@ var aliases = map[string]string{
 	"char_length": "length", "character_length": "length", "trim": "btrim", "strpos": "position",
 }
 
-// syntax has the names that stand for SQL's syntax, and that a user does not call.
-var syntax = []string{
+// syntaxNames has the names that stand for SQL's syntax, and that a user does not call.
+var syntaxNames = []string{
 	"neg", "and", "or", "not", "in", "case", "cast", "single", "like", "ilike",
 	"is_null", "is_not_null", "is_distinct_from", "is_true", "is_false",
 }
