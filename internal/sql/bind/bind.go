@@ -16,8 +16,8 @@ const (
 	// MaxBytes is for its text. A script may hold any number of statements.
 	MaxBytes = 1 << 20
 	// MaxDepth is for parentheses, and for expressions, joins and queries within each other.
-	MaxDepth = 500
-	// MaxNodes is for the operators of its plan, with those of a WITH query counted at each use.
+	MaxDepth = 1000
+	// MaxNodes is for the operators of its plan, with those that are shared counted at each use.
 	MaxNodes = 5000
 	// MaxColumns is for a result, a table, and the keys of a grouping or an order.
 	MaxColumns = 1664

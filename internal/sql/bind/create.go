@@ -126,8 +126,10 @@ func (b *binder) optionValue(name word, value nodes.Node) string {
 		return v.Fval
 	case *nodes.TypeName:
 		// The grammar takes a bare word for a type, and gives some words another name.
-		if at := b.locate(name) + 2; b.token(at+1).is(",") || b.token(at+1).is(")") {
-			return b.token(at).text
+		for i := name.at; i < len(b.tokens); i++ {
+			if b.tokens[i].text == name.text && b.token(i+1).is("=") && (b.token(i+3).is(",") || b.token(i+3).is(")")) {
+				return b.token(i + 2).text
+			}
 		}
 	}
 	b.invalid(name, "the value of the option %q must be in single quotes", name.text).raise()

@@ -85,13 +85,7 @@ func (s *Statement) checkKeyword(i int, top *bracket) error {
 			top.own |= orderClause
 		}
 	case "limit", "offset", "fetch":
-		// Before these signs it was meant as a name, which the syntax error will say.
-		if next.kind != tokenSign && !isReserved(next) || next.is("(") || next.is("all") || next.is("null") || next.is("+") ||
-			next.is("-") || next.is("case") || next.is("cast") {
-			if !s.token(i-1).is(",") && !s.token(i-1).is("(") {
-				top.own |= limitClause
-			}
-		}
+		top.own |= limitClause
 	case "with", "without":
 		if next.is("oids") && s.token(0).is("create") && s.token(1).is("table") {
 			return s.errorAt(i+1, "OIDS is not supported")

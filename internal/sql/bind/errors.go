@@ -93,7 +93,7 @@ func (e *Error) suggest(wanted string, names []string) *Error {
 	if len(wanted) > excerptBytes {
 		return e
 	}
-	best, least := "", min(3, (utf8.RuneCountInString(wanted)+2)/3)+1
+	best, least := "", min(3, (utf8.RuneCountInString(wanted)+1)/3)+1
 	for _, name := range names {
 		if d := levenshtein.ComputeDistance(fold(wanted), fold(shorten(name))); d < least {
 			best, least = name, d

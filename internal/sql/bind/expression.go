@@ -60,7 +60,7 @@ func (b *binder) refuseExpression(node nodes.Node) {
 	case *nodes.A_ArrayExpr:
 		b.refuse("array", "ARRAY", "use IN (...) or jsonb")
 	case *nodes.A_Indirection:
-		b.invalid(b.here(), "a subscript, or a field of an expression, is not supported").hint("use -> or ->> on jsonb").raise()
+		b.refuse("[", "a subscript, or a field of an expression,", "use -> or ->> on jsonb")
 	case *nodes.RowExpr:
 		b.refuse("(", "a row as a value", "take the columns one by one")
 	case *nodes.GroupingSet, *nodes.GroupingFunc:
@@ -102,7 +102,7 @@ func (b *binder) expressions(list []nodes.Node, sc scope) []*expr.Expr {
 func (b *binder) apply(at word, name string, args ...*expr.Expr) *expr.Expr {
 	e, err := b.Funcs.Call(name, args...)
 	if errors.Is(err, expr.ErrNoFunction) {
-		b.invalid(at, "%s is not supported", name).raise()
+		b.invalid(at, "the operator or function %s is not supported", name).raise()
 	}
 	b.check(at, err)
 	return e

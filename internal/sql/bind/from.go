@@ -65,7 +65,8 @@ func (b *binder) named(path []word, sc scope) *relation {
 	var n *plan.Node
 	name := path[len(path)-1]
 	if with := sc.with.find(name); with != nil && len(path) == 1 {
-		n, name.text = with.use(b), with.name
+		n, name.text = with.node, with.name
+		b.countNodes(with.nodes)
 	} else {
 		var spelling string
 		n, spelling = b.stored(tableName(path), sc.with)

@@ -75,20 +75,16 @@ func (b *binder) function(n *nodes.FuncCall, sc scope) *expr.Expr {
 		return b.register(b.groupFunction(name, n, sc), sc.calls)
 	}
 	isNow := slices.Contains([]string{"now", "transaction_timestamp", "statement_timestamp"}, name.text)
-	if !isNow && name.text != "date" && !isSyntax(n) {
+	if !isNow && !isSyntax(n) {
 		b.checkFunction(name)
 	}
 	if n.Over != nil || n.AggStar || n.AggDistinct || n.AggFilter != nil || n.AggOrder != nil {
 		b.invalid(name, "%s is no aggregate or window function, so it takes no *, DISTINCT, ORDER BY, FILTER or OVER", name.text).raise()
 	}
 	args := b.expressions(items(n.Args), sc)
-	switch {
-	case isNow:
+	if isNow {
 		b.checkArguments(name, n, 0, 0)
 		return b.now(name)
-	case name.text == "date":
-		b.checkArguments(name, n, 1, 1)
-		return b.cast(name, args[0], vec.Of(vec.Date))
 	}
 	return b.apply(name, name.text, args...)
 }

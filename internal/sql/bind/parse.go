@@ -36,9 +36,6 @@ func (s *Statement) parse() (err error) {
 	if err := s.checkCommand(); err != nil {
 		return err
 	}
-	if err := s.checkDropped(); err != nil {
-		return err
-	}
 	tree, stop := s.parseTokens()
 	// The grammar lacks PostgreSQL's rule for a keyword as an alias without AS.
 	for retries := 0; tree == nil && retries < maxRetries && s.mayBeAlias(stop); retries++ {
@@ -50,9 +47,9 @@ func (s *Statement) parse() (err error) {
 	}
 	s.tree, s.Kind = tree, kindOf(tree)
 	if s.Kind == 0 {
-		return s.refuseCommand(0)
+		return s.refuseCommand()
 	}
-	return nil
+	return s.checkDropped()
 }
 
 // parseTokens returns the tree, or nil and the index of the token at which the parser stopped.
@@ -172,12 +169,12 @@ func (s *Statement) checkCommand() error {
 			return nil
 		}
 	}
-	return s.refuseCommand(0)
+	return s.refuseCommand()
 }
 
-func (s *Statement) refuseCommand(at int) *Error {
+func (s *Statement) refuseCommand() *Error {
 	const growsHint = "a stream only grows: INSERT a newer row, and read the latest for each key with DISTINCT ON"
-	name, hint := strings.ToUpper(s.token(at).text), commandsHint
+	name, hint := strings.ToUpper(s.token(0).text), commandsHint
 	switch name {
 	case "UPDATE", "DELETE", "MERGE", "TRUNCATE":
 		hint = growsHint
@@ -190,7 +187,7 @@ func (s *Statement) refuseCommand(at int) *Error {
 	case "ALTER":
 		hint = "DROP it and CREATE it again; DROP TABLE deletes no record"
 	case "CREATE", "DROP":
-		switch second := s.token(at + 1); second.text {
+		switch second := s.token(1); second.text {
 		case "view":
 			hint = fmt.Sprintf("use %s MATERIALIZED VIEW", name)
 			name += " VIEW"
@@ -202,5 +199,5 @@ func (s *Statement) refuseCommand(at int) *Error {
 			name += " " + strings.ToUpper(second.text)
 		}
 	}
-	return s.errorAt(at, "%s is not supported", name).hint("%s", hint)
+	return s.errorAt(0, "%s is not supported", name).hint("%s", hint)
 }

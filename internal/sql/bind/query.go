@@ -33,9 +33,8 @@ type withQuery struct {
 	name    string
 	node    *plan.Node
 	earlier *withQuery
-	// nodes is how many operators it has.
+	// nodes is how many operators it has. They count at each use, since a later step may copy them.
 	nodes int
-	used  bool
 }
 
 func (q *withQuery) find(w word) *withQuery {
@@ -49,15 +48,6 @@ func (q *withQuery) find(w word) *withQuery {
 		}
 	}
 	return found
-}
-
-// use counts the operators again, because a later step may copy what is shared here.
-func (q *withQuery) use(b *binder) *plan.Node {
-	if q.used {
-		b.countNodes(q.nodes)
-	}
-	q.used = true
-	return q.node
 }
 
 func (b *binder) with(n *nodes.WithClause, sc scope) scope {
@@ -84,6 +74,7 @@ func (b *binder) with(n *nodes.WithClause, sc scope) scope {
 		before := b.nodes
 		node := b.renamed(b.query(cte.Ctequery, sc).node, name, cte.Aliascolnames)
 		sc.with = &withQuery{name: name.text, node: node, earlier: sc.with, nodes: b.nodes - before}
+		b.nodes = before
 	}
 	return sc
 }

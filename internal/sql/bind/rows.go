@@ -18,6 +18,8 @@ type rows struct {
 	places map[int]int
 	// ungrouped is places as it was beneath the aggregate, if there is one.
 	ungrouped map[int]int
+	// shared is how many operators count for each join that has these rows on its right.
+	shared int
 }
 
 // open gives each column of a plan a new slot.
@@ -85,9 +87,7 @@ func (r *rows) lower(e *expr.Expr) *expr.Expr {
 		attach(r)
 		return expr.Column(r.places[r.b.term(e)], e.Type)
 	}
-	lowered := *e
-	lowered.Args = r.lowerAll(e.Args)
-	return &lowered
+	return &expr.Expr{Op: e.Op, Type: e.Type, Args: r.lowerAll(e.Args)}
 }
 
 func (r *rows) lowerAll(es []*expr.Expr) []*expr.Expr {
@@ -201,6 +201,7 @@ func (r *rows) semiJoin(e *expr.Expr) (applied bool) {
 
 // join leaves the right side as it is. The mark is the slot that a Mark join fills.
 func (r *rows) join(kind plan.JoinKind, right *rows, where, mark *expr.Expr) {
+	r.b.countNodes(right.shared)
 	right = right.clone()
 	if where != nil {
 		where.EachColumn(func(id int) {

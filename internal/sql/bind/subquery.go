@@ -75,8 +75,15 @@ func (b *binder) joinOnUse(row *rows, values ...*expr.Expr) {
 	}
 }
 
+// inner counts its operators as those of a WITH query, because one IN may join it three times.
 func (b *binder) inner(n *nodes.SubLink, sc scope) *inner {
-	k := b.subqueryBlock(n, sc)
+	before := b.nodes
+	in := b.decorrelate(b.subqueryBlock(n, sc), nodes.SubLinkType(n.SubLinkType) == nodes.EXISTS_SUBLINK)
+	in.rows.shared, b.nodes = b.nodes-before, before
+	return in
+}
+
+func (b *binder) decorrelate(k *block, isExists bool) *inner {
 	in := &inner{firstSlot: k.firstSlot}
 	readsOuter := func(e *expr.Expr) bool {
 		needs := b.needs(e)
@@ -94,7 +101,6 @@ func (b *binder) inner(n *nodes.SubLink, sc scope) *inner {
 		in.outputs = append(in.outputs, b.typed(c.value))
 	}
 	// DISTINCT and ORDER BY change nothing here, nor does LIMIT or DISTINCT ON for EXISTS.
-	isExists := nodes.SubLinkType(n.SubLinkType) == nodes.EXISTS_SUBLINK
 	whole := k.offset == 0 && (k.limit == nil || isExists && *k.limit > 0) && (isExists || len(k.distinctOn) == 0)
 	in.correlated = len(in.conditions) > 0 || slices.ContainsFunc(in.outputs, readsOuter)
 	if whole && !k.isGrouped() && len(k.calls.windows) == 0 && (in.correlated || isExists) {
@@ -164,7 +170,7 @@ func (b *binder) comparison(n *nodes.SubLink, sc scope) (found, unknown *expr.Ex
 		}
 	}
 	if opposites[op] == "" || len(values) > 1 && op != "=" {
-		b.invalid(at, "%s before ANY or ALL is not supported here", at.text).hint("use EXISTS").raise()
+		b.invalid(at, "ANY and ALL support only a comparison of one value, or = of a row").hint("use EXISTS").raise()
 	}
 	in := b.inner(n, sc)
 	if len(in.outputs) != len(values) {

@@ -192,7 +192,7 @@ func (b *binder) assign(e *expr.Expr, to vec.Column) *expr.Expr {
 func (b *binder) constant(n nodes.Node, t vec.Type, what string) *vec.Vector {
 	e, err := expr.Assign(b.expression(n, scope{clause: what, constant: true}), t)
 	if err != nil {
-		b.invalid(b.here(), "%s must be of type %s: %v", what, t, err).raise()
+		b.invalid(b.here(), "%s: %v", what, err).raise()
 	}
 	v, err := expr.Eval(e)
 	b.check(b.here(), err)

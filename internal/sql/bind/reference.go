@@ -1,0 +1,166 @@
+package bind
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/pgplex/pgparser/nodes"
+
+	"github.com/weir/weir/internal/sql/expr"
+)
+
+func (b *binder) columnRef(n *nodes.ColumnRef, sc scope) *expr.Expr {
+	fields := items(n.Fields)
+	if first, ok := fields[0].(*nodes.String); ok && len(fields) == 1 && strings.HasPrefix(first.Str, tag) {
+		if w := b.word(first.Str); b.token(w.at).kind == tokenParam {
+			return b.param(w)
+		}
+	}
+	if isStar(n) {
+		b.refuse("*", "* within an expression", "name the columns, or use count(*)")
+	}
+	b.atMost(len(fields), MaxDepth, "parts in a name")
+	path := b.names(fields)
+	c := b.resolve(path, &sc)
+	b.labels[n] = c.name
+	return b.use(c.value, path[0])
+}
+
+// use returns a copy of a column's value, by which an error can find the word.
+func (b *binder) use(value *expr.Expr, at word) *expr.Expr {
+	use := new(*b.again(value))
+	b.uses[use] = at
+	return use
+}
+
+func isStar(n *nodes.ColumnRef) bool {
+	_, is := n.Fields.Items[n.Fields.Len()-1].(*nodes.A_Star)
+	return is
+}
+
+func (b *binder) param(w word) *expr.Expr {
+	n, _ := strconv.Atoi(w.text[1:])
+	return b.Options.Params[n-1]
+}
+
+func (b *binder) resolve(path []word, sc *scope) column {
+	for level := sc; level != nil && len(path) > 1; level = level.outer {
+		if level.from == nil {
+			continue
+		}
+		if ns, rest := level.from.table(path); ns != nil && len(rest) > 0 {
+			if c, ok := b.reach(ns, rest); ok {
+				return c
+			}
+			b.noColumn(rest, dotted(path), ns).raise()
+		}
+	}
+	for level := sc; level != nil; level = level.outer {
+		if level.from == nil {
+			continue
+		}
+		if c, ok := b.reach(level.from.columns, path); ok {
+			return c
+		}
+	}
+	b.unresolved(path, sc).raise()
+	return column{}
+}
+
+func (b *binder) unresolved(path []word, sc *scope) *Error {
+	switch {
+	case sc.constant:
+		return b.invalid(path[0], "%s must be a constant, and %q is not", sc.clause, dotted(path)).hint("a text goes in single quotes")
+	case sc.from == nil:
+		return b.noColumn(path, dotted(path), &namespace{})
+	case len(path) > 1 && len(sc.from.tables) > 0:
+		return b.invalid(path[0], "there is no table or column %q here", path[0].text).
+			hint("the tables here are %s", listed(sc.from.tableNames())).
+			suggest(path[0].text, append(sc.from.tableNames(), sc.from.columns.names()...))
+	}
+	return b.noColumn(path, dotted(path), sc.from.columns)
+}
+
+func (rel *relation) tableNames() []string {
+	names := make([]string, len(rel.tables))
+	for i, t := range rel.tables {
+		names[i] = t.name.text
+	}
+	return names
+}
+
+func (b *binder) noColumn(path []word, name string, ns *namespace) *Error {
+	err := b.invalid(path[0], "column %q does not exist", shorten(name)).hint("a text goes in single quotes")
+	if visible := (&namespace{all: ns.visible()}).names(); len(visible) > 0 {
+		err = err.hint("the columns are %s", listed(visible))
+	}
+	return err.suggest(dotted(path), ns.names())
+}
+
+// reach finds the column with the longest start of a path as its name, and follows the rest into its JSON.
+func (b *binder) reach(ns *namespace, path []word) (column, bool) {
+	for n := len(path); n > 0; n-- {
+		b.spend(n - 1)
+		i := b.one(ns, path[:n]...)
+		if i < 0 {
+			continue
+		}
+		c := ns.all[i]
+		if n < len(path) {
+			return b.member(c, path[n:]), true
+		}
+		parts := strings.SplitN(c.name, ".", n)
+		c.name = parts[len(parts)-1]
+		return c, true
+	}
+	return column{}, false
+}
+
+// member reads a path as text. The keys of a jsonb are not known beforehand, so they
+// are tried in lower case and then as they were written.
+func (b *binder) member(c column, path []word) column {
+	if c.value.Type != jsonType {
+		b.invalid(path[0], "column %q has no field %q: it is of type %s, not jsonb", c.name, path[0].text, c.value.Type).raise()
+	}
+	folded, written, name := c.value, c.value, ""
+	for i, w := range path {
+		op := "->"
+		if i == len(path)-1 {
+			op = "->>"
+		}
+		name = w.text
+		if !w.quoted {
+			name = b.source(w.at)
+		}
+		folded = b.apply(w, op, folded, expr.Const(w.text, textType))
+		written = b.apply(w, op, written, expr.Const(name, textType))
+	}
+	if !folded.Equal(written) {
+		folded = b.apply(path[0], "coalesce", folded, written)
+	}
+	return column{name: name, value: folded}
+}
+
+// star returns the columns of * or of table.*.
+func (b *binder) star(n *nodes.ColumnRef, rel *relation) []column {
+	columns := b.starred(n, rel).visible()
+	for i, c := range columns {
+		columns[i].value = b.use(c.value, b.near("*"))
+	}
+	return columns
+}
+
+func (b *binder) starred(n *nodes.ColumnRef, rel *relation) *namespace {
+	path := b.names(n.Fields.Items[:n.Fields.Len()-1])
+	if len(path) == 0 {
+		if len(rel.columns.all) == 0 {
+			b.invalid(b.near("*"), "SELECT * needs a FROM").raise()
+		}
+		return rel.columns
+	}
+	ns, rest := rel.table(path)
+	if ns == nil || len(rest) > 0 {
+		b.invalid(path[0], "there is no table %q here", dotted(path)).suggest(dotted(path), rel.tableNames()).raise()
+	}
+	return ns
+}
