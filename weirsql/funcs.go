@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/weir/weir/internal/base/fault"
+	"github.com/weir/weir/internal/sql/bind"
 	"github.com/weir/weir/internal/sql/expr"
 	"github.com/weir/weir/internal/sql/vec"
 )
@@ -70,7 +71,7 @@ func newFunc[R Value](name string, args []vec.Kind, compute func(args []*vec.Vec
 }
 
 func collect(all []Func) (expr.Funcs, error) {
-	funcs, builtIn := expr.Funcs{}, expr.Funcs(nil).Names()
+	funcs, builtIn := expr.Funcs{}, bind.FunctionNames(nil)
 	for _, f := range all {
 		_, repeated := funcs[f.name]
 		switch {

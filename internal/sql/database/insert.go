@@ -66,12 +66,13 @@ func (c *catalog) encoderFor(bound *bind.Bound) (encoder, error) {
 		return nil, invalid("%q is not a table, so it takes no INSERT; insert into a table that it reads", bound.Name)
 	}
 	t := n.Table
-	keys := slices.Clone(bound.Columns)
+	keys, isLine := slices.Clone(bound.Columns), false
 	for i, column := range keys {
 		at := slices.IndexFunc(t.Fields, func(f plan.Field) bool { return f.Name == column.Name })
 		if at < 0 || t.Fields[at].Meta != "" || len(t.Fields[at].Path) > 1 {
 			return nil, invalid("an INSERT cannot set the column %q; leave it out", column.Name)
 		}
+		isLine = t.Fields[at].Line
 		if path := t.Fields[at].Path; len(path) == 1 {
 			keys[i].Name = path[0]
 		}
@@ -80,7 +81,7 @@ func (c *catalog) encoderFor(bound *bind.Bound) (encoder, error) {
 	case accessLogFormat:
 		return nil, invalid("stream %q holds %s records, which an INSERT cannot write; append lines to it instead", t.Stream, t.Format)
 	case linesFormat:
-		if len(keys) != 1 || keys[0].Type.Kind != vec.Text {
+		if len(keys) != 1 || !isLine || keys[0].Type.Kind != vec.Text {
 			return nil, invalid("stream %q holds lines, so an INSERT gives only its column line", t.Stream)
 		}
 		return encodeLine, nil

@@ -114,7 +114,9 @@ func (c *catalog) queryOfJob(name, sql string, record jobs.Record, streams map[s
 	if err != nil || s.Text == stored.SQL {
 		return stored, err
 	}
-	if other, err := c.planJob(sql); err == nil && bytes.Equal(other.Plan, stored.Plan) { // it is only spelt otherwise
+	// It may only be spelt otherwise. Both are planned now, as the records may imply other types than they did.
+	other, err := c.planJob(sql)
+	if same, unplanned := c.planJob(stored.SQL); err == nil && unplanned == nil && bytes.Equal(other.Plan, same.Plan) {
 		return stored, nil
 	}
 	return stored, fault.Mark(fault.ErrIncompatible,

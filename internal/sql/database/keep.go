@@ -3,7 +3,7 @@ package database
 import (
 	"context"
 	"errors"
-	"slices"
+	"fmt"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -92,8 +92,10 @@ func (db *DB) keep(ctx context.Context, stored backend.CatalogEntry) error {
 	}
 	pauses := &backoff.ExponentialBackOff{InitialInterval: firstRetry, MaxInterval: longestRetry, Multiplier: 2}
 	var job *Job
+	var told string // the failure since its last batch
 	onBatch := func(weir.BatchStats) {
 		pauses.Reset()
+		told = ""
 		for _, m := range job.NewMisfits() {
 			db.warnf("view %q: %v", stored.Name, m)
 		}
@@ -104,21 +106,17 @@ func (db *DB) keep(ctx context.Context, stored backend.CatalogEntry) error {
 	for ctx.Err() == nil {
 		switch err := job.Run(ctx, db.storeFor(e)); {
 		case ctx.Err() != nil:
-		case errors.Is(err, fault.ErrClosed), db.isDropped(ctx, e):
+		case errors.Is(err, fault.ErrClosed), errors.Is(db.checkNotDropped(ctx, e), fault.ErrNotFound):
 			return nil
 		case errors.Is(err, fault.ErrJobRunning):
 			clock.Sleep(ctx, takeoverPause)
 		default:
-			pause := pauses.NextBackOff()
-			db.warnf("the view %q has failed, and is tried again in %v: %v", stored.Name, pause, err)
-			clock.Sleep(ctx, pause)
+			if failure := fmt.Sprint(adviseOnGap(err)); failure != told {
+				db.warnf("the view %q has failed, and is tried again until it works: %s", stored.Name, failure)
+				told = failure
+			}
+			clock.Sleep(ctx, pauses.NextBackOff())
 		}
 	}
 	return nil
-}
-
-// isDropped is false if it cannot tell.
-func (db *DB) isDropped(ctx context.Context, e entry) bool {
-	stored, err := db.backend.Catalog(ctx)
-	return err == nil && !slices.ContainsFunc(stored.Entries, func(other backend.CatalogEntry) bool { return refOf(other) == e.ref })
 }

@@ -126,7 +126,7 @@ func (r *refresh) drain(ctx context.Context) error {
 	if errors.Is(err, errDeposed) {
 		return fault.ErrNotLeader
 	}
-	return err
+	return adviseOnGap(err)
 }
 
 var errDeposed = errors.New("this node no longer leads")
@@ -146,8 +146,8 @@ func (b leadingBackend) Watch(ctx context.Context, w backend.Watch) (backend.Vie
 
 // look reports whether the view has reached the target.
 func (r *refresh) look(ctx context.Context) (done bool, _ error) {
-	if r.db.isDropped(ctx, r.entry) {
-		return false, fault.New(fault.ErrNotFound, "the view %q has been dropped", r.entry.ref.Name)
+	if err := r.db.checkNotDropped(ctx, r.entry); err != nil {
+		return false, err
 	}
 	record, err := viewBackend{r.db.backend, r.entry}.Job(ctx, r.entry.jobName())
 	if record.Committed != r.committed {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/weir/weir/internal/sql/bind"
 	"github.com/weir/weir/internal/sql/expr"
 	"github.com/weir/weir/internal/sql/plan"
 	"github.com/weir/weir/internal/sql/vec"
@@ -139,7 +140,7 @@ func (db *DB) Words(ctx context.Context) ([]string, error) {
 		return nil, err
 	}
 	words := map[string]bool{schemaTables: true, schemaColumns: true}
-	for _, name := range slices.Concat(names, db.options.Funcs.Names()) {
+	for _, name := range slices.Concat(names, bind.FunctionNames(db.options.Funcs)) {
 		words[name] = true
 	}
 	for _, name := range names {

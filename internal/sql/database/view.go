@@ -43,6 +43,22 @@ func (e entry) checkJob(record jobs.Record) error {
 		e.ref.Name, record.Name)
 }
 
+func (db *DB) checkNotDropped(ctx context.Context, e entry) error {
+	stored, err := db.backend.Catalog(ctx)
+	if err != nil || slices.ContainsFunc(stored.Entries, func(other backend.CatalogEntry) bool { return refOf(other) == e.ref }) {
+		return err
+	}
+	return fault.New(fault.ErrNotFound, "the view %q has been dropped", e.ref.Name)
+}
+
+// adviseOnGap adds the remedy for a view, which cannot be told to skip a gap.
+func adviseOnGap(err error) error {
+	if errors.Is(err, fault.ErrGap) {
+		return fault.Errorf("%w; for a view, drop it and create it again from the records that are left", err)
+	}
+	return err
+}
+
 // A viewBackend is the store as the job of one view may use it.
 type viewBackend struct {
 	backend.Backend

@@ -33,6 +33,9 @@ func (c *catalog) readView(ctx context.Context, t *plan.Table, emit func(*vec.Ba
 	if err != nil || started {
 		return err
 	}
+	if err := db.checkNotDropped(ctx, e); err != nil { // and its job with it
+		return err
+	}
 	return db.overNoRecords(ctx, e, emitFields)
 }
 
