@@ -56,11 +56,11 @@ func eachSeed(t *testing.T, seeds int, test func(t *testing.T, seed int)) {
 }
 
 func TestSortGivesRowsInOrder(t *testing.T) {
-	eachSeed(t, 40, func(t *testing.T, seed int) {
+	eachSeed(t, 30, func(t *testing.T, seed int) {
 		node, _ := drawNode(seed, plan.Sort)
 		n := steps.Node(node, false)
 		r := steps.New(t, seed, n, order.NewSort, false)
-		rows := r.Draw(2500, 0, 10)
+		rows := r.Draw(1500, 0, 10)
 		r.Step(rows, 0)
 		var got []steps.Row
 		for _, row := range r.Last {

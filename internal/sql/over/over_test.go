@@ -86,17 +86,24 @@ func recentTotals(distance string) *plan.Node {
 	}, false, vec.Of(vec.Int), vec.Of(vec.Numeric))
 }
 
-func TestStateOfAHotKeyStaysFlat(t *testing.T) {
+func TestStateOfHotKeysStaysFlat(t *testing.T) {
 	r := steps.New(t, 2, recentTotals("500 microseconds"), over.New, true)
 	for now := int64(1000); now < 9000; now += 100 {
 		var rows []steps.Row
 		for i := range int64(100) {
-			rows = append(rows, steps.Row{Values: []any{int64(1), now + i, int64(1), "not stored", nil}, Weight: 1})
+			for key := range int64(2) {
+				rows = append(rows, steps.Row{Values: []any{key, now + i, key, "not stored", nil}, Weight: 1})
+			}
 		}
 		r.Step(rows, now+100)
 	}
-	if size, count := r.StateBytes(), r.Last[0].Int(5); size > 600*5+300 || count != 501 {
-		t.Errorf("it stores %d bytes, and counts %d", size, count)
+	if size := r.StateBytes(); size > 2*600*5+600 {
+		t.Errorf("it stores %d bytes", size)
+	}
+	for _, row := range r.Last {
+		if row.Int(5) != 501 || row.Values[6] != float64(501*row.Int(steps.Key)) {
+			t.Fatalf("it gives %v", row)
+		}
 	}
 	r.Step(nil, 9499)
 	if r.StateBytes() == 0 {

@@ -87,6 +87,19 @@ func TestInOrderGivesEachSessionOnceWhenDue(t *testing.T) {
 	})
 }
 
+func TestAnEarlierSessionMovesTheTimer(t *testing.T) {
+	n := node(5, false)
+	n.InOrder = &plan.Due{Column: steps.Time, After: 1}
+	r := steps.New(t, 2, n, session.New, true)
+	for _, time := range []int64{100, 10, 104} {
+		r.Step([]steps.Row{{Values: []any{nil, time, nil, nil, nil}, Weight: 1}}, 0)
+	}
+	r.Step(nil, 16)
+	if next := r.Operator.(flow.Timed).Next(); len(r.Last) != 1 || next != 110 {
+		t.Errorf("it gives %v, and has work at %d", r.Last, next)
+	}
+}
+
 func TestSessionsMergeAndSplitInAView(t *testing.T) {
 	eachSeed(t, 60, func(t *testing.T, seed int) {
 		n := node(int64(1+seed%7), true)

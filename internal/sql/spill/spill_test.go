@@ -245,6 +245,17 @@ func TestSorterThatKeepsFewNeedsNoDisk(t *testing.T) {
 	}
 }
 
+func TestSorterWantsTiesWithItsLastKey(t *testing.T) {
+	s := spill.NewSorter(spill.NewPool(1<<20), 1)
+	s.Keep = 1
+	for range 100 {
+		check(t, s.Add(0, []byte("k"), make([]byte, 1<<10), 1))
+	}
+	if !s.Wants(0, []byte("k")) || s.Wants(0, []byte("l")) {
+		t.Error("its bar is not at k")
+	}
+}
+
 func BenchmarkSpill(b *testing.B) {
 	const entries = 500_000
 	fill := func(b *testing.B, add adder) {
