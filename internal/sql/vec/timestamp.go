@@ -15,15 +15,15 @@ import (
 var timePatterns = sync.OnceValue(func() (patterns []*regexp.Regexp) {
 	const (
 		weekday = `(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\s+)?`
-		clock   = `(?P<hour>\d\d?):(?P<minute>\d\d?)(?::(?P<second>\d\d?)(?:\.(?P<fraction>\d*))?)?\s*(?P<half>[ap]m)?`
+		clock   = `(?P<hour>\d\d?):(?P<minute>\d\d?)(?::(?P<second>\d\d?)(?:\.(?P<fraction>\d*))?)?\s*(?P<half>[ap]m\b)?`
 		zone    = `(?P<zone>[+-][\d:]+|[a-z][\w/+-]*)`
 		rest    = `(?:(?:t|,?\s+|:)` + clock + `)?\s*` + zone + `?`
 		compact = `(?:[t ](?P<hour>\d\d)(?P<minute>\d\d)(?:(?P<second>\d\d)(?:\.(?P<fraction>\d*))?)?)\s*` + zone + `?`
 	)
 	for _, pattern := range []string{
 		`(?P<year>\d{4})[-/.](?P<month>\d\d?|[a-z]+)[-/.](?P<day>\d\d?)` + rest,
-		`(?P<year>\d{4})(?P<month>\d\d)(?P<day>\d\d)` + rest,
 		`(?P<year>\d{4})-?(?P<month>\d\d)-?(?P<day>\d\d)` + compact,
+		`(?P<year>\d{4})(?P<month>\d\d)(?P<day>\d\d)` + rest,
 		`(?P<day>\d\d?)[-/ ]\s*(?P<month>[a-z]+)[-/, ]\s*(?P<year>\d{4})` + rest,
 		`(?P<month>[a-z]+)[-/ ]\s*(?P<day>\d\d?)[-/, ]\s*(?P<year>\d{4})` + rest,
 		`(?P<month>[a-z]+)\s+(?P<day>\d\d?)\s+` + clock + `\s+(?P<year>\d{4})\s*` + zone + `?`,
