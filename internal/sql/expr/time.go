@@ -34,6 +34,7 @@ func timeArithmetic() []overload {
 		fn2("+", spans, spans, spans, addSpans),
 		fn2("-", spans, spans, spans, subtractSpans),
 		fn1("neg", spans, spans, func(s vec.Span) (vec.Span, error) { return subtractSpans(vec.Span{}, s) }),
+		fn1("interval_key", spans, spans, spanKey).neverFails(),
 		fn2("*", spans, floats, spans, multiplySpan),
 		fn2("/", spans, floats, spans, divideSpan),
 		commuted("+", vec.Interval, vec.Timestamp, vec.Timestamp),
@@ -91,6 +92,14 @@ func makeSpan(months, days, micros int64, err error) (vec.Span, error) {
 		return s, errSpanRange
 	}
 	return s, nil
+}
+
+// spanKey returns the same interval for all that are equal.
+func spanKey(s vec.Span) (vec.Span, error) {
+	days, micros := s.Length()
+	months := min(max(days/30, math.MinInt32), math.MaxInt32)
+	rest := min(max(days-30*months, math.MinInt32), math.MaxInt32)
+	return vec.Span{Months: int32(months), Days: int32(rest), Micros: (days-30*months-rest)*day + micros}, nil
 }
 
 func addSpans(a, b vec.Span) (vec.Span, error) {

@@ -48,6 +48,9 @@ func ForStream(root *Node) (*Plan, error) {
 
 func optimize(root *Node, live bool) (*Node, error) {
 	root = clone(root, map[*Node]*Node{})
+	for _, n := range listOutsideFences(root) {
+		n.groupIntervals()
+	}
 	if !live {
 		unshare(root)
 	}

@@ -29,13 +29,12 @@ func (n *Node) onSide(side int, e *expr.Expr) *expr.Expr {
 
 // equality returns the two sides of a condition that can be a key, or nil.
 func (n *Node) equality(c *expr.Expr) (left, right *expr.Expr) {
-	// Equal intervals can have different keys.
-	if c.Op != "=" || c.Args[0].Type.Kind == vec.Interval || isConstant(c.Args[0]) || isConstant(c.Args[1]) {
+	if c.Op != "=" || isConstant(c.Args[0]) || isConstant(c.Args[1]) {
 		return nil, nil
 	}
 	for first := range 2 {
 		if left, right = n.onSide(0, c.Args[first]), n.onSide(1, c.Args[1-first]); left != nil && right != nil {
-			return left, right
+			return keyOf(left), keyOf(right)
 		}
 	}
 	return nil, nil
