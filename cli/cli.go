@@ -73,6 +73,9 @@ func Main(options Options) {
 	ctx, stop := context.WithCancel(context.Background())
 	go func() {
 		first := <-signals
+		for first == os.Interrupt && a.inShell.Load() {
+			first = <-signals
+		}
 		stop()
 		time.AfterFunc(time.Second, func() { fmt.Fprintln(os.Stderr, "still stopping; press Ctrl-C again to quit now") })
 		awaitSecondSignal(first, signals)
@@ -97,8 +100,9 @@ func awaitSecondSignal(first os.Signal, signals <-chan os.Signal) {
 }
 
 // Command returns streamctl as a command to add to another, under any name
-// that the caller puts in its Use field. It handles no signals: its
-// subcommands stop in good order when their context ends.
+// that the caller puts in its Use field. Its subcommands stop in good order when
+// their context ends. It handles no signals, but for Ctrl-C during a statement
+// of the SQL shell.
 func Command(options Options) *cobra.Command {
 	return newApp(options).rootCommand("streamctl")
 }

@@ -35,7 +35,7 @@ type comparison struct {
 	// code is the changed job.
 	code *dstream.Job
 	// sides returns both replays. The changed one reads the store through view.
-	sides func(view store, options dstream.ReplayOptions) (old, changed diff.Side)
+	sides func(view store, options dstream.ReplayOptions) (old, changed diff.Changes)
 	// heading names the two sides, and warnings, unless nil, tells what their replays found.
 	heading  string
 	warnings func() []string
@@ -47,7 +47,7 @@ type comparison struct {
 func (a *app) diffCommand() *cobra.Command {
 	d := &differ{app: a}
 	cmd := &cobra.Command{
-		Use:   "diff --dir D --job J [QUERY]",
+		Use:   "diff --dir D --job J [QUERY | --sql SQL]",
 		Short: "Compare what a changed query or changed code would have written with what a job wrote",
 		Long: `Replay the batches that a job has committed, as it is and with a change, and
 print a summary and the rows that differ: - if only the job wrote one, and + if
@@ -57,6 +57,9 @@ QUERY amends the job's own query. Each flag takes the place of the job's flag
 of that name, so any --where replaces all of its conditions. --without drops a
 flag, and the others stay. See "replay --help" for what the flags mean.
 
+For a job in SQL or a view, --sql is the whole changed statement. The two results
+are compared as the batches leave them, without the rows that were taken back.
+
 For a job that is Go code, this program's code is compared with that of the
 application that holds the store and runs the job.
 
@@ -64,6 +67,7 @@ With --json or --csv, the summary goes to standard error.
 
 A time is RFC 3339, a date (midnight UTC) or a duration ago (-1h).`,
 		Example: `  streamctl diff --dir data --job errors --where 'status >= 400' --from -1d
+  streamctl diff --dir data --job spend --sql "SELECT customer, sum(amount) FROM sales WHERE paid GROUP BY 1"
   streamctl diff --dir data --job visits --lateness 10m --without top --json
   streamctl diff --dir data --job visits --tz Europe/Berlin --events-from 2026-01-05 --exit-code`,
 		Args: atMostArgs(0),
@@ -72,6 +76,7 @@ A time is RFC 3339, a date (midnight UTC) or a duration ago (-1h).`,
 	a.addStoreFlags(cmd)
 	a.addJobFlag(cmd, &d.job)
 	d.addQueryFlags(cmd)
+	d.addSQLFlag(cmd)
 	d.addReplayFlags(cmd, "")
 	flags := cmd.Flags()
 	flags.Var(&d.from, "from", "only batches after this time")
@@ -87,6 +92,9 @@ func (d *differ) run(ctx context.Context, c *console, _ []string) error {
 		return usageError("name the job to compare with --job; `streamctl job list` shows them")
 	}
 	if err := cmp.Or(backend.CheckName("job", d.job), d.checkFormat(), d.checkWithout(), d.checkRanges()); err != nil {
+		return err
+	}
+	if err := d.checkSQL(ctx, c); err != nil {
 		return err
 	}
 	var summary *diff.Summary // once it is known
@@ -119,6 +127,10 @@ func (d *differ) choose(ctx context.Context, c *console, s store) (comparison, e
 		return comparison{}, err
 	case record.Name == "":
 		return comparison{}, backend.NoSuchJob(d.job)
+	case isSQL(record.Definition.Query) && (code == nil || d.sql != ""):
+		return d.ofSQL(ctx, c, s, record)
+	case d.sql != "":
+		return comparison{}, usageError("job %q is not in SQL, so its rows have another form; `streamctl replay --sql` tries a statement alone", d.job)
 	case code != nil:
 		return d.ofCode(ctx, c, s, code)
 	case record.Definition.Query == "":
@@ -136,7 +148,7 @@ func (d *differ) compare(ctx context.Context, c *console, s store, how compariso
 	options := d.replayOptions(c, true)
 	options.From, options.To = span.From, span.To
 	old, changed := how.sides(store{span.ForChanged(s.Backend), s.remote}, options)
-	result, err := span.Compare(ctx, s, cmp.Or(d.memory, code.Memory), old, changed)
+	result, err := span.CompareChanges(ctx, s, cmp.Or(d.memory, code.Memory), old, changed)
 	if err != nil {
 		return err
 	}

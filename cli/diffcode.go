@@ -30,10 +30,10 @@ func (d *differ) ofCode(ctx context.Context, c *console, s store, code *dstream.
 		return how, err
 	}
 	how = comparison{code: code, out: c, heading: "old: the application that holds the store\nnew: this program\noutput: " + rows.Output + "\n"}
-	how.sides = func(view store, options dstream.ReplayOptions) (old, changed diff.Side) {
+	how.sides = func(view store, options dstream.ReplayOptions) (old, changed diff.Changes) {
 		options.Output = rows.Output
-		return lineSide(rows.Stamped, func(w io.Writer) error { return d.replayRunning(ctx, s, options, w) }),
-			lineSide(rows.Stamped, func(w io.Writer) error { return code.Replay(ctx, view.public(), w, options) })
+		return lineSide(rows.Stamped, func(w io.Writer) error { return d.replayRunning(ctx, s, options, w) }).Changes(),
+			lineSide(rows.Stamped, func(w io.Writer) error { return code.Replay(ctx, view.public(), w, options) }).Changes()
 	}
 	how.appendRow = func(dst []byte, sign int, row diff.Row) []byte {
 		line, format := lineOf(row), query.Columns

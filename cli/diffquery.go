@@ -55,9 +55,9 @@ func (d *differ) ofQuery(ctx context.Context, c *console, s store, stored string
 	}
 	appendRow := format.Differences()
 	how.appendRow = func(dst []byte, sign int, row diff.Row) []byte { return appendRow(dst, sign, row.Value) }
-	how.sides = func(view store, replay dstream.ReplayOptions) (old, changed diff.Side) {
+	how.sides = func(view store, replay dstream.ReplayOptions) (old, changed diff.Changes) {
 		replay.EventsFrom, replay.EventsTo = time.Time{}, time.Time{} // the plans select
-		return oldPlan.Side(ctx, s.public(), oldJob, replay), newPlan.Side(ctx, view.public(), newJob, replay)
+		return oldPlan.Side(ctx, s.public(), oldJob, replay).Changes(), newPlan.Side(ctx, view.public(), newJob, replay).Changes()
 	}
 	how.warnings = func() []string {
 		before, after := findings(oldPlan), findings(newPlan)

@@ -11,6 +11,7 @@ import (
 	"github.com/weir/weir/internal/base/clock"
 	"github.com/weir/weir/internal/base/format"
 	"github.com/weir/weir/internal/query"
+	"github.com/weir/weir/internal/sql/jobquery"
 )
 
 // A report is what info shows. Scripts read its JSON.
@@ -77,6 +78,7 @@ type jobReport struct {
 	Behind     uint64   `json:"records_behind"`
 	LagSeconds float64  `json:"lag_seconds"`
 	Query      string   `json:"query,omitempty"`
+	View       string   `json:"view,omitempty"`
 
 	// Only info has these.
 	StateBytes uint64            `json:"state_bytes,omitempty"`
@@ -217,6 +219,8 @@ func describeJob(job backend.JobStatus, now int64) jobReport {
 	}
 	if q, err := query.Parse(definition.Query); err == nil {
 		r.Query = q.String()
+	} else if isSQL(definition.Query) {
+		r.Query, r.View = jobquery.OneLine(jobquery.Peek(definition.Query).SQL), viewOf(record.Name, definition.Query)
 	}
 	return r
 }

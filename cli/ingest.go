@@ -65,6 +65,9 @@ func ingest(ctx context.Context, c *console, s store, stream string, flags *sour
 	if err := flags.limits.save(ctx, s, stream); err != nil {
 		return err
 	}
+	if slices.ContainsFunc(parseSources(sources), source.isEndless) {
+		defer s.keepViews(ctx, c)()
+	}
 	stored, err := flags.store(ctx, c, s, stream, sources)
 	if err != nil || !isTerminal(c.err) {
 		return err

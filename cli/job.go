@@ -97,6 +97,9 @@ the earlier batches anew, name another directory.`,
 	cmd.Flags().BoolVar(&skipGaps, "skip-gaps", false, "start over even if records are gone, so that totals will lack them")
 	return a.onJob(cmd, func(ctx context.Context, c *console, s *weir.Store, job string) error {
 		if cmd.Flags().Changed("operator") {
+			if definition, _ := checkpoint.Describe(ctx, s, job); isSQL(definition.Query) { // a failure comes again below
+				return usageError("job %q is in SQL, whose operators depend on each other's state; leave out --operator", job)
+			}
 			if err := warnOfLoss(c, job, checkpoint.CheckRebuild(ctx, s, job, operator)); err != nil {
 				return err
 			}
@@ -165,6 +168,9 @@ func (a *app) jobRemoveCommand() *cobra.Command {
 	}
 	consent.addTo(cmd)
 	return a.onJob(cmd, func(ctx context.Context, c *console, s *weir.Store, job string) error {
+		if err := refuseView(ctx, s, job, "remove both with `streamctl sql 'DROP MATERIALIZED VIEW %s'`"); err != nil {
+			return err
+		}
 		if err := warnOfLoss(c, job, checkpoint.CheckRebuild(ctx, s, job)); err != nil {
 			return err
 		}

@@ -70,7 +70,7 @@ func (r *runner) checkOut() error {
 
 // mayForward is true unless the flags give a query, or an output other than Kafka.
 func (r *runner) mayForward() bool {
-	return r.toKafka() && firstGiven(r.cmd, queryFlagNames[1:]...) == ""
+	return r.toKafka() && r.sql == "" && firstGiven(r.cmd, queryFlagNames[1:]...) == ""
 }
 
 // openOut gives o the sink that --out names. Closing it cannot lose rows: all is

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"math"
 	"slices"
@@ -35,11 +36,14 @@ func parseRollSize(text string) (int64, error) {
 	return int64(min(size, math.MaxInt64)), nil
 }
 
-// partitionValues read a query's row, in JSON.
+// partitionColumns are those that each level needs in the result of a statement.
+var partitionColumns = map[string]string{"key": "key", "date": "window_start"}
+
+// partitionValues read a row of a query or a statement, in JSON.
 var partitionValues = map[string]func(time.Time, []byte) string{
-	"key": func(_ time.Time, row []byte) string { return gjson.GetBytes(row, "key").Str },
+	"key": func(_ time.Time, row []byte) string { return gjson.GetBytes(row, "key").String() },
 	"date": func(_ time.Time, row []byte) string {
-		date, _, _ := strings.Cut(gjson.GetBytes(row, "start").Str, "T")
+		date, _, _ := strings.Cut(cmp.Or(gjson.GetBytes(row, "window_start").Str, gjson.GetBytes(row, "start").Str), "T")
 		return date
 	},
 }

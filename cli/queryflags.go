@@ -18,6 +18,7 @@ import (
 // queryFlags are QUERY, with the flags that say how to compute and show it.
 type queryFlags struct {
 	query     query.Query
+	sql       string
 	json, csv bool
 	workers   int
 	memory    int
@@ -107,9 +108,11 @@ func (f *queryFlags) warnOfUTCDates(c *console, q query.Query) {
 	}
 }
 
+var errJSONAndCSV = usageError("--json and --csv both name the format of the results; leave out one (--format names that of the input)")
+
 func (f *queryFlags) checkFormat() error {
 	if f.json && f.csv {
-		return usageError("--json and --csv both name the format of the results; leave out one (--format names that of the input)")
+		return errJSONAndCSV
 	}
 	return nil
 }

@@ -28,11 +28,13 @@ type replayer struct {
 func (a *app) replayCommand() *cobra.Command {
 	r := &replayer{app: a}
 	r.cmd = &cobra.Command{
-		Use:   "replay --dir D (--stream S [QUERY] | --job J)",
+		Use:   "replay --dir D (--stream S [QUERY] | --sql SQL | --job J)",
 		Short: "Print stored records, or recompute a query or a job over them",
 		Long: `Print a stream's records, list its batches, compute a query over it, or
 recompute what a job has written. Nothing in the store changes. With
 --engine spark, a query's records are exported and Spark computes the same rows.
+
+With --sql, a SELECT is tried as a job: the rows are those that run would write.
 
 Records can be selected by --offsets, --message-key, --since and --before, and
 --json shows their keys, headers and own times.
@@ -47,6 +49,7 @@ A time is RFC 3339, a date (midnight UTC) or a duration ago (-1h).`,
   streamctl replay --dir data --stream logs --grep ERROR --window 1h --from 2026-01-05
   streamctl replay --dir data --stream web --time-field time --window 1d --key path --top 5 --csv
   streamctl replay --dir data --stream web --key path --window 1h --engine spark --master spark://host:7077 --stage /mnt/shared
+  streamctl replay --dir data --sql "SELECT path, count(*) FROM web GROUP BY 1" --batch 1h
   streamctl replay --dir data --job totals --json
   streamctl replay --dir data --job visits --events-from 2026-01-05 --events-to 2026-01-06`,
 		Args: atMostArgs(0),
@@ -56,6 +59,7 @@ A time is RFC 3339, a date (midnight UTC) or a duration ago (-1h).`,
 	a.addStreamFlag(r.cmd, &r.query.Stream)
 	a.addJobFlag(r.cmd, &r.job)
 	r.addQueryFlags(r.cmd)
+	r.addSQLFlag(r.cmd)
 	r.addEngineFlags(r.cmd)
 	r.addSelectionFlags(r.cmd)
 	r.addReplayFlags(r.cmd, "with --job, ")
@@ -74,8 +78,11 @@ func (r *replayer) run(ctx context.Context, c *console, _ []string) error {
 		r.checkQuery(), r.checkEngine(), r.checkRanges(), r.checkSelection(r.follow)); err != nil {
 		return err
 	}
+	if err := r.checkSQL(ctx, c); err != nil {
+		return err
+	}
 	return r.withStore(ctx, c, existing, func(s store) (err error) {
-		if r.job == "" {
+		if r.job == "" && r.sql == "" {
 			if r.query.Stream, err = s.chooseStream(ctx, r.query.Stream); err != nil {
 				return err
 			}
@@ -85,18 +92,20 @@ func (r *replayer) run(ctx context.Context, c *console, _ []string) error {
 }
 
 func (r *replayer) chooseMode() (func(context.Context, *console, store) error, error) {
-	if other := firstGiven(r.cmd, append([]string{"job", "batches"}, queryFlagNames...)...); other != "" {
+	if other := firstGiven(r.cmd, append([]string{"job", "batches", "sql"}, queryFlagNames...)...); other != "" {
 		if err := refuseFlags(r.cmd, "with --"+other+", but only to a replay of records", selectionFlagNames...); err != nil {
 			return nil, err
 		}
 	}
 	if r.job != "" {
-		return r.replayJob, refuseFlags(r.cmd, "to a job, which has its own query", append([]string{"follow", "batches"}, queryFlagNames...)...)
+		return r.replayJob, refuseFlags(r.cmd, "to a job, which has its own query", append([]string{"follow", "batches", "sql"}, queryFlagNames...)...)
 	}
 	if err := refuseFlags(r.cmd, "without --job", "output", "backtest", "events-from", "events-to", "rebuild"); err != nil {
 		return nil, err
 	}
 	switch {
+	case r.cmd.Flags().Changed("sql"):
+		return r.replayStatement, refuseFlags(r.cmd, "with --sql", "stream", "batches", "follow")
 	case r.batches:
 		return r.listBatches, refuseFlags(r.cmd, "to --batches", append([]string{"follow", "cold", "csv"}, queryFlagNames[1:]...)...)
 	case firstGiven(r.cmd, queryFlagNames...) != "":
@@ -135,6 +144,8 @@ func (r *replayer) replayJob(ctx context.Context, c *console, s store) error {
 		return usageError("job %q does not read stream %q; leave out --stream", r.job, stream)
 	}
 	switch goJob := r.goJob(r.job); {
+	case isSQL(record.Definition.Query) && goJob == nil:
+		return r.replaySQL(ctx, c, s, record)
 	case record.Definition.Query != "" && goJob == nil:
 		q, err := query.Parse(record.Definition.Query)
 		if err != nil {

@@ -47,6 +47,8 @@ func (r *replayer) checkEngine() error {
 		return err
 	}
 	switch {
+	case r.sql != "":
+		return usageError("--engine spark does not run a job in SQL; `streamctl sql --engine spark` gives the rows of a SELECT")
 	case firstGiven(r.cmd, queryFlagNames...) == "":
 		return usageError("--engine spark needs a query, such as --words; `streamctl export` writes the records themselves")
 	case r.master == "" && !r.explain:

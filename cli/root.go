@@ -28,6 +28,8 @@ type app struct {
 	credentials credentialFlags
 	// scratch names the directory of a temporary store, while there is one.
 	scratch atomic.Pointer[string]
+	// inShell means that Ctrl-C is for the statement in hand, and not for the process.
+	inShell atomic.Bool
 }
 
 func newApp(options Options) *app {
@@ -44,13 +46,14 @@ Commands work whether or not another process has the store open. The exit
 status is 0 on success, 2 for wrong usage, 3 for damaged data, and otherwise 1.
 With diff --exit-code, it is 4 if rows differ.`,
 		Example: `  streamctl query --words --top 10 book.txt
+  streamctl sql "SELECT city, avg(temp) FROM weather GROUP BY 1" weather.csv
   streamctl ingest --dir data --stream logs app.log
   tail -F app.log | streamctl run --dir data --stream logs --job errors --grep ERROR --window 1m -
   streamctl replay --dir data --job errors --from -1h`,
 		Version: version(),
-	}, a.ingestCommand(), a.runCommand(), a.replayCommand(), a.diffCommand(), a.queryCommand(), a.infoCommand(), a.jobCommand(),
-		a.streamCommand(), a.consumerCommand(), a.serveCommand(), a.clusterCommand(), a.trimCommand(), a.eraseCommand(),
-		a.exportCommand(), a.kafkaCommand(),
+	}, a.ingestCommand(), a.runCommand(), a.replayCommand(), a.diffCommand(), a.queryCommand(), a.sqlCommand(),
+		a.infoCommand(), a.jobCommand(), a.streamCommand(), a.consumerCommand(), a.serveCommand(), a.clusterCommand(),
+		a.trimCommand(), a.eraseCommand(), a.exportCommand(), a.kafkaCommand(),
 		a.verifyCommand(), a.repairCommand(), a.backupCommand(), a.restoreCommand())
 	root.SetVersionTemplate("{{.DisplayName}} version {{.Version}}\nreads format versions up to " + format.Latest.String() + "\n")
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {

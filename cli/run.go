@@ -32,13 +32,17 @@ type runner struct {
 func (a *app) runCommand() *cobra.Command {
 	r := &runner{app: a, sources: sourceFlags{kafka: a.kafka}}
 	r.cmd = &cobra.Command{
-		Use:   "run --dir D --stream S --job J [QUERY] [SOURCE...]",
+		Use:   "run --dir D --stream S --job J [QUERY | --sql SQL] [SOURCE...]",
 		Short: "Run a checkpointed job, and store its input meanwhile",
 		Long: `Run a job from where it stopped, or a new job from the stream's first record,
 until interrupted. Each SOURCE is stored meanwhile, as by ingest, whose --help
 lists them. With none, the job reads what others store.
 
 ` + queryHelp + `
+
+With --sql, the job writes the changes to the result of a SELECT, as JSON Lines.
+Unless that only grows, each row has "_diff":1, or -1 if it is taken back. The
+statement names its tables, so --stream is only where the sources go.
 
 A job remembers its stream and query: leave them out to resume it.
 
@@ -53,6 +57,7 @@ a source that fails then ends nothing else, and the job is tried again.`,
   streamctl run --dir data --stream books --job totals --words --total --out totals --drain book.txt
   streamctl run --dir data --stream web --job failures --format access-log --where 'status >= 500' --time-field time --window 1m tail:access.log
   streamctl run --dir data --stream sales --job daily --time-field t --window 1d --out daily --drain --close-windows 2025/*.csv
+  streamctl run --dir data --job spend --sql "SELECT customer, sum(amount) FROM sales GROUP BY 1" --out spend
   streamctl run --dir data --job top
   streamctl run --dir data --stream logs --job ship-web1 --out kafka://broker:9092/logs tail:app.log
   streamctl run --dir n1 --raft 127.0.0.1:7001 --http 127.0.0.1:8001 --stream logs --job totals --words --total --out totals`,
@@ -62,6 +67,7 @@ a source that fails then ends nothing else, and the job is tried again.`,
 	a.addStreamFlag(r.cmd, &r.query.Stream)
 	a.addJobFlag(r.cmd, &r.job)
 	r.addQueryFlags(r.cmd)
+	r.addSQLFlag(r.cmd)
 	r.sources.addTo(r.cmd)
 	r.serving.addTo(r.cmd)
 	r.cmd.Flags().BoolVar(&r.sources.backpressure, "backpressure", false, "read the sources no faster than the job computes")
@@ -81,10 +87,13 @@ func (r *runner) run(ctx context.Context, c *console, sources []string) error {
 	if err := r.check(sources); err != nil {
 		return err
 	}
+	if err := r.checkSQL(ctx, c); err != nil {
+		return err
+	}
 	r.sources.job, r.sources.once, r.sources.served = r.job, r.drain, r.serving.given() && !r.drain
 	goJob := r.goJob(r.job)
 	// Only a run that brings records, or waits for them, has a use for a new store.
-	mustExist := goJob == nil && r.query.Stream == "" || r.drain && len(sources) == 0
+	mustExist := goJob == nil && r.query.Stream == "" || (r.drain || r.sql != "") && len(sources) == 0
 	options := r.sources.storeOptions(mustExist)
 	work := func(ctx context.Context, s store) error { return r.runOn(ctx, c, s, goJob, sources) }
 	var err error
@@ -92,6 +101,9 @@ func (r *runner) run(ctx context.Context, c *console, sources []string) error {
 		err = r.withServedStore(ctx, c, &r.serving, options, work)
 	} else {
 		err = r.withStore(ctx, c, options, func(s store) error { return work(ctx, s) })
+	}
+	if r.sql != "" && len(sources) == 0 {
+		return err
 	}
 	return explainMissingStream(err, r.query.Stream)
 }
@@ -107,6 +119,9 @@ func (r *runner) runOn(ctx context.Context, c *console, s store, goJob *dstream.
 	}
 	if err := r.sources.warnIfOverruled(ctx, c, s); err != nil {
 		return err
+	}
+	if !r.drain {
+		defer s.keepViews(ctx, c)()
 	}
 	if goJob == nil {
 		return r.runQuery(ctx, c, s, sources)
@@ -143,7 +158,7 @@ func (r *runner) check(sources []string) error {
 	if (len(sources) > 0 || r.sources.limits.retention != nil) && r.query.Stream == "" {
 		return usageError("name the stream for the sources, or for --retain, with --stream")
 	}
-	return cmp.Or(r.refuseOut(), refuseFlags(r.cmd, "to a job that is Go code", append([]string{"json", "csv", "workers", "memory", "savepoint-every", "skip-gaps", "accept-sink-ahead", "accept-sink-behind"}, queryFlagNames...)...), job.Check())
+	return cmp.Or(r.refuseOut(), refuseFlags(r.cmd, "to a job that is Go code", append([]string{"sql", "json", "csv", "workers", "memory", "savepoint-every", "skip-gaps", "accept-sink-ahead", "accept-sink-behind"}, queryFlagNames...)...), job.Check())
 }
 
 // storeAndCompute stops the sources if the job fails, and the job if they do,
@@ -155,23 +170,32 @@ func (r *runner) storeAndCompute(ctx context.Context, c *console, s store, strea
 		if err := r.saveLimits(ctx, s, stream); err != nil || ctx.Err() != nil {
 			return err
 		}
-		_, err := r.sources.store(ctx, c, s, stream, sources)
-		if err == nil && ctx.Err() == nil {
-			close(ended)
-		}
-		return err
+		return r.storeSources(ctx, c, s, stream, sources, ended)
 	})
 	tasks.Go(func() error {
-		defer r.showProgress(ctx, c, s, sources, ended)()
-		switch {
-		case r.drain:
-			return job.Drain(ctx, s.public(), dstream.DrainOptions{After: ended, Partial: partial, Backfill: r.backfill, CloseWindows: r.closeWindows})
-		case r.sources.served:
-			return s.keepRunning(ctx, c, job)
-		}
-		return job.Run(ctx, s.public())
+		return r.compute(ctx, c, s, sources, job, dstream.DrainOptions{After: ended, Partial: partial})
 	})
 	return tasks.Wait()
+}
+
+func (r *runner) storeSources(ctx context.Context, c *console, s store, stream string, sources []string, ended chan<- struct{}) error {
+	_, err := r.sources.store(ctx, c, s, stream, sources)
+	if err == nil && ctx.Err() == nil {
+		close(ended)
+	}
+	return err
+}
+
+func (r *runner) compute(ctx context.Context, c *console, s store, sources []string, job *dstream.Job, drain dstream.DrainOptions) error {
+	defer r.showProgress(ctx, c, s, sources, drain.After)()
+	switch {
+	case r.drain:
+		drain.Backfill, drain.CloseWindows = r.backfill, r.closeWindows
+		return job.Drain(ctx, s.public(), drain)
+	case r.sources.served:
+		return s.keepRunning(ctx, c, job)
+	}
+	return job.Run(ctx, s.public())
 }
 
 // saveLimits waits until the job holds its input, which a new limit could

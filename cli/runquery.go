@@ -17,9 +17,15 @@ import (
 
 // runQuery runs the job that the flags describe, or that the store remembers.
 func (r *runner) runQuery(ctx context.Context, c *console, s store, sources []string) (failure error) {
+	if err := refuseView(ctx, s.public(), r.job, "`streamctl serve` keeps that current, and REFRESH MATERIALIZED VIEW %s catches up now"); err != nil {
+		return err
+	}
 	record, err := s.Job(ctx, r.job)
 	if err != nil {
 		return err
+	}
+	if r.sql != "" || isSQL(record.Definition.Query) && (record.First != 0 || firstGiven(r.cmd, queryFlagNames[1:]...) == "") {
+		return r.runSQL(ctx, c, s, record, sources)
 	}
 	q, err := r.chooseQuery(ctx, s, record)
 	if err != nil {
@@ -107,7 +113,7 @@ func (r *runner) queryError(runErr, misfit error, record jobs.Record) error {
 func (r *runner) chooseQuery(ctx context.Context, s store, record jobs.Record) (q query.Query, err error) {
 	q = r.query
 	q.Forward = r.mayForward()
-	if record.Name == "" {
+	if record.Name == "" || isSQL(record.Definition.Query) { // which was then reset
 		q.Stream, err = s.chooseStream(ctx, q.Stream)
 		return q, err
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
@@ -11,6 +12,7 @@ import (
 	"github.com/weir/weir"
 	"github.com/weir/weir/checkpoint"
 	"github.com/weir/weir/internal/query"
+	"github.com/weir/weir/internal/sql/jobquery"
 )
 
 const savepointUsage = "the `savepoint`: its name, or a time for the latest by then"
@@ -207,6 +209,12 @@ That job may be running, and does not change. Give the new one its own --out.`,
 	}
 	flags.addTo(cmd, "from")
 	return a.onJobAndName(cmd, "the new one", func(ctx context.Context, c *console, s *weir.Store, job, name string) error {
+		if err := refuseView(ctx, s, job, "to try a change, create another view beside %s, or use `streamctl diff --sql`"); err != nil {
+			return err
+		}
+		if strings.HasPrefix(name, jobquery.ViewPrefix) {
+			return usageError("a name that starts with %q is for the job of a view; choose another", jobquery.ViewPrefix)
+		}
 		fork := func(from checkpoint.Savepoint, options checkpoint.RewindOptions) error {
 			return checkpoint.Fork(ctx, s, from, name, checkpoint.ForkOptions{SkipGaps: options.SkipGaps, DryRun: options.DryRun})
 		}

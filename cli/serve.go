@@ -41,6 +41,7 @@ func (a *app) serveCommand() *cobra.Command {
 		Short: "Keep a store open for HTTP and the dashboard, alone or in a cluster",
 		Long: `Keep a store open until interrupted, and create it if need be. A command such as
 run or ingest that has the store open hands it over, and goes on through this one.
+Materialized views are kept current meanwhile, in a cluster by its leader.
 
 With --http, the dashboard is at /, POST /v1/streams/NAME stores the lines of its
 body, GET /v1/streams/NAME?offset=N&follow=true gives records as JSON Lines,
@@ -68,6 +69,7 @@ Give programs that only read records another, with --read-token-file.`,
 				if !flags.given() {
 					c.tell("the store is open to other commands; add --http for the dashboard and HTTP ingest")
 				}
+				defer s.keepViews(ctx, c)()
 				return s.awaitFailure(ctx)
 			})
 		}),

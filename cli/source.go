@@ -66,6 +66,8 @@ func parseSources(texts []string) (sources []source) {
 
 func (s source) String() string { return string(s.kind) + s.target }
 
+func (s source) isEndless() bool { return s.kind != fileSource && s.kind != stdinSource }
+
 // check finds what it can without reading the source.
 func (s source) check(kafka Kafka) error {
 	switch s.kind {

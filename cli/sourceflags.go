@@ -136,7 +136,7 @@ func (f *sourceFlags) store(ctx context.Context, c *console, s store, stream str
 // phases puts the sources that end one after another, as cat would, and then
 // the endless ones together. Standard input must not hold those up.
 func (f *sourceFlags) phases(sources []source) (phases [][]source) {
-	endless := func(s source) bool { return !f.once && s.kind != fileSource && s.kind != stdinSource }
+	endless := func(s source) bool { return !f.once && s.isEndless() }
 	anyEndless := slices.ContainsFunc(sources, endless)
 	var last []source
 	for _, s := range sources {

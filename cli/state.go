@@ -64,6 +64,9 @@ func (a *app) jobStateCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		if isSQL(definition.Query) {
+			return explainSQLState(definition)
+		}
 		var destination io.Writer = c
 		if !asJSON {
 			destination = c.columns("OPERATOR", "KEY", "VALUE")

@@ -20,6 +20,7 @@ const maxColumnWidth = 48
 type table struct {
 	out        io.Writer
 	header     []string
+	right      []bool // for each column, whether it is aligned right; nil for none
 	widths     []int
 	unfinished []byte
 }
@@ -100,9 +101,11 @@ func (t *table) align(rows [][]string) (text []byte) {
 	}
 	for _, row := range rows {
 		for i, cell := range row {
-			text = append(text, cell...)
-			if i < len(row)-1 {
-				text = append(text, strings.Repeat(" ", 2+max(t.widths[i]-uniseg.StringWidth(cell), 0))...)
+			padding := strings.Repeat(" ", max(t.widths[i]-uniseg.StringWidth(cell), 0))
+			if t.isRight(i) {
+				text = append(text, padding+cell+"  "...)
+			} else {
+				text = append(text, cell+padding+"  "...)
 			}
 		}
 		text = append(bytes.TrimRight(text, " "), '\n')
@@ -110,15 +113,18 @@ func (t *table) align(rows [][]string) (text []byte) {
 	return text
 }
 
-// widen makes room for rows, and reports whether a heading has moved.
+func (t *table) isRight(column int) bool { return column < len(t.right) && t.right[column] }
+
+// widen makes room for rows, and reports whether a heading has moved, or is yet to be shown.
 func (t *table) widen(rows [][]string) (moved bool) {
+	moved = t.widths == nil
 	for _, row := range rows {
 		for i, cell := range row {
 			if i == len(t.widths) {
 				t.widths = append(t.widths, 0)
 			}
 			if width := min(uniseg.StringWidth(cell), maxColumnWidth); width > t.widths[i] {
-				t.widths[i], moved = width, moved || i < len(t.header)-1
+				t.widths[i], moved = width, moved || i < len(t.header)-1 || t.isRight(i)
 			}
 		}
 	}

@@ -97,9 +97,15 @@ func appendNumber(dst []byte, v float64) []byte {
 	return strconv.AppendFloat(dst, v, 'f', -1, 64)
 }
 
-// appendCell puts an apostrophe before text that a spreadsheet would take for a formula.
+// IsFormula reports whether a spreadsheet would take a cell of CSV for one.
+func IsFormula(text string) bool {
+	start := strings.TrimLeft(text, " ")
+	return start != "" && strings.ContainsAny(start[:1], "=+-@\t\r") && text != "-" && !numberSyntax.MatchString(text)
+}
+
+// appendCell puts an apostrophe before a formula.
 func appendCell(dst []byte, text string) []byte {
-	if start := strings.TrimLeft(text, " "); start != "" && strings.ContainsAny(start[:1], "=+-@\t\r") && text != "-" && !numberSyntax.MatchString(text) {
+	if IsFormula(text) {
 		text = "'" + text
 	}
 	if !strings.ContainsAny(text, "\",\r\n\t ") {

@@ -8,6 +8,7 @@ import (
 	"github.com/weir/weir"
 	"github.com/weir/weir/internal/backend"
 	"github.com/weir/weir/internal/query"
+	"github.com/weir/weir/internal/sql/jobquery"
 )
 
 // An overview is what the page polls for. Making one neither seals nor cuts a block.
@@ -21,7 +22,7 @@ type overview struct {
 
 type job struct {
 	weir.JobStats
-	Query      string // as flags, if it is the command line's
+	Query      string // its flags or its SQL, unless it is Go code
 	Operators  []operator
 	Watermarks []watermark
 
@@ -89,6 +90,8 @@ func describeJob(stats weir.JobStats, activity backend.JobActivity, storedQuery 
 	j.Error = message(j.Error)
 	if q, err := query.Parse(storedQuery); err == nil {
 		j.Query = visible(q.String(), maxMessageBytes)
+	} else {
+		j.Query = visible(jobquery.OneLine(jobquery.Peek(storedQuery).SQL), maxMessageBytes)
 	}
 	for _, op := range activity.Operators {
 		op.Label = visible(op.Label, maxKeyBytes)

@@ -11,6 +11,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/weir/weir"
 	"github.com/weir/weir/dstream"
 	"github.com/weir/weir/internal/backend"
 	"github.com/weir/weir/internal/base/fault"
@@ -224,4 +225,11 @@ func TestWatermarksAreText(t *testing.T) {
 			t.Errorf("the join's watermark is %+v", w)
 		}
 	})
+}
+
+func TestJobInSQLShowsItsStatement(t *testing.T) {
+	stored := `{"sqlVersion":1,"sql":"SELECT n -- only\nFROM s","plan":{}}`
+	if got := describeJob(weir.JobStats{}, backend.JobActivity{}, stored).Query; got != "SELECT n FROM s" {
+		t.Errorf("the job's query is %q", got)
+	}
 }

@@ -1,0 +1,247 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weir/weir"
+	"github.com/weir/weir/internal/base/fault"
+	"github.com/weir/weir/internal/sql/bind"
+)
+
+// maxScriptBytes bounds a script, which is held and parsed whole.
+const maxScriptBytes = 64 << 20
+
+// sqlFlags are those of the sql command.
+type sqlFlags struct {
+	*app
+	cmd             *cobra.Command
+	source          sourceFlags
+	scripts, params []string
+	asOf            timeValue
+	json, csv       bool
+	workers, memory int
+	engine, master  string
+}
+
+func (a *app) sqlCommand() *cobra.Command {
+	f := &sqlFlags{app: a, source: sourceFlags{kafka: a.kafka, once: true, again: true}}
+	f.cmd = &cobra.Command{
+		Use:   "sql [SQL | -f QUERY.sql] [FILE... | --dir D]",
+		Short: "Run SQL over files or a store, or start a shell for it",
+		Long: `Run statements, which are separated by semicolons, and print the rows of each
+SELECT. The first error ends them. With no SQL they are read from standard
+input, which on a terminal is a shell.
+
+In a store, each stream is a table. Files go through a temporary store under
+$TMPDIR. A file's table has its base name up to the first dot, with _ for other
+signs, or the name in NAME=FILE. Files of one name are one table, and - is the
+table stdin. Columns come from the records, unless CREATE TABLE declares them.
+
+Rows are a table on a terminal, tab-separated columns in a pipe, JSON Lines with
+--json and CSV with --csv. Values that do not fit their column are NULL, and are
+counted on standard error.
+
+A time is RFC 3339, a date (midnight UTC) or a duration ago (-1h).`,
+		Example: `  streamctl sql --format access-log "SELECT status, count(*) FROM access GROUP BY 1" access.log access.log.1.gz
+  streamctl sql -f schema.sql -f report.sql --csv orders=2026-01.jsonl customers.csv
+  streamctl sql --dir data --as-of -1h --param 500 'SELECT count(*) FROM web WHERE status >= $1'
+  streamctl sql --dir data "CREATE MATERIALIZED VIEW hits AS SELECT path, count(*) FROM web GROUP BY 1"
+  streamctl sql --dir data`,
+		RunE: action(f.run),
+	}
+	a.addStoreFlags(f.cmd)
+	f.source.addFormatTo(f.cmd)
+	flags := f.cmd.Flags()
+	flags.StringArrayVarP(&f.scripts, "file", "f", nil, "read the statements from this `file`, or - for standard input (repeatable)")
+	flags.StringArrayVar(&f.params, "param", nil, "the `value` of $1, and when repeated of $2 and so on")
+	flags.Var(&f.asOf, "as-of", "answer from the records that were stored by this time")
+	flags.BoolVar(&f.json, "json", false, "write JSON Lines")
+	flags.BoolVar(&f.csv, "csv", false, "write CSV")
+	flags.Var(countValue(&f.workers), "workers", "partitions to compute at once (default: one for each core)")
+	flags.Var(&parsedValue[int]{target: &f.memory, parse: parseMemory, kind: "size"}, "memory",
+		"how much of groups, joins and sorts to keep in memory, with the rest on disk (default 128MiB)")
+	flags.StringVar(&f.engine, "engine", localEngine, "the `engine` that computes a SELECT: local, or spark through spark-submit on PATH")
+	flags.StringVar(&f.master, "master", "", "Spark's master `URL`, such as local[4] or spark://HOST:7077")
+	completeFlag(f.cmd, "engine", cobra.FixedCompletions([]string{localEngine, sparkEngine}, cobra.ShellCompDirectiveNoFileComp))
+	return f.cmd
+}
+
+func (f *sqlFlags) run(ctx context.Context, c *console, args []string) error {
+	var text *string
+	if len(args) > 0 && len(f.scripts) == 0 && !namesFile(args[0]) {
+		text, args = &args[0], args[1:]
+	}
+	if err := f.check(args); err != nil {
+		return err
+	}
+	tables, err := f.fileTables(args)
+	if err != nil {
+		return err
+	}
+	if text == nil && len(f.scripts) == 0 && len(args) > 0 && strings.EqualFold(filepath.Ext(args[0]), ".sql") {
+		return usageError("%s would be read as a table; to run its statements, write -f %[1]s", args[0])
+	}
+	if (text == nil && len(f.scripts) == 0 || slices.Contains(f.scripts, "-")) && slices.ContainsFunc(tables, fileTable.readsStdin) {
+		return usageError("standard input cannot hold both the statements and a table; give the SQL first, or with -f FILE")
+	}
+	if text == nil && len(f.scripts) == 0 && c.in == os.Stdin && isTerminal(c.in) && c.terminal {
+		return f.withSession(ctx, c, tables, false, func(s *sqlSession) error { return s.shell(ctx) })
+	}
+	err = f.runScript(ctx, c, text, tables)
+	if interrupted(ctx, err) { // what was printed must not pass for the whole result
+		return errors.New("interrupted before the statements were done")
+	}
+	return adviseOnQuotes(err, tables)
+}
+
+func (f *sqlFlags) check(files []string) error {
+	switch {
+	case f.json && f.csv:
+		return errJSONAndCSV
+	case f.engine == localEngine && f.master != "":
+		return refuseFlags(f.cmd, "without --engine spark", "master")
+	case f.engine == sparkEngine && f.master == "":
+		return usageError("--engine spark needs --master, such as 'local[4]' or spark://HOST:7077")
+	case f.engine != localEngine && f.engine != sparkEngine:
+		return usageError("--engine is %q, but must be local or spark", f.engine)
+	case len(files) > 0 && (f.dir != "" || f.namesRemote()):
+		return usageError("unexpected argument %q: the tables are either files or a store's streams; "+
+			"put the SQL in quotes, and store files with `streamctl ingest`", files[0])
+	case len(files) > 0:
+		return refuseFlags(f.cmd, "to files, which have no history", "as-of")
+	}
+	return refuseFlags(f.cmd, "without a FILE (- is standard input)", "format", "delimiter", "header-line", "columns", "keep-rows")
+}
+
+func (f *sqlFlags) runScript(ctx context.Context, c *console, text *string, tables []fileTable) error {
+	statements, err := f.parseScript(ctx, c, text)
+	if err != nil {
+		return err
+	}
+	if err := f.checkParams(statements); err != nil {
+		return err
+	}
+	creates := slices.ContainsFunc(statements, func(s bind.Statement) bool {
+		return s.Kind == bind.CreateTable || s.Kind == bind.Insert || s.Kind == bind.CreateView
+	})
+	err = f.withSession(ctx, c, tables, creates, func(s *sqlSession) error { return s.execute(ctx, statements) })
+	if len(tables) > 0 || f.namesStore() {
+		return err
+	}
+	if errors.Is(err, weir.ErrNotFound) {
+		return fmt.Errorf("%w\nname the files after the SQL, or a store with --dir", err)
+	}
+	if err == nil && creates {
+		c.warn("nothing was kept; name a store with --dir")
+	}
+	return err
+}
+
+// parseScript returns the statements of text or, if that is nil, of the files of -f.
+func (f *sqlFlags) parseScript(ctx context.Context, c *console, text *string) (statements []bind.Statement, err error) {
+	paths := f.scripts
+	if text != nil {
+		statements, err = bind.Split(*text)
+	} else if len(paths) == 0 {
+		paths = []string{"-"}
+	}
+	for _, path := range paths {
+		script, err := readScript(ctx, c, path)
+		if err != nil {
+			return nil, err
+		}
+		more, err := bind.Split(script)
+		if err != nil && path != "-" {
+			err = fmt.Errorf("%s: %w", path, err)
+		}
+		if err != nil {
+			return nil, err
+		}
+		statements = append(statements, more...)
+	}
+	if err == nil && len(statements) == 0 {
+		err = usageError("there is no statement to run; give one as an argument, with -f FILE or on standard input")
+	}
+	return statements, err
+}
+
+// readScript reads a file, or standard input for "-".
+func readScript(ctx context.Context, c *console, path string) (string, error) {
+	if path == "-" && isTerminal(c.in) {
+		c.tell("reading statements from the terminal until Ctrl-D")
+	}
+	data, err := readOrStop(ctx, func() ([]byte, error) {
+		in := c.in
+		if path != "-" {
+			file, err := os.Open(path)
+			if err != nil {
+				return nil, err
+			}
+			defer file.Close()
+			in = file
+		}
+		return io.ReadAll(io.LimitReader(in, maxScriptBytes+1))
+	})
+	if err != nil {
+		return "", fmt.Errorf("read the statements: %w", err)
+	}
+	if len(data) > maxScriptBytes {
+		return "", fault.New(fault.ErrTooLarge, "the script is over %d MiB; split it, and store records with `streamctl ingest`", maxScriptBytes>>20)
+	}
+	return strings.TrimPrefix(string(data), "\uFEFF"), nil
+}
+
+// readOrStop is for a read that cannot be cancelled, which an interrupt leaves behind.
+func readOrStop[T any](ctx context.Context, read func() (T, error)) (none T, _ error) {
+	var (
+		value T
+		err   error
+	)
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		value, err = read()
+	}()
+	select {
+	case <-done:
+		return value, err
+	case <-ctx.Done():
+		return none, ctx.Err()
+	}
+}
+
+func (f *sqlFlags) checkParams(statements []bind.Statement) error {
+	needed := 0
+	for _, s := range statements {
+		needed = max(needed, s.Params())
+	}
+	if needed > len(f.params) {
+		return usageError("$%d has no value; give --param once for each of $1 to $%[1]d", needed)
+	}
+	if needed < len(f.params) {
+		return usageError("no statement has $%d, so one --param is too many; in a shell, put SQL with $1 in single quotes", len(f.params))
+	}
+	return nil
+}
+
+func (f *sqlFlags) namesStore() bool {
+	return cmp.Or(f.dir, os.Getenv("WEIR_DIR")) != "" || f.namesRemote()
+}
+
+// withSession opens the store that the user named, or else a temporary one with the tables.
+func (f *sqlFlags) withSession(ctx context.Context, c *console, tables []fileTable, create bool, use func(*sqlSession) error) error {
+	if len(tables) == 0 && f.namesStore() {
+		return f.withStore(ctx, c, openOptions{MustExist: !create}, func(s store) error { return use(f.newSession(c, s)) })
+	}
+	return f.withFileTables(ctx, c, tables, func(s store) error { return use(f.newSession(c, s)) })
+}

@@ -1,0 +1,85 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/weir/weir/internal/sql/bind"
+	"github.com/weir/weir/internal/sql/database"
+	"github.com/weir/weir/internal/sql/exec"
+	"github.com/weir/weir/internal/sql/expr"
+	"github.com/weir/weir/internal/sql/plan"
+	"github.com/weir/weir/internal/sql/vec"
+)
+
+// A sqlSession runs statements on an open store, and prints their results.
+type sqlSession struct {
+	flags   *sqlFlags
+	console *console
+	store   store
+	db      *database.DB
+	params  []*expr.Expr
+}
+
+// database returns the store's tables and views, with their warnings on stderr.
+func (s store) database(c *console, options database.Options) *database.DB {
+	options.Warn = func(text string) { c.warn("%s", text) }
+	return database.New(s.Backend, options)
+}
+
+func (f *sqlFlags) newSession(c *console, s store) *sqlSession {
+	options := database.Options{Workers: f.workers, Memory: int64(f.memory), AsOf: f.asOf.Time}
+	if f.engine == sparkEngine {
+		options.Engine = func(ctx context.Context, p *plan.Plan, o exec.SelectOptions, take func(*vec.Batch) error) error {
+			return errors.ErrUnsupported
+		}
+	}
+	session := &sqlSession{flags: f, console: c, store: s, db: s.database(c, options)}
+	for _, value := range f.params {
+		session.params = append(session.params, expr.Const(value, vec.Of(vec.Unknown)))
+	}
+	return session
+}
+
+// execute stops at the first error.
+func (s *sqlSession) execute(ctx context.Context, statements []bind.Statement) error {
+	for _, statement := range statements {
+		params := s.params[:min(statement.Params(), len(s.params))]
+		if err := s.executeOne(ctx, statement, params); err != nil {
+			return cmp.Or(ctx.Err(), err)
+		}
+	}
+	return nil
+}
+
+func (s *sqlSession) executeOne(ctx context.Context, statement bind.Statement, params []*expr.Expr) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	out := s.newPrinter(statement.Kind)
+	affected, err := s.db.Exec(ctx, statement, params, out)
+	if err != nil {
+		out.abandon()
+		return err
+	}
+	if statement.Kind == bind.Insert && isTerminal(s.console.err) {
+		s.console.tell("stored %s", english.Plural(int(affected), "row", ""))
+	}
+	return out.finish()
+}
+
+func (s *sqlSession) newPrinter(kind bind.Kind) *rowPrinter {
+	p := &rowPrinter{console: s.console, form: tabbedRows}
+	switch {
+	case s.flags.json:
+		p.form = jsonRows
+	case s.flags.csv:
+		p.form = csvRows
+	case s.console.terminal && kind != bind.Explain:
+		p.form = alignedRows
+	}
+	return p
+}
