@@ -73,7 +73,7 @@ func toKind(e *Expr, k vec.Kind) (*Expr, error) {
 		return e, nil
 	}
 	t := vec.Of(k)
-	if text, ok := e.literal(); k == vec.Numeric && ok {
+	if text, ok := e.literal(); k == vec.Numeric && ok && e.kind() != vec.Float {
 		_, scale, err := vec.ParseDecimal(text)
 		t = numericType(scale, err == nil)
 	} else if k == vec.Numeric {

@@ -35,12 +35,13 @@ func dayOfMonth(t int64) int64 {
 	return int64(d)
 }
 
-func dayOfYear(t int64) int64 { return dayOf(t) - vec.DaysOf(int(yearOf(t)), 1, 1) + 1 }
-func quarterOf(t int64) int64 { return (monthOf(t) + 2) / 3 }
-func centuryOf(t int64) int64 { return (yearOf(t) + 99) / 100 }
-func hourOf(t int64) int64    { return floorMod(t, day) / hour }
-func minuteOf(t int64) int64  { return floorMod(t, hour) / minute }
-func microsOf(t int64) int64  { return floorMod(t, minute) }
+func dayOfYear(t int64) int64    { return dayOf(t) - vec.DaysOf(int(yearOf(t)), 1, 1) + 1 }
+func quarterOf(t int64) int64    { return (monthOf(t) + 2) / 3 }
+func centuryOf(t int64) int64    { return (yearOf(t) + 99) / 100 }
+func millenniumOf(t int64) int64 { return (yearOf(t) + 999) / 1000 }
+func hourOf(t int64) int64       { return floorMod(t, day) / hour }
+func minuteOf(t int64) int64     { return floorMod(t, hour) / minute }
+func microsOf(t int64) int64     { return floorMod(t, minute) }
 
 // weekday has Sunday as 0, and isoWeekday as 7.
 func weekday(t int64) int64    { return floorMod(dayOf(t)+4, 7) }
@@ -51,7 +52,12 @@ func thursdayOf(t int64) int64 { return t + (4-isoWeekday(t))*day }
 func isoYear(t int64) int64    { return yearOf(thursdayOf(t)) }
 func isoWeek(t int64) int64    { return (dayOfYear(thursdayOf(t)) + 6) / 7 }
 
-func spanMicros(s vec.Span) int64 { return s.Micros % minute }
+func spanMinutes(s vec.Span) int64 { return s.Micros % hour / minute }
+func spanHours(s vec.Span) int64   { return s.Micros / hour }
+func spanDays(s vec.Span) int64    { return int64(s.Days) }
+func spanMonths(s vec.Span) int64  { return int64(s.Months % 12) }
+func spanQuarter(s vec.Span) int64 { return int64(s.Months%12/3 + 1) }
+func spanMicros(s vec.Span) int64  { return s.Micros % minute }
 
 func spanYears(each int64) func(vec.Span) int64 {
 	return func(s vec.Span) int64 { return int64(s.Months) / 12 / each }
@@ -62,16 +68,16 @@ var fields = fieldsByName(map[string]field{
 	"microseconds microsecond us usec usecs": {ofTime: microsOf, ofSpan: spanMicros, clock: true, micros: 1},
 	"milliseconds millisecond ms msec msecs": {ofTime: microsOf, ofSpan: spanMicros, scale: 3, clock: true, micros: millisecond},
 	"second seconds s sec secs":              {ofTime: microsOf, ofSpan: spanMicros, scale: 6, clock: true, micros: second},
-	"minute minutes m min mins":              {ofTime: minuteOf, ofSpan: func(s vec.Span) int64 { return s.Micros % hour / minute }, clock: true, micros: minute},
-	"hour hours h hr hrs":                    {ofTime: hourOf, ofSpan: func(s vec.Span) int64 { return s.Micros / hour }, clock: true, micros: hour},
-	"day days d":                             {ofTime: dayOfMonth, ofSpan: func(s vec.Span) int64 { return int64(s.Days) }, micros: day},
+	"minute minutes m min mins":              {ofTime: minuteOf, ofSpan: spanMinutes, clock: true, micros: minute},
+	"hour hours h hr hrs":                    {ofTime: hourOf, ofSpan: spanHours, clock: true, micros: hour},
+	"day days d":                             {ofTime: dayOfMonth, ofSpan: spanDays, micros: day},
 	"week weeks w":                           {ofTime: isoWeek, micros: 7 * day},
-	"month months mon mons":                  {ofTime: monthOf, ofSpan: func(s vec.Span) int64 { return int64(s.Months % 12) }, months: 1},
-	"quarter qtr":                            {ofTime: quarterOf, ofSpan: func(s vec.Span) int64 { return int64(s.Months%12/3 + 1) }, months: 3},
+	"month months mon mons":                  {ofTime: monthOf, ofSpan: spanMonths, months: 1},
+	"quarter qtr":                            {ofTime: quarterOf, ofSpan: spanQuarter, months: 3},
 	"year years y yr yrs":                    {ofTime: yearOf, ofSpan: spanYears(1), months: 12},
 	"decade decades":                         {ofTime: func(t int64) int64 { return yearOf(t) / 10 }, ofSpan: spanYears(10), months: 120},
 	"century centuries":                      {ofTime: centuryOf, ofSpan: spanYears(100), months: 1200, firstYear: 1},
-	"millennium millennia":                   {ofTime: func(t int64) int64 { return (yearOf(t) + 999) / 1000 }, ofSpan: spanYears(1000), months: 12000, firstYear: 1},
+	"millennium millennia":                   {ofTime: millenniumOf, ofSpan: spanYears(1000), months: 12000, firstYear: 1},
 	"dow":                                    {ofTime: weekday},
 	"isodow":                                 {ofTime: isoWeekday},
 	"doy":                                    {ofTime: dayOfYear},

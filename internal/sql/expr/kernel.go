@@ -15,6 +15,8 @@ const (
 	maxArena = 512 << 20
 	// maxPrepared is how many patterns, formats or zones are kept for an argument that varies.
 	maxPrepared = 64
+	// maxPattern is the most bytes in one of those.
+	maxPattern = 64 << 10
 )
 
 var (
@@ -141,6 +143,13 @@ func argument[P any](place int, prepare func(string) (P, error)) preparer[P] {
 	return preparer[P]{first: place, second: -1, prepare: func(text, _ string) (P, error) { return prepare(text) }}
 }
 
+func (p preparer[P]) checked(first, second string) (none P, _ error) {
+	if max(len(first), len(second)) > maxPattern {
+		return none, fault.New(fault.ErrTooLarge, "a pattern, format or name is over %d KiB; split it up", maxPattern>>10)
+	}
+	return p.prepare(first, second)
+}
+
 // constants returns the texts of the arguments, if they do not vary.
 func (p preparer[P]) constants(e *Expr) (first, second string, ok bool) {
 	first, ok = e.Args[p.first].literal()
@@ -164,7 +173,7 @@ func prepared[P any](name string, params []vec.Kind, result vec.Kind, p preparer
 		if !ok {
 			return varying(p, row), nil
 		}
-		with, err := p.prepare(first, second)
+		with, err := p.checked(first, second)
 		return func(n *node, rows []int32) error {
 			for _, i := range rows {
 				if err := row(n, with, i); err != nil {
@@ -188,7 +197,7 @@ func varying[P any](p preparer[P], row func(n *node, with P, i int32) error) ker
 			with, ok := kept[key]
 			if !ok {
 				own := [2]string{strings.Clone(key[0]), strings.Clone(key[1])}
-				if with, err = p.prepare(own[0], own[1]); err != nil {
+				if with, err = p.checked(own[0], own[1]); err != nil {
 					return err
 				}
 				if len(kept) == maxPrepared {

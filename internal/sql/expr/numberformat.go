@@ -48,7 +48,9 @@ func parseNumberFormat(format string) (*numberFormat, error) {
 	if parts == nil || parts[3] == "" {
 		return nil, invalid("number format %q is not supported; use FM, 9, 0, commas and a point, as in 'FM999,990.00'", format)
 	}
-	return &numberFormat{unpadded: parts[1] != "", prefix: parts[2], whole: parts[3], point: parts[4] != "", fraction: parts[5], suffix: parts[6]}, nil
+	return &numberFormat{
+		unpadded: parts[1] != "", prefix: parts[2], whole: parts[3], point: parts[4] != "", fraction: parts[5], suffix: parts[6],
+	}, nil
 }
 
 func (f *numberFormat) append(dst []byte) []byte {

@@ -24,6 +24,7 @@ const (
 	significantDigits = 16
 	// guardDigits are computed beyond those that are kept.
 	guardDigits = 12
+	leastNormal = 0x1p-1022
 )
 
 var one = vec.DecimalOf(1)
@@ -63,7 +64,7 @@ func floatSqrt(x float64) (float64, error) {
 
 // floatLn scales a subnormal up first, since math.Log is wrong for those on some processors.
 func floatLn(x float64) float64 {
-	if x > 0 && x < 0x1p-1022 {
+	if x > 0 && x < leastNormal {
 		return math.Log(x*0x1p54) - 54*math.Ln2
 	}
 	return math.Log(x)
@@ -84,6 +85,8 @@ func floatPower(x, y float64) (float64, error) {
 		return 0, errZeroPower
 	case x < 0 && math.Floor(y) != y && !math.IsNaN(y):
 		return 0, errComplexPower
+	case x > 0 && x < leastNormal && math.Abs(y) < 1:
+		return checkFloat(math.Exp(y*floatLn(x)), false, false)
 	}
 	infinite := isInf(x) || isInf(y)
 	return checkFloat(math.Pow(x, y), infinite, infinite || x == 0)
@@ -117,8 +120,10 @@ func lnPlace(x vec.Decimal) int {
 	return int(math.Log10(math.Abs(magnitude(x) * math.Ln10)))
 }
 
-// inexact computes a result whose first digit is near a place. It keeps that many decimals, or as many as an argument has.
-func inexact(place, scale int, compute func(c *apd.Context, result *apd.Decimal) (apd.Condition, error), args ...vec.Decimal) (vec.Decimal, error) {
+type computation func(c *apd.Context, result *apd.Decimal) (apd.Condition, error)
+
+// inexact computes a result whose first digit is near a place. It keeps scale decimals, or as many as an argument has.
+func inexact(place, scale int, compute computation, args ...vec.Decimal) (vec.Decimal, error) {
 	for _, arg := range args {
 		_, own := arg.Big()
 		scale = max(scale, own)

@@ -1,16 +1,27 @@
 package expr
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/weir/weir/internal/base/fault"
 	"github.com/weir/weir/internal/sql/vec"
 )
 
+// maxValues bounds the memory of a Program, in which each node has a vector: a large one
+// runs on so few rows at a time that it holds about this many values.
+const maxValues = 1 << 20
+
 // A Program evaluates an expression for one worker.
 type Program struct {
-	root *node
-	all  []int32 // 0, 1, 2, ...
+	root    *node
+	all     []int32 // 0, 1, 2, ...
+	maxRows int
+
+	// For a batch of more than maxRows:
+	reads []int // the columns that root reads
+	part  vec.Batch
+	out   vec.Vector
 }
 
 // Compile checks an expression, which may have been stored, and prepares it to run.
@@ -19,7 +30,11 @@ func Compile(e *Expr, funcs Funcs) (*Program, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Program{root: root}, nil
+	p := &Program{root: root, maxRows: max(maxValues/root.vectors(), 1), out: vec.Vector{Type: e.Type}}
+	e.EachColumn(func(place int) { p.reads = append(p.reads, place) })
+	slices.Sort(p.reads)
+	p.reads = slices.Compact(p.reads)
+	return p, nil
 }
 
 // Run returns the value for each row, or the error of some row. The vector is valid until
@@ -28,7 +43,35 @@ func (p *Program) Run(b *vec.Batch) (*vec.Vector, error) {
 	for len(p.all) < b.Len {
 		p.all = append(p.all, int32(len(p.all)))
 	}
+	if b.Len > p.maxRows {
+		return p.runInParts(b)
+	}
 	return p.root.eval(b, p.all[:b.Len])
+}
+
+func (p *Program) runInParts(b *vec.Batch) (*vec.Vector, error) {
+	for len(p.part.Columns) < len(b.Columns) {
+		p.part.Columns = append(p.part.Columns, &vec.Vector{})
+	}
+	p.out.Resize(b.Len)
+	for rows := range slices.Chunk(p.all[:b.Len], p.maxRows) {
+		p.part.Len = len(rows)
+		for _, c := range p.reads {
+			p.part.Columns[c].Type = b.Columns[c].Type
+			p.part.Columns[c].Gather(b.Columns[c], rows)
+		}
+		v, err := p.root.eval(&p.part, p.all[:len(rows)])
+		if err != nil {
+			return nil, err
+		}
+		for k, i := range rows {
+			p.out.Set(int(i), v, k)
+			if len(v.Texts) > 0 && !v.IsNull(k) {
+				p.out.Texts[i] = strings.Clone(v.Texts[k])
+			}
+		}
+	}
+	return &p.out, nil
 }
 
 // Eval returns the one value of an expression that reads no column and calls no Go function.
@@ -84,6 +127,17 @@ func compile(e *Expr, funcs Funcs) (n *node, err error) {
 	}
 	n.kernel, err = o.build(e)
 	return n, err
+}
+
+// vectors counts the nodes, other than the constants that IN keeps in a list.
+func (n *node) vectors() int {
+	count := 1
+	for _, input := range n.inputs {
+		if n.expr.Op != "in" || input.value == nil {
+			count += input.vectors()
+		}
+	}
+	return count
 }
 
 func (f Funcs) implementation(e *Expr) (*overload, error) {

@@ -32,16 +32,16 @@ func checkingGroup(o overload) overload {
 	build := o.build
 	o.build = func(e *Expr) (kernel, error) {
 		pattern, constant := e.Args[1].literal()
-		if group, ok := constantInt(e.Args[2]); ok && constant {
-			m, err := newMatcher(pattern, "")
-			if err != nil {
-				return nil, err
-			}
-			if err := m.checkGroup(group); err != nil {
-				return nil, err
-			}
+		group, known := constantInt(e.Args[2])
+		k, err := build(e)
+		if err != nil || !constant || !known {
+			return k, err
 		}
-		return build(e)
+		m, err := newMatcher(pattern, "")
+		if err != nil {
+			return nil, err
+		}
+		return k, m.checkGroup(group)
 	}
 	return o
 }

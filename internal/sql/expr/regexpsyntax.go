@@ -5,12 +5,7 @@ import (
 	"regexp"
 	"regexp/syntax"
 	"strings"
-
-	"github.com/weir/weir/internal/base/fault"
 )
-
-// maxRegexp is the most bytes in a regular expression.
-const maxRegexp = 64 << 10
 
 // A translator writes one of PostgreSQL's regular expressions in Go's syntax.
 type translator struct {
@@ -23,9 +18,6 @@ type translator struct {
 }
 
 func translateRegexp(pattern, flags string) (source string, global bool, err error) {
-	if len(pattern) > maxRegexp {
-		return "", false, fault.New(fault.ErrTooLarge, "a regular expression is over %d KiB; split it up", maxRegexp>>10)
-	}
 	t := &translator{rest: pattern}
 	if err := t.setFlags(flags); err != nil {
 		return "", false, err

@@ -87,7 +87,10 @@ func (o *overload) paramsFor(n int) []vec.Kind {
 
 func (o *overload) takes(args []*Expr) bool {
 	params := o.paramsFor(len(args))
-	return (o.spread == nil || params != nil) && slices.EqualFunc(params, args, func(k vec.Kind, arg *Expr) bool { return k == arg.kind() })
+	fits := func(k vec.Kind, arg *Expr) bool {
+		return k == arg.Type.Kind || k == vec.Text && arg.Type.Kind == vec.Unknown
+	}
+	return (o.spread == nil || params != nil) && slices.EqualFunc(params, args, fits)
 }
 
 func (o *overload) canFail(e *Expr) bool { return o.safe == nil || !o.safe(e) }

@@ -180,5 +180,5 @@ func atOffset(east vec.Span, t int64) (int64, error) {
 	if east.Months != 0 || east.Days != 0 {
 		return 0, invalid("interval time zone must not include months or days; give hours and minutes, such as '05:30'")
 	}
-	return shift(t, east, 1)
+	return shift(t, vec.Span{Micros: east.Micros / second * second}, 1)
 }

@@ -95,7 +95,8 @@ func wordPatterns() []timePattern {
 		return words
 	}
 	noon := func(name, words string) timePattern {
-		return timePattern{name: name, value: func(t int64) int64 { return hourOf(t) / 12 }, words: strings.Fields(words), step: hour, part: partNoon}
+		half := func(t int64) int64 { return hourOf(t) / 12 }
+		return timePattern{name: name, value: half, words: strings.Fields(words), step: hour, part: partNoon}
 	}
 	fixed := func(name, word string, part timePart) timePattern {
 		return timePattern{name: name, value: func(int64) int64 { return 0 }, words: []string{word}, step: day, part: part}
