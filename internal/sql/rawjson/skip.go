@@ -141,7 +141,7 @@ func skipDigits(s string, start int) int {
 // SkipString passes over the string whose opening quote is at i, and says whether it has escapes.
 func SkipString(s string, i int) (end int, escaped bool) {
 	for i++; ; escaped = true {
-		switch i = skipPlain(s, i); At(s, i) {
+		switch i = SkipPlain(s, i); At(s, i) {
 		case '"':
 			return i + 1, escaped
 		case '\\':
@@ -185,8 +185,8 @@ func specials(w uint64) uint64 {
 	return (((w ^ 0x02*lowBits) - 0x21*lowBits) | ((w ^ '\\'*lowBits) - lowBits)) &^ w & highBits
 }
 
-// skipPlain returns the place of the next quote, backslash or control character, or len(s).
-func skipPlain(s string, i int) int {
+// SkipPlain returns the place of the next quote, backslash or control character, or len(s).
+func SkipPlain(s string, i int) int {
 	for ; i+8 <= len(s); i += 8 {
 		if found := specials(Word(s[i : i+8])); found != 0 {
 			return i + bits.TrailingZeros64(found)/8

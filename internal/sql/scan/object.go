@@ -1,6 +1,7 @@
 package scan
 
 import (
+	"math/bits"
 	"slices"
 	"strings"
 	"unicode"
@@ -108,9 +109,23 @@ func (r *objectReader) read(s string, cells []cell) bool {
 		} else if m = r.learn(s, i, n); m == nil {
 			return false
 		}
+		i += len(m.lead)
+		// Plain strings and short integers are most values, so they are read without a call.
 		var c cell
-		if c, i = readCell(s, rawjson.SkipSpace(s, i+len(m.lead))); i < 0 {
-			return false
+		if rawjson.At(s, i) == '"' {
+			if end := rawjson.SkipPlain(s, i+1); rawjson.At(s, end) == '"' {
+				c.text, c.kind, i = s[i+1:end], plainText, end+1
+			}
+		} else if i+8 <= len(s) {
+			word := rawjson.Word(s[i : i+8])
+			if size := countDigits(word); size > 0 && s[i] != '0' && rawjson.At(s, i+size) == ',' {
+				c.text, c.kind, i = s[i:i+size], number, i+size
+			}
+		}
+		if c.kind == absent {
+			if c, i = readCell(s, rawjson.SkipSpace(s, i)); i < 0 {
+				return false
+			}
 		}
 		for _, t := range m.targets {
 			if to := &cells[t.slot]; t.exact || !to.exact {
@@ -118,6 +133,13 @@ func (r *objectReader) read(s string, cells []cell) bool {
 			}
 		}
 	}
+}
+
+// countDigits returns how many of a word's bytes, from the lowest, are digits.
+func countDigits(word uint64) int {
+	const each = 0x0101010101010101
+	values := word ^ ('0' * each)
+	return bits.TrailingZeros64(((values+(0x80-10)*each)|values)&(0x80*each)) / 8
 }
 
 // trimRecord cuts off what may come before an object.

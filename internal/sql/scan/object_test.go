@@ -60,7 +60,7 @@ func randomObject(r *rand.Rand, depth int) string {
 	space := func() string { return pick("", "", "", "", "", " ", "\t\r") }
 	members := make([]string, r.IntN(4))
 	for i := range members {
-		value := pick("1", "-0.5e3", "null", "true", `""`, `"plain, and longer than 8}"`, `"\"\\"`, `[1,{"a":2}]`)
+		value := pick("1", "-0.5e3", "null", "true", `""`, `"plain, and longer than 8}"`, `1234567`, `12345678`, `123456789`, `0`, `"\"\\"`, `[1,{"a":2}]`)
 		if depth > 0 && r.IntN(3) == 0 {
 			value = randomObject(r, depth-1)
 		}
