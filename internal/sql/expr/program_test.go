@@ -262,3 +262,34 @@ func BenchmarkRun(b *testing.B) {
 		})
 	}
 }
+
+func TestTextsOfABatchAreBounded(t *testing.T) {
+	full := make([]byte, maxArena+1) // never touched, so never resident
+	n := &node{arena: full[:maxArena], out: &vec.Vector{Texts: []string{""}}}
+	checkRefusal(t, "one byte more", n.setText(0, full), "batch of rows")
+	n.arena = nil
+	checkRefusal(t, "one long text", n.setText(0, full[:MaxText+1]), "over 16 MiB")
+}
+
+func TestOddPatternsAndFormatsDoNotPanic(t *testing.T) {
+	random := rand.New(rand.NewPCG(5, 6))
+	pieces := strings.Fields(`\ " % _ [ ] ^ ( ) (? [: :] * {2} x u é FM YYYY Y MM US FF1 TZH TZM Mon th 9 0 , . - 2024 1234567 ` + "\xff \x00")
+	odd := func() *Expr {
+		var s string
+		for range random.IntN(6) {
+			s += pieces[random.IntN(len(pieces))]
+		}
+		return Const(s, vec.Of(vec.Text))
+	}
+	for range 2000 {
+		a, b := odd(), odd()
+		for name, args := range map[string][]*Expr{
+			"regexp_replace": {a, b, a, atom("'g'")}, "ilike": {a, b}, "to_timestamp": {a, Const("YYYY"+*b.Value, b.Type)},
+			"to_char": {mustParse(t, []string{"-0.5", "(:t '2024-01-01')"}[random.IntN(2)]), b},
+		} {
+			if _, err := Call(name, args...); err != nil {
+				checkRefusal(t, name, err, "; ")
+			}
+		}
+	}
+}

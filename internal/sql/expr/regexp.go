@@ -79,6 +79,8 @@ func newMatcher(pattern, flags string) (*matcher, error) {
 }
 
 // compileRegexp prefers the longest match, as PostgreSQL does, unless a quantifier asks for the shortest.
+// Then each quantifier has its own way, as in Perl, where PostgreSQL has the first decide for the whole match.
+// Where groups can share a match out in several ways, the earlier alternative wins rather than the longer.
 func compileRegexp(source string, tree *syntax.Regexp) (*regexp.Regexp, error) {
 	re, err := regexp.Compile(source)
 	if err == nil && !anyPart(tree, func(r *syntax.Regexp) bool { return r.Flags&syntax.NonGreedy != 0 }) {

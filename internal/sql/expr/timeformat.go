@@ -139,6 +139,9 @@ func parseTimeFormat(format string) (items []formatItem, err error) {
 			}
 		}
 		if item.timePattern == nil {
+			if rest == "" || rest[0] == '"' {
+				continue // FM was before no pattern
+			}
 			if len(rest) > 1 && rest[0] == '\\' && (quoted || rest[1] == '"') {
 				rest = rest[1:]
 			}
