@@ -63,11 +63,7 @@ type calls struct {
 func isSyntax(n *nodes.FuncCall) bool { return n.Funcname.Items[0].(*nodes.String).Str == "pg_catalog" }
 
 func (b *binder) function(n *nodes.FuncCall, sc scope) *expr.Expr {
-	path := b.names(items(n.Funcname))
-	if len(path) > 1 && path[0].text == "pg_catalog" {
-		path = path[1:]
-	}
-	name := tableName(path)
+	name := b.builtinName(n.Funcname)
 	if n.FuncVariadic {
 		b.refuse("variadic", "VARIADIC", "list the arguments")
 	}
@@ -81,7 +77,7 @@ func (b *binder) function(n *nodes.FuncCall, sc scope) *expr.Expr {
 	if n.Over != nil || n.AggStar || n.AggDistinct || n.AggFilter != nil || n.AggOrder != nil {
 		b.invalid(name, "%s is no aggregate or window function, so it takes no *, DISTINCT, ORDER BY, FILTER or OVER", name.text).raise()
 	}
-	args := b.expressions(items(n.Args), sc)
+	args := b.expressions(arguments(n), sc)
 	if isNow {
 		b.checkArguments(name, n, 0, 0)
 		return b.now(name)

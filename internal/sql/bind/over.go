@@ -176,7 +176,8 @@ func (b *binder) lagOrLead(name word, n *nodes.FuncCall, sc scope) *call {
 }
 
 // over adds the results of window functions. Each rank gets a node of its own, above
-// the others, so that a filter on it can make a Top of that.
+// the others, so that a filter on it can make a Top of that. But row_number stays with
+// the other calls of its window, as they must take tied rows in the same order.
 func (r *rows) over(calls []*call) {
 	var inputs []*expr.Expr
 	var shared, ranks [][]*call
@@ -193,6 +194,14 @@ func (r *rows) over(calls []*call) {
 			shared = append(shared, []*call{c})
 		}
 	}
+	ranks = slices.DeleteFunc(ranks, func(rank []*call) bool {
+		i, ok := byWindow[r.b.windowIdentity(rank[0].window)]
+		if !ok || rank[0].Func != "row_number" {
+			return false
+		}
+		shared[i] = append(shared[i], rank[0])
+		return true
+	})
 	r.hold(inputs...)
 	for _, group := range append(shared, ranks...) {
 		n := plan.Node{Op: plan.Over, Keys: r.hold(group[0].window.keys...)}

@@ -55,7 +55,7 @@ func (s *Statement) parse() (err error) {
 // parseTokens returns the tree, or nil and the index of the token at which the parser stopped.
 func (s *Statement) parseTokens() (tree nodes.Node, stop int) {
 	var text []byte
-	starts := make([]int, 0, len(s.tokens)+1)
+	starts, trimFroms := make([]int, 0, len(s.tokens)+1), s.trimFroms()
 	for i, t := range s.tokens {
 		starts = append(starts, len(text))
 		switch t.kind {
@@ -65,6 +65,9 @@ func (s *Statement) parseTokens() (tree nodes.Node, stop int) {
 			text = append(strconv.AppendInt(append(text, `'`+tag...), int64(i), 10), '\'')
 		default:
 			text = append(text, t.text...)
+		}
+		if trimFroms[i] {
+			text = append(text, " '"+trimMark+"',"...)
 		}
 		text = append(text, ' ')
 	}
