@@ -172,7 +172,9 @@ func (a *app) withScratchStore(options openOptions, use func(store) error) error
 }
 
 func (a *app) removeScratch() {
-	if dir := a.scratch.Load(); dir != nil {
-		_ = os.RemoveAll(*dir) // the system clears its temporary files in the end
+	for _, dir := range []*string{a.scratch.Load(), a.staged.Load()} {
+		if dir != nil {
+			_ = os.RemoveAll(*dir) // the system clears its temporary files in the end
+		}
 	}
 }

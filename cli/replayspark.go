@@ -1,9 +1,7 @@
 package cli
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -11,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weir/weir/internal/query/sparksql"
+	"github.com/weir/weir/internal/spark/submit"
 )
 
 const (
@@ -67,15 +66,16 @@ func (r *replayer) replayOnSpark(ctx context.Context, c *console, s store) error
 		_, err := io.WriteString(c, job.Explain())
 		return err
 	}
-	cluster, err := sparksql.Connect(ctx, r.master)
+	cluster, err := submit.Connect(ctx, r.master)
 	if err != nil {
 		return err
 	}
-	defer r.removeScratch()
-	dir, err := r.makeStage()
+	dir, err := submit.MakeStage(r.stage)
 	if err != nil {
-		return fmt.Errorf("stage the records for Spark: %w; name a writable directory with --stage", err)
+		return err
 	}
+	r.staged.Store(&dir)
+	defer r.removeScratch()
 	if err := job.Export(ctx, filepath.Join(dir, "records"), c.recordProgress("exporting")); err != nil {
 		return err
 	}
@@ -84,10 +84,7 @@ func (r *replayer) replayOnSpark(ctx context.Context, c *console, s store) error
 	if err := os.Mkdir(private, 0o700); err != nil {
 		return err
 	}
-	waiting := func() {
-		c.warn("Spark is waiting for a worker; check that the cluster has one with free cores and memory, which can reach this machine")
-	}
-	if err := cluster.Submit(ctx, private, waiting, job); err != nil {
+	if err := sparksql.Submit(ctx, cluster, private, c.warnOfIdleSpark, job); err != nil {
 		return err
 	}
 	format, stdout := r.results(c)
@@ -97,23 +94,6 @@ func (r *replayer) replayOnSpark(ctx context.Context, c *console, s store) error
 	return endResults(c, stdout, job.LeftOut())
 }
 
-// makeStage returns a new directory, which removeScratch removes.
-func (r *replayer) makeStage() (string, error) {
-	parent, err := filepath.Abs(cmp.Or(r.stage, os.TempDir()))
-	if err != nil {
-		return "", err
-	}
-	if err := os.MkdirAll(parent, 0o777); err != nil {
-		return "", err
-	}
-	dir, err := os.MkdirTemp(parent, "streamctl-spark-")
-	if err != nil {
-		return "", err
-	}
-	r.scratch.Store(&dir)
-	if r.stage == "" {
-		return dir, nil
-	}
-	// Workers may run as another user. The umask and --stage say who can read.
-	return dir, os.Chmod(dir, 0o755)
+func (c *console) warnOfIdleSpark() {
+	c.warn("Spark is waiting for a worker; check that the cluster has one with free cores and memory, which can reach this machine")
 }

@@ -26,8 +26,8 @@ type app struct {
 	// The store is in dir, or behind addr.
 	dir, addr   string
 	credentials credentialFlags
-	// scratch names the directory of a temporary store, while there is one.
-	scratch atomic.Pointer[string]
+	// scratch names the directory of a temporary store, while there is one, and staged that of Spark's files.
+	scratch, staged atomic.Pointer[string]
 	// inShell means that Ctrl-C is for the statement in hand, and not for the process.
 	inShell atomic.Bool
 }

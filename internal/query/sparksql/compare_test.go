@@ -15,6 +15,7 @@ import (
 
 	"github.com/weir/weir/dstream"
 	"github.com/weir/weir/internal/query"
+	"github.com/weir/weir/internal/spark/submit"
 	"github.com/weir/weir/sink"
 )
 
@@ -71,7 +72,7 @@ spark.executor.extraJavaOptions -XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:Res
 
 func compareEngines(t *testing.T, kind, master string) {
 	smallSpark(t)
-	cluster, err := Connect(t.Context(), master)
+	cluster, err := submit.Connect(t.Context(), master)
 	check(t, err)
 	h, streams := newHistory(t), map[string][]string{}
 	var chosen []comparison
@@ -96,7 +97,7 @@ func compareEngines(t *testing.T, kind, master string) {
 		}
 		check(t, jobs[i].Export(t.Context(), filepath.Join(dir, strconv.Itoa(i)), nil))
 	}
-	if err := cluster.Submit(t.Context(), dir, nil, jobs...); err != nil {
+	if err := Submit(t.Context(), cluster, dir, nil, jobs...); err != nil {
 		t.Error(err) // and the first job without results shows where
 	}
 	for i, c := range chosen {

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/weir/weir/internal/query"
+	"github.com/weir/weir/internal/spark/javare"
 )
 
 // A value is a field of a record, or the number or time in it.
@@ -25,14 +26,14 @@ func trimmed(text expr) expr {
 	return sqlf(`regexp_extract(%s, r'(?s)\A[`+space+`]*+(.*[^`+space+`])', 1)`, text)
 }
 
-func (b *builder) group(g grep, f query.Field) (value, error) {
+func (b *builder) group(g javare.Regexp, f query.Field) (value, error) {
 	var choices []expr
 	for _, group := range f.Groups {
-		if err := g.checkGroup(group, f.Name); err != nil {
-			return value{}, err
+		if err := g.CheckGroup(group, f.Name); err != nil {
+			return value{}, refusal("--grep", "%v", err)
 		}
 		choices = append(choices, sqlf("IF(record RLIKE %s, regexp_extract(record, %s, 1), NULL)",
-			b.param("uses_group", g.using(group)), b.param("group_pattern", g.capturing(group))))
+			b.param("uses_group", g.Using(group)), b.param("group_pattern", g.Capturing(group))))
 	}
 	return value{b.let("field", "coalesce(%s)", join(choices, ", ")), never, never}, nil
 }

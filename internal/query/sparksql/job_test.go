@@ -11,6 +11,7 @@ import (
 
 	"github.com/weir/weir"
 	"github.com/weir/weir/internal/query"
+	"github.com/weir/weir/internal/spark/submit"
 )
 
 func TestRefusalsNameTheFlag(t *testing.T) {
@@ -74,7 +75,7 @@ func TestPatternsSpellOutWhatJavaReadsDifferently(t *testing.T) {
 		`(?U)(ab){2,}`:  `(?:ab){2,}?`,
 		`[[:digit:]]+?`: `[0-9]+?`,
 	} {
-		if got := java(newGrep(regexp.MustCompile(pattern)).tree, 0, ""); got != want {
+		if got := newGrep(regexp.MustCompile(pattern)).Matching(); got != `\A(?s:.*?)`+want {
 			t.Errorf("%s became %s, want %s", pattern, got, want)
 		}
 	}
@@ -114,7 +115,7 @@ func TestFailuresAreShort(t *testing.T) {
 		"java.io.FileNotFoundException: /tmp/shuffle_0.data":                                                 "shuffle_0",
 		strings.Repeat("é", 1000): "é...",
 	} {
-		if got := failure(cause, "").Error(); !strings.Contains(got, want) || strings.Contains(got, "\n") || len(got) > 500 {
+		if got := blameGrep(submit.Failure{Cause: cause}).Error(); !strings.Contains(got, want) || strings.Contains(got, "\n") || len(got) > 500 {
 			t.Errorf("got %q, want a line with %q", got, want)
 		}
 	}

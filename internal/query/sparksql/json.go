@@ -7,6 +7,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/weir/weir/internal/spark/javare"
 	"github.com/weir/weir/record"
 )
 
@@ -92,7 +93,7 @@ func dottedKeys(keys []string) string {
 	choices := []string{`[^"\\]*+\\.(?:[^"\\]|\\.)*+`} // an escape may hide anything
 	for from := range keys {
 		for to := from + 2; to <= len(keys) && to-from < len(keys); to++ {
-			choices = append(choices, javaLiteral(strings.Join(keys[from:to], ".")))
+			choices = append(choices, javare.Literal(strings.Join(keys[from:to], ".")))
 		}
 	}
 	return `"\|(?:` + strings.Join(choices, "|") + `)"\s*:`
@@ -108,7 +109,7 @@ func columnPattern(name string) string {
 			continue
 		}
 		lower := unicode.ToLower(r)
-		pattern += javaSet(slices.DeleteFunc(append(folds(lower), 'İ'), func(other rune) bool { return unicode.ToLower(other) != lower }))
+		pattern += javare.Set(slices.DeleteFunc(append(javare.Folds(lower), 'İ'), func(other rune) bool { return unicode.ToLower(other) != lower }))
 	}
 	return pattern + padding + `\z`
 }

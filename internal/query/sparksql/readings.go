@@ -60,7 +60,7 @@ func (t *translator) readings() (string, error) {
 		t.stop("not_utf8 IS NOT NULL", flag, "text that is not UTF-8", "record")
 	}
 	if t.Grep != nil {
-		t.step("WHERE record RLIKE %s OR not_utf8 IS NOT NULL", t.param("grep", newGrep(t.Grep).matching()))
+		t.step("WHERE record RLIKE %s OR not_utf8 IS NOT NULL", t.param("grep", newGrep(t.Grep).Matching()))
 	}
 	if err := t.readFields(); err != nil {
 		return "", err

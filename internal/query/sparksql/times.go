@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"strings"
 	"time"
+
+	"github.com/weir/weir/internal/spark/javare"
 )
 
 // Pieces of Java patterns. Their groups are the parts of a time.
@@ -56,7 +58,7 @@ func layoutPattern(layout string) (pattern string, _ error) {
 		case token[0] == ' ':
 			pattern += ` ++`
 		case len(token) == 1 && strings.Contains("-/:.,TZ[]", token):
-			pattern += javaLiteral(token)
+			pattern += javare.Literal(token)
 		case places != "" && strings.Trim(places, "9") == "":
 			pattern += second + fraction
 		case places != "" && strings.Trim(places, "0") == "":
