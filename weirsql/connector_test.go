@@ -63,7 +63,10 @@ func TestConnectorRefusals(t *testing.T) {
 func TestQueryStopsWithItsReader(t *testing.T) {
 	const total = 1000 * 1000
 	var calls atomic.Int64
-	seen := weirsql.Func2("seen", func(a, b int64) (int64, error) { return calls.Add(1) * 0, nil })
+	seen := weirsql.Func2("seen", func(a, b int64) (int64, error) {
+		calls.Add(1)
+		return a + b, nil
+	})
 	r := newManualRig(t).with(weirsql.Options{Funcs: []weirsql.Func{seen}, Workers: 2})
 	r.harness.Append("s", strings.Fields(strings.Repeat(`{"k":1} `, 1000))...)
 	for _, byClose := range []bool{true, false} {

@@ -130,17 +130,15 @@ func (r *rig) jobs() string {
 	return strings.Join(names, " ")
 }
 
-// keep runs KeepViews until stop is called, or the test ends.
-func (r *rig) keep(options weirsql.Options) (stop func()) {
+// keep runs KeepViews until the test ends.
+func (r *rig) keep(options weirsql.Options) {
 	ctx, cancel := context.WithCancel(context.Background())
 	ended := make(chan error)
 	go func() { ended <- weirsql.KeepViews(ctx, r.store, options) }()
-	stop = sync.OnceFunc(func() {
+	r.t.Cleanup(func() {
 		cancel()
 		check(r.t, <-ended)
 	})
-	r.t.Cleanup(stop)
-	return stop
 }
 
 func eventually(t *testing.T, what string, holds func() bool) {

@@ -3,6 +3,7 @@ package weirsql_test
 import (
 	"context"
 	"fmt"
+	"sync"
 	"testing"
 	"time"
 
@@ -119,6 +120,46 @@ func TestViewAndAJobOfItsNameDoNotMix(t *testing.T) {
 	expect.Equal(t, r.log.count("hides a stream") > 0, true)
 	r.do("DROP MATERIALIZED VIEW late")
 	expect.Equal(t, r.jobs(), "view.early view.late")
+}
+
+func TestReaderOfAViewNeverGetsTheRowsOfItsSuccessor(t *testing.T) {
+	for meanwhile, want := range map[string]string{"": "has been dropped", quickView("v", "SELECT price FROM bid"): "created again"} {
+		r := newRig(t)
+		r.do("CREATE TABLE bid (item text, price bigint); INSERT INTO bid VALUES ('a', 1); " + quickView("v", "SELECT item FROM bid"))
+		late := *r
+		late.store = backend.As[weir.Store](afterCatalog{r.backend(), sync.OnceFunc(func() { r.do("DROP MATERIALIZED VIEW v; " + meanwhile) })})
+		late.with(weirsql.Options{}).refuse("SELECT * FROM v", weir.ErrNotFound, want)
+	}
+}
+
+// afterCatalog lets something happen once the catalog has been read.
+type afterCatalog struct {
+	backend.Backend
+	happen func()
+}
+
+func (b afterCatalog) Catalog(ctx context.Context) (backend.Catalog, error) {
+	defer b.happen()
+	return b.Backend.Catalog(ctx)
+}
+
+func TestJobThatStartsAsItsViewIsDroppedLeavesNothing(t *testing.T) {
+	r := newBids(t)
+	r.do(quickView("v", best))
+	late := *r
+	late.store = backend.As[weir.Store](beforeRegister{r.backend(), func() { r.do("DROP MATERIALIZED VIEW v") }})
+	late.with(weirsql.Options{}).refuse("REFRESH MATERIALIZED VIEW v", weir.ErrNotFound, "dropped")
+	expect.Equal(t, r.jobs(), "")
+}
+
+type beforeRegister struct {
+	backend.Backend
+	happen func()
+}
+
+func (b beforeRegister) RegisterJob(ctx context.Context, r backend.Register) error {
+	b.happen()
+	return b.Backend.RegisterJob(ctx, r)
 }
 
 func TestKeepViewsFollowsTheCatalog(t *testing.T) {
