@@ -22,7 +22,7 @@ const (
 	// MaxColumns is for a result, a table, and the keys of a grouping or an order.
 	MaxColumns = 1664
 	// MaxTerms is for all its expressions and columns, each counted wherever it is used.
-	MaxTerms = 2 << 20
+	MaxTerms = 1 << 20
 	// MaxParams is the highest n of a $n.
 	MaxParams = 65535
 	// MaxHops is how many windows of a hop one row may be in.

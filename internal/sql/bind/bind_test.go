@@ -49,9 +49,9 @@ func TestComplete(t *testing.T) {
 }
 
 func TestErrorPointsAtTheWord(t *testing.T) {
-	_, err := bindText("SELECT id,\n\t'日本', lenght(g)\nFROM a", options)
-	expect.Equal(t, err.Error(), `function "lenght" does not exist or is not supported
-line 2:  '日本', lenght(g)
+	_, err := bindText("SELECT id,\n\t'日本', lengtx(g)\nFROM a", options)
+	expect.Equal(t, err.Error(), `function "lengtx" does not exist or is not supported
+line 2:  '日本', lengtx(g)
                  ^
 hint: did you mean "length"?`)
 	_, err = bindText("SELECT "+strings.Repeat("1, ", 500)+"1 FROM nowhere", options)
@@ -89,7 +89,7 @@ func TestLimits(t *testing.T) {
 		{nested("SELECT id FROM a WHERE id NOT IN (", "SELECT 1", ")", 40), "operators"},
 		{doubling + " TABLE c40", "operators"},
 		{"SELECT " + nested("(", "(id > 1)", " BETWEEN false AND true)", 60) + " FROM a", "parts"},
-		{"WITH c AS (SELECT 1" + strings.Repeat(", 1", 1600) + ") TABLE c" + strings.Repeat(" UNION ALL TABLE c", 1400), "terms"},
+		{"WITH c AS (SELECT 1" + strings.Repeat(", 1", 1600) + ") SELECT 1 FROM c" + strings.Repeat(", (TABLE c)", 50), "terms"},
 	} {
 		t.Run(c.mention, func(t *testing.T) {
 			_, err := bindText(c.sql, options)

@@ -29,6 +29,15 @@ func tableName(path []word) word {
 	return word{text: dotted(path), at: path[0].at, quoted: slices.ContainsFunc(path, func(w word) bool { return w.quoted })}
 }
 
+// builtinName is that of a function or a type, without the schema pg_catalog.
+func (b *binder) builtinName(list *nodes.List) word {
+	path := b.names(items(list))
+	if len(path) > 1 && path[0].text == "pg_catalog" {
+		path = path[1:]
+	}
+	return tableName(path)
+}
+
 func (b *binder) catalogNames() []string {
 	if b.Catalog == nil {
 		return nil

@@ -19,6 +19,8 @@ const (
 type bracket struct {
 	// body means that it has a query of its own, not only one in further parentheses.
 	body bool
+	// keys means that it is in a list after BY.
+	keys bool
 	// own are its clauses, and inner those of the query that it encloses.
 	own, inner clauses
 }
@@ -58,6 +60,8 @@ func (s *Statement) checkDropped() error {
 			}
 		case t.is(",") && top.own&limitClause != 0:
 			return s.errorAt(i, "LIMIT with a comma is not supported").hint("write LIMIT count OFFSET start")
+		case t.is("+") && top.keys && (s.token(i-1).is("by") || s.token(i-1).is(",")) && s.token(i+1).kind == tokenNumber:
+			return s.errorAt(i, "a plus sign before a number is not supported as a key").hint("leave it out for the position of a column")
 		case t.kind == tokenKeyword && !s.isAlias(i):
 			if err := s.checkKeyword(i, top); err != nil {
 				return err
@@ -77,7 +81,9 @@ func (s *Statement) checkKeyword(i int, top *bracket) error {
 	next := s.token(i + 1)
 	switch s.tokens[i].text {
 	case "select", "values", "union", "intersect", "except", "partition":
-		top.body = true
+		top.body, top.keys = true, false
+	case "by":
+		top.keys = true
 	case "table":
 		top.body = top.body || !s.token(i-1).is("create")
 	case "order":

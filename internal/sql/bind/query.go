@@ -68,6 +68,9 @@ func (b *binder) with(n *nodes.WithClause, sc scope) scope {
 		if _, ok := cte.Ctequery.(*nodes.SelectStmt); !ok {
 			b.invalid(name, "a WITH query that changes data is not supported").raise()
 		}
+		if at := b.cursor + 1; cte.Aliascolnames != nil && b.token(b.cursor).text == name.text && !b.token(at).is("(") {
+			b.errorAt(at, "syntax error near %q", shorten(b.source(at))).hint("the names of columns go in parentheses").raise()
+		}
 		if cte.SearchClause != nil || cte.CycleClause != nil {
 			b.invalid(name, "SEARCH and CYCLE are not supported").raise()
 		}

@@ -83,7 +83,7 @@ func (b *binder) tableFunction(n *nodes.RangeFunction) (word, []nodes.Node) {
 	if !ok {
 		b.refuse("from", "this expression in FROM", usage)
 	}
-	name := tableName(b.names(items(f.Funcname)))
+	name := b.builtinName(f.Funcname)
 	form, ok := timeWindowForms[plan.Op(name.text)]
 	if !ok {
 		b.invalid(name, "%s is not supported in FROM", shorten(name.text)).hint(usage).

@@ -78,11 +78,7 @@ type declared struct {
 }
 
 func (b *binder) declared(n *nodes.TypeName) declared {
-	path := b.names(items(n.Names))
-	if len(path) > 1 && path[0].text == "pg_catalog" {
-		path = path[1:]
-	}
-	d := declared{name: tableName(path)}
+	d := declared{name: b.builtinName(n.Names)}
 	if n.ArrayBounds != nil || n.Setof {
 		b.invalid(d.name, "arrays and sets are not supported").hint("use jsonb").raise()
 	}
