@@ -13,6 +13,7 @@ import (
 
 	"github.com/weir/weir/internal/backend"
 	"github.com/weir/weir/internal/base/fault"
+	"github.com/weir/weir/internal/engine"
 	"github.com/weir/weir/internal/sql/bind"
 	"github.com/weir/weir/internal/sql/exec"
 	"github.com/weir/weir/internal/sql/expr"
@@ -59,8 +60,16 @@ func New(b backend.Backend, options Options) *DB {
 }
 
 // Exec carries out one statement, and returns how many rows it gave or inserted. Only a
-// SELECT and an EXPLAIN use out.
+// SELECT and an EXPLAIN use out. A panic is an error, as it may be where the host cannot recover it.
 func (db *DB) Exec(ctx context.Context, s bind.Statement, params []*expr.Expr, out Results) (affected int64, err error) {
+	err = engine.Protect(func() (err error) {
+		affected, err = db.exec(ctx, s, params, out)
+		return err
+	})
+	return affected, err
+}
+
+func (db *DB) exec(ctx context.Context, s bind.Statement, params []*expr.Expr, out Results) (affected int64, err error) {
 	if db.options.Workers < 0 || db.options.Memory < 0 {
 		return 0, invalid("the number of workers and the memory budget cannot be negative")
 	}

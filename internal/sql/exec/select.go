@@ -116,22 +116,10 @@ func (s *selection) runSides(n *plan.Node, op *join.Join) error {
 	if err := s.run(n.Inputs[first]); err != nil {
 		return err
 	}
-	if !s.hasBegun(n.Inputs[1-first]) {
-		if err := op.Index(first); err != nil {
-			return err
-		}
+	if err := op.Index(first); err != nil {
+		return err
 	}
 	return s.run(n.Inputs[1-first])
-}
-
-// hasBegun reports whether a node may have given rows, because its input is shared.
-func (s *selection) hasBegun(n *plan.Node) bool {
-	for i := 0; !s.done[n] && !n.Gathers() && i < len(n.Inputs); i++ {
-		if s.hasBegun(n.Inputs[i]) {
-			return true
-		}
-	}
-	return s.done[n]
 }
 
 // size guesses how many rows a node gives.

@@ -8,6 +8,7 @@ package join
 
 import (
 	"slices"
+	"sync/atomic"
 
 	"github.com/weir/weir/internal/sql/flow"
 	"github.com/weir/weir/internal/sql/plan"
@@ -26,6 +27,8 @@ type Join struct {
 	// condition is nil if the keys are all. It reads the columns in conditionReads.
 	condition      func(*flow.Worker) *flow.Calculator
 	conditionReads []int
+	// begun says which sides have had rows.
+	begun [2]atomic.Bool
 	// whole is set once a SELECT has indexed all of one side.
 	whole *whole
 	// stores is set in a view or a job.
@@ -64,6 +67,7 @@ func (j *Join) Input(side int) flow.Sink {
 		if j.whole != nil {
 			return j.whole.probe(j.worker(w).on(w), b)
 		}
+		j.begun[side].Store(true)
 		return j.worker(w).on(w).gather(side, b)
 	}
 }

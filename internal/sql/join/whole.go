@@ -14,10 +14,13 @@ type whole struct {
 	bytes int64 // beside those of the exchange, which its texts refer to
 }
 
-// Index tells a SELECT's join that it has all rows of one side, and none yet of the other. If
-// they fit in memory, the others then pass without being held.
+// Index tells a SELECT's join that it has all rows of one side. If they fit in memory, the
+// others then pass without being held, unless a shared input has already brought some.
 func (j *Join) Index(side int) error {
 	const bytesPerRow, bytesPerValue = 64, 16
+	if j.begun[1-side].Load() {
+		return nil
+	}
 	parts := j.exchange.Seal()
 	if j.exchange.Spilled() {
 		return nil

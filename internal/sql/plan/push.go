@@ -23,7 +23,9 @@ func (p *pusher) push(n *Node, conditions []*expr.Expr) *Node {
 		return p.into(n, conditions)
 	}
 	if p.done[n] == nil {
-		p.done[n] = p.into(n, nil)
+		own := *n // which may gain columns, while those who have yet to come count the old ones
+		own.Inputs = slices.Clone(n.Inputs)
+		p.done[n] = p.into(&own, nil)
 	}
 	return filter(p.done[n], conditions)
 }
