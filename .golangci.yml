@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [integration, realdata, kafka, spark, browser, api, fixture, history]
+  build-tags: [integration, realdata, kafka, spark, duckdb, browser, api, fixture, history]
 linters:
   default: standard
   enable: [bodyclose, copyloopvar, depguard, errorlint, intrange, misspell, nolintlint, revive, unconvert, unparam, usestdlibvars]

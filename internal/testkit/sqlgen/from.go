@@ -19,8 +19,11 @@ var joinWords = []string{" JOIN ", " JOIN ", " LEFT JOIN ", " LEFT JOIN ", " RIG
 func (g gen) from(depth int) source {
 	g = g.part()
 	left := g.source(depth)
-	for joins := 0; joins < 2 && g.chance(30); joins++ {
-		g := g.part()
+	for _, percent := range []int{30, 10} {
+		g, chosen := g.maybe(percent)
+		if !chosen {
+			continue
+		}
 		right := g.source(depth)
 		if left.rows*right.rows/4 > mostJoinedRows {
 			break
@@ -122,7 +125,7 @@ func (g gen) subqueryPredicate(s scope) string {
 	inner := g.source(depth)
 	in := scope{columns: inner.columns}
 	condition := g.predicate(in, 1)
-	if s.correlated && g.n(10) < 9 {
+	if s.correlated && len(s.columns) > 0 && g.n(10) < 9 {
 		condition = g.equalities(s, in)
 		if g.chance(50) {
 			condition += " AND " + g.predicate(scope{columns: slices.Concat(in.columns, s.columns)}, 1)

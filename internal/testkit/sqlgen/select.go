@@ -38,10 +38,10 @@ func (g gen) statement() relation {
 		g.Delay, g.Once = t.delay, t.once
 		return t.relation
 	}
-	if g.mode == Select && g.chance(8) || g.mode == Mixed && g.chance(60) {
+	if g, chosen := g.maybe(map[Mode]int{Select: 8, Mixed: 60}[g.mode]); chosen {
 		g.ctes = append(g.ctes, g.define(g.timed(1+g.n(2)).relation))
 	}
-	if g.chance(25) {
+	if g, chosen := g.maybe(25); chosen {
 		g.ctes = append(g.ctes, g.define(g.query(shape{depth: depth - 1, limit: anyKind})))
 	}
 	return g.query(shape{depth: depth, limit: anyKind})
@@ -122,16 +122,16 @@ func (g gen) block(want shape) (relation, scope) {
 	g = g.part()
 	from := g.from(want.depth)
 	s, clauses := scope{columns: from.columns, subqueries: want.depth, correlated: true}, " FROM "+from.sql
-	if g.chance(45) {
+	if g, chosen := g.maybe(45); chosen {
 		clauses += " WHERE " + g.predicate(s, 2)
 	}
 	var grouping *grouping
-	if g.chance(42) {
+	if g, chosen := g.maybe(42); chosen {
 		grouping = g.group(s)
 		s, from.rows = grouping.scope, min(from.rows, usualRows)
 	}
 	var windows string
-	if g.mode == Select && g.chance(22) {
+	if g, chosen := g.maybe(22); chosen && g.mode == Select {
 		s, windows = g.over(s)
 	}
 	distinct := !slices.ContainsFunc(want.kinds, Kind.Rough) && g.chance(15)

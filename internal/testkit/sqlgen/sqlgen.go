@@ -141,12 +141,18 @@ func (g gen) n(limit int) int {
 	return g.rand.IntN(limit)
 }
 
-// chance is a part of its own, so that pruning can leave out whatever is optional.
-func (g gen) chance(percent int) bool {
+// maybe sometimes returns a part for something optional, which pruning leaves out.
+func (g gen) maybe(percent int) (_ gen, chosen bool) {
 	if g.n(100) < 100-percent {
-		return false
+		return g, false
 	}
-	return g.part().rand != nil
+	g = g.part()
+	return g, g.rand != nil
+}
+
+func (g gen) chance(percent int) bool {
+	_, chosen := g.maybe(percent)
+	return chosen
 }
 
 // count returns a number from least to most, each step of which can be pruned.
