@@ -87,6 +87,7 @@ func (b *binder) declared(n *nodes.TypeName) declared {
 			hint("the types are boolean, bigint, numeric, double precision, text, timestamptz, date, interval and jsonb").
 			suggest(d.name.text, slices.DeleteFunc(slices.Sorted(maps.Keys(kinds)), func(name string) bool { return len(name) < 5 })).raise()
 	}
+	d.Zoneless = d.name.text == "timestamp"
 	for _, item := range items(n.Typmods) {
 		if c, ok := item.(*nodes.A_Const); ok {
 			item = c.Val

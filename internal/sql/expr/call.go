@@ -31,6 +31,8 @@ func (f Funcs) Call(name string, args ...*Expr) (*Expr, error) {
 	switch {
 	case name == "date" && len(args) == 1:
 		return Cast(args[0], vec.Of(vec.Date))
+	case name == "timezone" && len(args) == 2 && args[1].Type.Zoneless:
+		name = "from_zone"
 	case name == "!~" || name == "!~*":
 		match, err := Call(name[1:], args...)
 		if err != nil {
@@ -55,20 +57,37 @@ func resolve(name string, list []overload, args []*Expr) (_ *Expr, err error) {
 	if err != nil {
 		return nil, err
 	}
+	if o.build == nil {
+		return resolve(name, list, []*Expr{args[1], args[0]})
+	}
+	zoneless := o.result == vec.Timestamp && isZoneless(name, args)
 	args = slices.Clone(args)
 	for i, k := range o.paramsFor(len(args)) {
 		if args[i], err = toKind(args[i], k); err != nil {
 			return nil, err
 		}
 	}
-	if o.build == nil {
-		return resolve(name, list, []*Expr{args[1], args[0]})
-	}
-	t := vec.Of(o.result)
+	t := vec.Type{Kind: o.result, Zoneless: zoneless}
 	if o.result == vec.Numeric && o.scale != nil {
 		t = numericType(o.scale(args))
 	}
 	return finish(o, apply(o.name, t, args...))
+}
+
+// isZoneless reports whether PostgreSQL's function gives a timestamp without a zone.
+func isZoneless(name string, args []*Expr) bool {
+	has := func(test func(vec.Type) bool) bool {
+		return slices.ContainsFunc(args, func(arg *Expr) bool { return test(arg.Type) })
+	}
+	switch {
+	case name == "timezone" || name == "from_zone":
+		return name == "timezone"
+	case name == "+" || name == "-":
+		return args[0].Type != vec.Of(vec.Timestamp)
+	case name == "date_trunc" && len(args) == 3:
+		return false
+	}
+	return has(func(t vec.Type) bool { return t.Zoneless }) && !has(func(t vec.Type) bool { return t == vec.Of(vec.Timestamp) })
 }
 
 func numericType(scale int, known bool) vec.Type {

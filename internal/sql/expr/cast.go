@@ -8,7 +8,7 @@ import (
 
 // Cast returns e as CAST converts it. A cast to plain numeric keeps a scale that is known.
 func Cast(e *Expr, t vec.Type) (*Expr, error) {
-	if t == vec.Of(t.Kind) {
+	if t == vec.Of(t.Kind) && t.Kind != vec.Timestamp {
 		return toKind(e, t.Kind)
 	}
 	return toType(e, t)
@@ -116,6 +116,7 @@ func casts() []overload {
 		total1("cast", ints, floats, func(n int64) float64 { return float64(n) }),
 		total1("cast", dates, times, func(d int64) int64 { return d * vec.MicrosPerDay }),
 		total1("cast", times, dates, dayOf),
+		total1("cast", times, times, func(t int64) int64 { return t }),
 		total1("cast", texts, texts, func(s string) string { return s }),
 		total1("cast", jsons, texts, func(s string) string { return s }),
 		fn1("cast", floats, ints, floatToInt),

@@ -68,7 +68,7 @@ func grid(o *overload, place int, k vec.Kind) []string {
 		return [][]string{subjects, likePatterns, split("¦#")}[place]
 	case is("extract", "date_part", "date_trunc") && place == 0:
 		return append(slices.Sorted(maps.Keys(fields)), "HOUR", "eon")
-	case is("timezone", "date_trunc") && k == vec.Text:
+	case is("timezone", "from_zone", "date_trunc") && k == vec.Text:
 		return zones
 	case is("to_char") && k == vec.Text && o.params[0] == vec.Timestamp:
 		return writeFormats
@@ -123,6 +123,8 @@ func callSQL(o *overload, t vec.Type, args []*Expr) string {
 	switch {
 	case o.name == "extract" || o.name == "position":
 		return map[string]string{"extract": "pg_catalog.extract", "position": "strpos"}[o.name] + list
+	case o.name == "from_zone":
+		return "timezone(" + names[0] + ", " + names[1] + "::timestamp)"
 	case o.name == "regexp_extract":
 		return "regexp_substr(" + names[0] + ", " + names[1] + ", 1, 1, '', " + names[2] + ")"
 	case o.name == "cast" && args[0].Type.Kind == vec.Bool && t.Kind == vec.Int:

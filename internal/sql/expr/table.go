@@ -20,7 +20,7 @@ var aliases = map[string]string{
 
 // syntaxNames has the names that stand for SQL's syntax, and that a user does not call.
 var syntaxNames = []string{
-	"neg", "and", "or", "not", "in", "case", "cast", "single", "interval_key", "like", "ilike",
+	"neg", "and", "or", "not", "in", "case", "cast", "single", "interval_key", "from_zone", "like", "ilike",
 	"is_null", "is_not_null", "is_distinct_from", "is_true", "is_false",
 }
 

@@ -49,6 +49,14 @@ func timeArithmetic() []overload {
 			n.out.Ints[i], err = checkTime(t + z.offsetAt(t))
 			return err
 		}),
+		fn2("from_zone", spans, times, times, func(east vec.Span, wall int64) (int64, error) {
+			east.Micros = -east.Micros
+			return atOffset(east, wall)
+		}),
+		prepared("from_zone", on(vec.Text, vec.Timestamp), vec.Timestamp, argument(0, loadZone), func(n *node, z *zone, i int32) (err error) {
+			n.out.Ints[i], err = checkTime(z.instant(n.int(1, i)))
+			return err
+		}),
 	}
 }
 

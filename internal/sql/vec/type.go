@@ -53,6 +53,8 @@ type Type struct {
 	Scale  int  `json:"scale,omitzero"`
 	// Precision, unless 0, is the most digits that a declaration or a cast allows.
 	Precision int `json:"precision,omitzero"`
+	// Zoneless marks PostgreSQL's timestamp, which is in UTC for all but AT TIME ZONE.
+	Zoneless bool `json:"zoneless,omitzero"`
 }
 
 // Of returns the type of a kind with no modifiers.
