@@ -65,6 +65,7 @@ func Main(options Options) {
 	a := newApp(options)
 	root := a.rootCommand(strings.TrimSuffix(filepath.Base(os.Args[0]), ".exe"))
 	root.SilenceErrors = true
+	root.SetArgs(shieldComments(os.Args[1:]))
 
 	// A closed pipe then fails the write, and the store still gets closed.
 	signal.Ignore(syscall.SIGPIPE)

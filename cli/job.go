@@ -96,8 +96,9 @@ the earlier batches anew, name another directory.`,
 	cmd.Flags().StringVar(&operator, "operator", "", "drop only the state of this `name`, and keep the job's progress")
 	cmd.Flags().BoolVar(&skipGaps, "skip-gaps", false, "start over even if records are gone, so that totals will lack them")
 	return a.onJob(cmd, func(ctx context.Context, c *console, s *weir.Store, job string) error {
+		definition, _ := checkpoint.Describe(ctx, s, job) // a failure comes again below
 		if cmd.Flags().Changed("operator") {
-			if definition, _ := checkpoint.Describe(ctx, s, job); isSQL(definition.Query) { // a failure comes again below
+			if isSQL(definition.Query) {
 				return usageError("job %q is in SQL, whose operators depend on each other's state; leave out --operator", job)
 			}
 			if err := warnOfLoss(c, job, checkpoint.CheckRebuild(ctx, s, job, operator)); err != nil {
@@ -115,7 +116,11 @@ the earlier batches anew, name another directory.`,
 			return err
 		}
 		return consent.do(ctx, c, fmt.Sprintf("drop the progress and state of job %q", job), func() error {
-			return checkpoint.Reset(ctx, s, job, checkpoint.ResetOptions{SkipGaps: skipGaps})
+			err := checkpoint.Reset(ctx, s, job, checkpoint.ResetOptions{SkipGaps: skipGaps})
+			if view := viewOf(job, definition.Query); err == nil && view != "" {
+				c.warn("view %s is empty until `streamctl serve` or REFRESH MATERIALIZED VIEW %[1]s fills it again", view)
+			}
+			return err
 		})
 	})
 }

@@ -23,15 +23,11 @@ func (r *replayer) replaySQL(ctx context.Context, c *console, s store, record jo
 	if err != nil {
 		return err
 	}
-	options := r.options(c)
-	if err := job.Replay(ctx, s.public(), c, options); err != nil {
+	if err := job.Replay(ctx, s.public(), c, r.options(c)); err != nil {
 		return err
 	}
 	for _, line := range misfitLines(job) {
 		c.warn("%s", line)
-	}
-	if !options.Committed && waitsForWatermark(job.Plan) {
-		c.warn("windows that are still open have no rows here; `streamctl sql` gives every window")
 	}
 	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -113,7 +114,9 @@ func (r *runner) storeAndComputeSQL(ctx context.Context, c *console, s store, st
 			return err
 		}
 		job, err := compile(ctx)
-		if err != nil {
+		if err != nil && slices.Contains(sources, string(stdinSource)) { // which, unlike a file, has no cursor
+			return fmt.Errorf("%w\nwhat was read from standard input is stored in stream %q; do not send it again", err, stream)
+		} else if err != nil {
 			return err
 		}
 		return r.compute(ctx, c, s, sources, job, dstream.DrainOptions{After: ended})

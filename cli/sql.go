@@ -5,21 +5,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/spf13/cobra"
 
 	"github.com/weir/weir"
-	"github.com/weir/weir/internal/base/fault"
 	"github.com/weir/weir/internal/sql/bind"
 )
-
-// maxScriptBytes bounds a script, which is held and parsed whole.
-const maxScriptBytes = 64 << 20
 
 // sqlFlags are those of the sql command.
 type sqlFlags struct {
@@ -31,6 +28,7 @@ type sqlFlags struct {
 	json, csv       bool
 	workers, memory int
 	engine, master  string
+	stage           string
 }
 
 func (a *app) sqlCommand() *cobra.Command {
@@ -72,6 +70,8 @@ A time is RFC 3339, a date (midnight UTC) or a duration ago (-1h).`,
 		"how much of groups, joins and sorts to keep in memory, with the rest on disk (default 128MiB)")
 	flags.StringVar(&f.engine, "engine", localEngine, "the `engine` that computes a SELECT: local, or spark through spark-submit on PATH")
 	flags.StringVar(&f.master, "master", "", "Spark's master `URL`, such as local[4] or spark://HOST:7077")
+	flags.StringVar(&f.stage, "stage", "", "where to put Spark's files meanwhile: a `directory` that its workers have at the same path (default: $TMPDIR)")
+	_ = f.cmd.MarkFlagDirname("stage") // fails only for an unknown flag
 	completeFlag(f.cmd, "engine", cobra.FixedCompletions([]string{localEngine, sparkEngine}, cobra.ShellCompDirectiveNoFileComp))
 	return f.cmd
 }
@@ -81,20 +81,18 @@ func (f *sqlFlags) run(ctx context.Context, c *console, args []string) error {
 	if len(args) > 0 && len(f.scripts) == 0 && !namesFile(args[0]) {
 		text, args = &args[0], args[1:]
 	}
-	if err := f.check(args); err != nil {
+	fromStdin := text == nil && len(f.scripts) == 0
+	if err := cmp.Or(checkPlaceOfSQL(text, fromStdin, args), f.check(args)); err != nil {
 		return err
 	}
 	tables, err := f.fileTables(args)
 	if err != nil {
 		return err
 	}
-	if text == nil && len(f.scripts) == 0 && len(args) > 0 && strings.EqualFold(filepath.Ext(args[0]), ".sql") {
-		return usageError("%s would be read as a table; to run its statements, write -f %[1]s", args[0])
-	}
-	if (text == nil && len(f.scripts) == 0 || slices.Contains(f.scripts, "-")) && slices.ContainsFunc(tables, fileTable.readsStdin) {
+	if (fromStdin || slices.Contains(f.scripts, "-")) && slices.ContainsFunc(tables, fileTable.readsStdin) {
 		return usageError("standard input cannot hold both the statements and a table; give the SQL first, or with -f FILE")
 	}
-	if text == nil && len(f.scripts) == 0 && c.in == os.Stdin && isTerminal(c.in) && c.terminal {
+	if fromStdin && c.in == os.Stdin && isTerminal(c.in) && c.terminal {
 		return f.withSession(ctx, c, tables, false, func(s *sqlSession) error { return s.shell(ctx) })
 	}
 	err = f.runScript(ctx, c, text, tables)
@@ -104,19 +102,48 @@ func (f *sqlFlags) run(ctx context.Context, c *console, args []string) error {
 	return adviseOnQuotes(err, tables)
 }
 
+// checkPlaceOfSQL catches statements that would be taken for files.
+func checkPlaceOfSQL(text *string, fromStdin bool, files []string) error {
+	isText := func(arg string) bool { return strings.ContainsFunc(arg, unicode.IsSpace) && !namesFile(arg) }
+	switch {
+	case len(files) == 0:
+	case text != nil && !isText(*text):
+		return usageError("the SQL is only %q; put all of it in quotes", *text)
+	case fromStdin && slices.ContainsFunc(files, isText):
+		return usageError("the SQL goes before the files, as in `streamctl sql 'SELECT ...' %s`", files[0])
+	case fromStdin && strings.EqualFold(filepath.Ext(files[0]), ".sql"):
+		return usageError("%s would be read as a table; to run its statements, write -f %[1]s", files[0])
+	}
+	return nil
+}
+
+// startsWithComment matches no flag, since the name of one has no space.
+var startsWithComment = regexp.MustCompile(`^--[^=]*\s`)
+
+// shieldComments keeps SQL that starts with a comment from being taken for a flag of the sql command.
+func shieldComments(args []string) []string {
+	args = slices.Clone(args)
+	for i := 1; i < len(args) && args[0] == "sql"; i++ {
+		if args[i-1] != "--param" && startsWithComment.MatchString(args[i]) {
+			args[i] = " " + args[i]
+		}
+	}
+	return args
+}
+
 func (f *sqlFlags) check(files []string) error {
 	switch {
 	case f.json && f.csv:
 		return errJSONAndCSV
-	case f.engine == localEngine && f.master != "":
-		return refuseFlags(f.cmd, "without --engine spark", "master")
+	case f.engine == localEngine && f.master+f.stage != "":
+		return refuseFlags(f.cmd, "without --engine spark", "master", "stage")
 	case f.engine == sparkEngine && f.master == "":
 		return usageError("--engine spark needs --master, such as 'local[4]' or spark://HOST:7077")
 	case f.engine != localEngine && f.engine != sparkEngine:
 		return usageError("--engine is %q, but must be local or spark", f.engine)
 	case len(files) > 0 && (f.dir != "" || f.namesRemote()):
 		return usageError("unexpected argument %q: the tables are either files or a store's streams; "+
-			"put the SQL in quotes, and store files with `streamctl ingest`", files[0])
+			"leave out the store, or add the file to it with `streamctl ingest`", files[0])
 	case len(files) > 0:
 		return refuseFlags(f.cmd, "to files, which have no history", "as-of")
 	}
@@ -131,9 +158,8 @@ func (f *sqlFlags) runScript(ctx context.Context, c *console, text *string, tabl
 	if err := f.checkParams(statements); err != nil {
 		return err
 	}
-	creates := slices.ContainsFunc(statements, func(s bind.Statement) bool {
-		return s.Kind == bind.CreateTable || s.Kind == bind.Insert || s.Kind == bind.CreateView
-	})
+	// Any other statement that writes needs a table, and so a store that exists.
+	creates := slices.ContainsFunc(statements, func(s bind.Statement) bool { return s.Kind == bind.CreateTable })
 	err = f.withSession(ctx, c, tables, creates, func(s *sqlSession) error { return s.execute(ctx, statements) })
 	if len(tables) > 0 || f.namesStore() {
 		return err
@@ -145,93 +171,6 @@ func (f *sqlFlags) runScript(ctx context.Context, c *console, text *string, tabl
 		c.warn("nothing was kept; name a store with --dir")
 	}
 	return err
-}
-
-// parseScript returns the statements of text or, if that is nil, of the files of -f.
-func (f *sqlFlags) parseScript(ctx context.Context, c *console, text *string) (statements []bind.Statement, err error) {
-	paths := f.scripts
-	if text != nil {
-		statements, err = bind.Split(*text)
-	} else if len(paths) == 0 {
-		paths = []string{"-"}
-	}
-	for _, path := range paths {
-		script, err := readScript(ctx, c, path)
-		if err != nil {
-			return nil, err
-		}
-		more, err := bind.Split(script)
-		if err != nil && path != "-" {
-			err = fmt.Errorf("%s: %w", path, err)
-		}
-		if err != nil {
-			return nil, err
-		}
-		statements = append(statements, more...)
-	}
-	if err == nil && len(statements) == 0 {
-		err = usageError("there is no statement to run; give one as an argument, with -f FILE or on standard input")
-	}
-	return statements, err
-}
-
-// readScript reads a file, or standard input for "-".
-func readScript(ctx context.Context, c *console, path string) (string, error) {
-	if path == "-" && isTerminal(c.in) {
-		c.tell("reading statements from the terminal until Ctrl-D")
-	}
-	data, err := readOrStop(ctx, func() ([]byte, error) {
-		in := c.in
-		if path != "-" {
-			file, err := os.Open(path)
-			if err != nil {
-				return nil, err
-			}
-			defer file.Close()
-			in = file
-		}
-		return io.ReadAll(io.LimitReader(in, maxScriptBytes+1))
-	})
-	if err != nil {
-		return "", fmt.Errorf("read the statements: %w", err)
-	}
-	if len(data) > maxScriptBytes {
-		return "", fault.New(fault.ErrTooLarge, "the script is over %d MiB; split it, and store records with `streamctl ingest`", maxScriptBytes>>20)
-	}
-	return strings.TrimPrefix(string(data), "\uFEFF"), nil
-}
-
-// readOrStop is for a read that cannot be cancelled, which an interrupt leaves behind.
-func readOrStop[T any](ctx context.Context, read func() (T, error)) (none T, _ error) {
-	var (
-		value T
-		err   error
-	)
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		value, err = read()
-	}()
-	select {
-	case <-done:
-		return value, err
-	case <-ctx.Done():
-		return none, ctx.Err()
-	}
-}
-
-func (f *sqlFlags) checkParams(statements []bind.Statement) error {
-	needed := 0
-	for _, s := range statements {
-		needed = max(needed, s.Params())
-	}
-	if needed > len(f.params) {
-		return usageError("$%d has no value; give --param once for each of $1 to $%[1]d", needed)
-	}
-	if needed < len(f.params) {
-		return usageError("no statement has $%d, so one --param is too many; in a shell, put SQL with $1 in single quotes", len(f.params))
-	}
-	return nil
 }
 
 func (f *sqlFlags) namesStore() bool {

@@ -19,7 +19,7 @@ type screen struct {
 	unread string
 }
 
-func startShell(t *testing.T, home string, args ...string) (*screen, *process) {
+func startSQLShell(t *testing.T, home string, args ...string) (*screen, *process) {
 	file, device := openTerminal(t)
 	check(t, unix.IoctlSetWinsize(int(device.Fd()), unix.TIOCSWINSZ, &unix.Winsize{Row: 24, Col: 200}))
 	p := newProcess(t, append([]string{"sql"}, args...)...)
@@ -58,7 +58,7 @@ func TestShell(t *testing.T) {
 	t.Parallel()
 	home := t.TempDir()
 	input, _ := writeText(t, 5000)
-	s, p := startShell(t, home, input)
+	s, p := startSQLShell(t, home, input)
 
 	s.answer("SELECT 5 AS number, NULL AS a, -- and\r", "   -> ")
 	s.answer("'NULL' AS b, E'\\x1b[2J' AS c;\r", "number  a     b       c\n     5  NULL  \"NULL\"  \\x1b[2J\n(1 row)\n", "weir> ")
@@ -68,6 +68,7 @@ func TestShell(t *testing.T) {
 	s.answer("\\d\r", "type\ninput", "weir> ")
 	s.answer("\\d input\r", "line    text\n", "weir> ")
 	s.answer("SELECT 'dropped\r", "   -> ")
+	s.answer("and this", "and this") // the editor has the terminal now
 	s.answer("\x03", "weir> ")
 	s.answer(endlessJoin+"\r", "\nline\n")
 	s.answer("\x03", "interrupted\n", "weir> ")
@@ -81,7 +82,7 @@ func TestShell(t *testing.T) {
 	if left, _ := filepath.Glob(filepath.Join(home, "streamctl-*")); info.Mode().Perm() != 0o600 || len(left) > 0 {
 		t.Errorf("the history has mode %v, and %v is left", info.Mode(), left)
 	}
-	s, p = startShell(t, home)
+	s, p = startSQLShell(t, home)
 	s.answer("\x1b[A\r", "42\n", "weir> ")
 	check(t, p.Process.Signal(syscall.SIGTERM))
 	p.mustSucceed(t)
@@ -104,5 +105,21 @@ func TestInterruptedScriptFails(t *testing.T) {
 	_ = p.Wait() // its status is checked next
 	if left, _ := os.ReadDir(scratch); p.ProcessState.ExitCode() != 1 || !strings.Contains(p.stderr.String(), "interrupted") || len(left) > 0 {
 		t.Errorf("%v after %q, and %v is left", p.ProcessState, &p.stderr, left)
+	}
+}
+
+func TestClosedPipeFailsOnlyAScriptWithChangesLeft(t *testing.T) {
+	t.Parallel()
+	for script, status := range map[string]int{"SELECT 1; SELECT 2": 0, "SELECT 1; CREATE TABLE t (n bigint)": 1} {
+		reader, writer, err := os.Pipe()
+		check(t, err)
+		check(t, reader.Close())
+		p := newProcess(t, "sql", script)
+		p.Env, p.Stdout = append(os.Environ(), "WEIR_DIR="), writer
+		_ = p.Run() // its status is checked next
+		check(t, writer.Close())
+		if p.ProcessState.ExitCode() != status {
+			t.Errorf("%s: %v after %q", script, p.ProcessState, &p.stderr)
+		}
 	}
 }

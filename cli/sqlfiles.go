@@ -30,6 +30,7 @@ func (t fileTable) readsStdin() bool { return slices.Contains(t.sources, string(
 
 var (
 	namedSource = regexp.MustCompile(`(?s)^(\w+)=(.+)$`)
+	likePath    = regexp.MustCompile(`^\S+\.\w+$`)
 	otherSign   = regexp.MustCompile(`\W`)
 )
 
@@ -49,7 +50,7 @@ func cutName(arg string) (name, source string) {
 // namesFile tells a first argument that is a table from one that is SQL.
 func namesFile(arg string) bool {
 	name, source := cutName(arg)
-	return name != "" || exists(source) || parseSource(source).kind != fileSource
+	return name != "" || exists(source) || likePath.MatchString(source) || parseSource(source).kind != fileSource
 }
 
 // tableName returns "" for a source whose table needs a name from the user.
@@ -135,9 +136,8 @@ func adviseOnQuotes(err error, tables []fileTable) error {
 
 // withFileTables lends use a temporary store with a stream for each table.
 func (a *app) withFileTables(ctx context.Context, c *console, tables []fileTable, use func(store) error) error {
-	stopped := clock.NewManual(time.Now())
+	stopped := clock.NewManual(time.Now()) // the files land in one batch, so no record of theirs is late
 	return a.withScratchStore(openOptions{Codec: blocks.S2, Logger: c.logger(), Clock: stopped}, func(s store) error {
-		s.Backend = &hurried{Backend: s.Backend, clock: stopped}
 		for _, t := range tables {
 			if _, err := t.flags.configureStream(ctx, s, t.name, t.sources); err != nil {
 				return err
@@ -146,6 +146,7 @@ func (a *app) withFileTables(ctx context.Context, c *console, tables []fileTable
 				return cmp.Or(err, ctx.Err())
 			}
 		}
+		s.Backend = &hurried{Backend: s.Backend, clock: stopped}
 		if err := s.settle(ctx); err != nil {
 			return err
 		}
@@ -154,7 +155,6 @@ func (a *app) withFileTables(ctx context.Context, c *console, tables []fileTable
 }
 
 // A hurried store never waits for a block or a batch to end, but moves its clock there.
-// While that stands still the files land in one batch, so no record of theirs is late.
 type hurried struct {
 	backend.Backend
 	mu    sync.Mutex
@@ -167,8 +167,9 @@ func (h *hurried) Settle(ctx context.Context, s backend.Settling) error {
 }
 
 func (h *hurried) Watch(ctx context.Context, w backend.Watch) (backend.View, error) {
+	h.advanceTo(time.Now().UnixMilli())
 	if w.Seal && w.Until != clock.Never {
-		h.advanceTo(max(w.Until, time.Now().UnixMilli()))
+		h.advanceTo(w.Until)
 	}
 	return h.Backend.Watch(ctx, w)
 }

@@ -114,7 +114,7 @@ func (p *rowPrinter) finish() error {
 	return err
 }
 
-// abandon ends the result of a statement that has failed.
+// abandon prints the rows that a statement gave before it failed.
 func (p *rowPrinter) abandon() {
 	if p.rows > 0 {
 		_ = p.flush() // the statement's error says more

@@ -4,14 +4,15 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"slices"
 
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/weir/weir/internal/sql/bind"
 	"github.com/weir/weir/internal/sql/database"
-	"github.com/weir/weir/internal/sql/exec"
 	"github.com/weir/weir/internal/sql/expr"
-	"github.com/weir/weir/internal/sql/plan"
+	"github.com/weir/weir/internal/sql/spark"
 	"github.com/weir/weir/internal/sql/vec"
 )
 
@@ -33,9 +34,8 @@ func (s store) database(c *console, options database.Options) *database.DB {
 func (f *sqlFlags) newSession(c *console, s store) *sqlSession {
 	options := database.Options{Workers: f.workers, Memory: int64(f.memory), AsOf: f.asOf.Time}
 	if f.engine == sparkEngine {
-		options.Engine = func(ctx context.Context, p *plan.Plan, o exec.SelectOptions, take func(*vec.Batch) error) error {
-			return errors.ErrUnsupported
-		}
+		staging := func(dir string) { f.staged.Store(&dir) }
+		options.Engine = spark.Engine{Master: f.master, Stage: f.stage, Staging: staging, Waiting: c.warnOfIdleSpark}.Select
 	}
 	session := &sqlSession{flags: f, console: c, store: s, db: s.database(c, options)}
 	for _, value := range f.params {
@@ -46,14 +46,22 @@ func (f *sqlFlags) newSession(c *console, s store) *sqlSession {
 
 // execute stops at the first error.
 func (s *sqlSession) execute(ctx context.Context, statements []bind.Statement) error {
-	for _, statement := range statements {
+	for i, statement := range statements {
 		params := s.params[:min(statement.Params(), len(s.params))]
-		if err := s.executeOne(ctx, statement, params); err != nil {
+		switch err := s.executeOne(ctx, statement, params); {
+		case err == nil:
+		case ctx.Err() != nil || len(statements) == 1:
 			return cmp.Or(ctx.Err(), err)
+		case errors.Is(err, errPipeClosed) && slices.ContainsFunc(statements[i:], changesStore):
+			return fmt.Errorf("standard output was closed during statement %d, so the changes after it were not made", i+1)
+		default:
+			return fmt.Errorf("statement %d: %w", i+1, err)
 		}
 	}
 	return nil
 }
+
+func changesStore(s bind.Statement) bool { return s.Kind != bind.Select && s.Kind != bind.Explain }
 
 func (s *sqlSession) executeOne(ctx context.Context, statement bind.Statement, params []*expr.Expr) error {
 	if err := ctx.Err(); err != nil {
@@ -62,7 +70,9 @@ func (s *sqlSession) executeOne(ctx context.Context, statement bind.Statement, p
 	out := s.newPrinter(statement.Kind)
 	affected, err := s.db.Exec(ctx, statement, params, out)
 	if err != nil {
-		out.abandon()
+		if ctx.Err() == nil {
+			out.abandon()
+		}
 		return err
 	}
 	if statement.Kind == bind.Insert && isTerminal(s.console.err) {

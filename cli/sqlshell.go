@@ -58,10 +58,10 @@ func (s *sqlSession) shell(ctx context.Context) error {
 		} else if err != nil {
 			return err
 		}
-		sh.history.add(text)
 		if slices.Contains([]string{`\q`, "quit", "exit"}, strings.TrimRight(text, "; ")) {
 			return nil
 		}
+		sh.history.add(text)
 		sh.answer(ctx, text)
 	}
 }
