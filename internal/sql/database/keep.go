@@ -93,8 +93,10 @@ func (db *DB) keep(ctx context.Context, stored backend.CatalogEntry) error {
 	pauses := &backoff.ExponentialBackOff{InitialInterval: firstRetry, MaxInterval: longestRetry, Multiplier: 2}
 	var job *Job
 	var told string // the failure since its last batch
-	onBatch := func(weir.BatchStats) {
+	warnOfLeftOut := db.leftOutWarner(e)
+	onBatch := func(b weir.BatchStats) {
 		pauses.Reset()
+		warnOfLeftOut(b)
 		told = ""
 		for _, m := range job.NewMisfits() {
 			db.warnf("view %q: %v", stored.Name, m)
@@ -119,4 +121,18 @@ func (db *DB) keep(ctx context.Context, stored backend.CatalogEntry) error {
 		}
 	}
 	return nil
+}
+
+// leftOutWarner tells of a view's first late rows, and of the first that fail.
+func (db *DB) leftOutWarner(e entry) func(weir.BatchStats) {
+	var late, failed bool
+	return func(b weir.BatchStats) {
+		if b.Late > 0 && !late {
+			db.warnf("the view %q leaves out rows that came after the watermark; a greater lateness in CREATE TABLE waits longer", e.ref.Name)
+		}
+		if b.Skipped > 0 && !failed {
+			db.warnf("the view %q leaves out rows that fail; the stream %q has these dead letters", e.ref.Name, e.jobName()+deadSuffix)
+		}
+		late, failed = late || b.Late > 0, failed || b.Skipped > 0
+	}
 }

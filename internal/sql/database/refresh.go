@@ -61,7 +61,8 @@ func (db *DB) refresh(ctx context.Context, name string) error {
 	} else if r.entry.View == nil {
 		return noSuchView(name)
 	}
-	if r.job, r.unable = db.viewJob(r.entry, dstream.Options{}, exec.BuildOptions{View: true}); r.job == nil {
+	options := dstream.Options{OnBatch: db.leftOutWarner(r.entry)}
+	if r.job, r.unable = db.viewJob(r.entry, options, exec.BuildOptions{View: true}); r.job == nil {
 		return r.unable
 	}
 	if err := r.findTarget(ctx); err != nil {
