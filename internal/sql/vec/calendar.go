@@ -5,8 +5,9 @@ const (
 	microsPerMinute = 60 * microsPerSecond
 	microsPerHour   = 60 * microsPerMinute
 
-	// MinTime and MaxTime are the first and last microseconds of the years 1 to 9999.
+	// MinTime is the first microsecond of the year 1.
 	MinTime = -719162 * MicrosPerDay
+	// MaxTime is the last microsecond of the year 9999.
 	MaxTime = 2932897*MicrosPerDay - 1
 
 	// The calendar repeats every 400 years. Years are counted from March, so that a leap day comes last.
