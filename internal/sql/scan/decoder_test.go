@@ -100,6 +100,13 @@ func TestLinesHaveHiddenFields(t *testing.T) {
 	expect.Equal(t, got, "200 / NULL")
 }
 
+func TestAnArrayInPlaceOfLinesIsPointedOut(t *testing.T) {
+	s := newStream(jsonlName, "[", `{"a":1},`, `{"a":2}`, "]")
+	got, misfits := s.scan(t, only(t, s.infer(t)))
+	expect.Equal(t, got, `[ / {"a":1}, / {"a":2} / ]`)
+	expect.Equal(t, strings.Contains(fmt.Sprint(misfits), "not JSON objects"), true)
+}
+
 func TestRefusals(t *testing.T) {
 	s := newStream(accessLogName)
 	_, _, err := Declare(t.Context(), s, s.summary, columnsOf(t, "code bigint"))

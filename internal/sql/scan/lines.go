@@ -55,14 +55,19 @@ type linesFormat struct{}
 const lineColumn = "line"
 
 func (linesFormat) fields(records []string) []plan.Field {
-	fields := []plan.Field{{Column: vec.Column{Name: lineColumn, Type: vec.Of(vec.Text)}, Line: true}}
-	for _, f := range (anyFormat{}).fields(records) {
+	line := plan.Field{Column: vec.Column{Name: lineColumn, Type: vec.Of(vec.Text)}, Line: true}
+	return append([]plan.Field{line}, hideBesideLine(anyFormat{}.fields(records))...)
+}
+
+// hideBesideLine hides fields, and drops those whose names every table of lines has.
+func hideBesideLine(fields []plan.Field) (hidden []plan.Field) {
+	for _, f := range fields {
 		if !strings.EqualFold(f.Name, lineColumn) && !isMetaName(f.Name) {
 			f.Hidden = true
-			fields = append(fields, f)
+			hidden = append(hidden, f)
 		}
 	}
-	return fields
+	return hidden
 }
 
 func (linesFormat) newReader(fields []plan.Field) reader {

@@ -31,8 +31,9 @@ func Infer(ctx context.Context, b backend.Reader, s backend.Stream, through int6
 		format = jsonlName
 	}
 	fields = formats[format].fields(records)
-	if format == jsonlName && len(fields) == 0 && !holdsMost(objectFormat{}, records) && slices.ContainsFunc(records, isNotBlank) {
-		format, fields = linesName, linesFormat{}.fields(records) // arrays or scalars, which have no names
+	if format == jsonlName && !holdsMost(objectFormat{}, records) && slices.ContainsFunc(records, isNotBlank) {
+		format, fields = linesName, append(linesFormat{}.fields(nil), hideBesideLine(fields)...)
+		fields[0].Doubt = "has each record whole, since most are not JSON objects on one line; for a file that is one array, convert it with jq -c '.[]'"
 	}
 	return format, withMeta(fields), ctx.Err()
 }
