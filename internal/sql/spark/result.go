@@ -102,7 +102,7 @@ func set(v *vec.Vector, i int, cell parquet.Value) (err error) {
 	case vec.Bool, vec.Int, vec.Timestamp, vec.Date:
 		v.Ints[i] = cell.Int64()
 	case vec.Float:
-		v.Floats[i] = cell.Double()
+		v.Floats[i] = cell.Double() + 0 // -0 becomes 0, as in any row that weir sorts or keeps in order
 	case vec.Interval:
 		v.Spans[i] = spanOf(cell.Int64())
 	case vec.Numeric:

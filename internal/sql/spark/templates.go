@@ -60,11 +60,11 @@ var templates = map[string]string{
 	"neg(double precision)":   "- $1",
 	"abs(double precision)":   "abs($1)",
 	"round(double precision)": "rint($1)",
-	"sign(double precision)":  "IF(isnan($1), 0D, signum($1) + 0D)",
-	// Spark's floor and ceil give a BIGINT. A product keeps the sign of a zero.
+	"sign(double precision)":  "IF(isnan($1), 0D, signum($1))",
+	// Spark's floor and ceil give a BIGINT.
 	"floor(double precision)": "IF(rint($1) > $1, rint($1) - 1D, rint($1))",
-	"ceil(double precision)":  "IF(rint($1) < $1, - (- rint($1) - 1D), rint($1))",
-	"trunc(double precision)": "IF(abs(rint($1)) > abs($1), (abs(rint($1)) - 1D) * signum($1), rint($1))",
+	"ceil(double precision)":  "IF(rint($1) < $1, rint($1) + 1D, rint($1))",
+	"trunc(double precision)": "IF(abs(rint($1)) > abs($1), rint($1) - signum($1), rint($1))",
 	"sqrt(double precision)":  "IF($1 < 0, " + raise("cannot take square root of a negative number; guard it with CASE WHEN x >= 0") + ", sqrt($1))",
 
 	"length(text)":                    "CAST(length($1) AS BIGINT)",
@@ -98,6 +98,7 @@ var templates = map[string]string{
 	"-(date, date)":                     "$1 - $2",
 	"+(date, bigint)":                   checkedDate("($1 + $2)"),
 	"-(date, bigint)":                   checkedDate("($1 - $2)"),
+	"interval_key(interval)":            "$1",
 	"neg(interval)":                     "- $1",
 	"make_date(bigint, bigint, bigint)": checkedDate("CAST(unix_date(make_date(" + count("$1") + ", " + count("$2") + ", " + count("$3") + ")) AS BIGINT)"),
 	// PostgreSQL counts from the year 2000, and rounds there.
