@@ -102,9 +102,16 @@ func makeSpan(months, days, micros int64, err error) (vec.Span, error) {
 	return s, nil
 }
 
-// spanKey returns the same interval for all that are equal.
+// spanKey returns the same interval for all that are equal. As sum(DISTINCT) shows it,
+// it has the form of a difference of times, with months only if the days overflow.
 func spanKey(s vec.Span) (vec.Span, error) {
 	days, micros := s.Length()
+	if days < 0 && micros > 0 {
+		days, micros = days+1, micros-day
+	}
+	if days == int64(int32(days)) {
+		return vec.Span{Days: int32(days), Micros: micros}, nil
+	}
 	months := min(max(days/30, math.MinInt32), math.MaxInt32)
 	rest := min(max(days-30*months, math.MinInt32), math.MaxInt32)
 	return vec.Span{Months: int32(months), Days: int32(rest), Micros: (days-30*months-rest)*day + micros}, nil

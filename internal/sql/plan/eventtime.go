@@ -240,6 +240,9 @@ func (all bounds) dueWith(column int) bounds {
 func (a *analysis) aggregate(n *Node, in bounds) bounds {
 	n.Changes = n.Changes || len(n.Calls) > 0
 	held, out := a.close(n, in), bounds{}
+	if n.Closes == nil && len(n.Calls) == 0 { // a DISTINCT gives a row when it comes
+		held = in
+	}
 	for place, key := range n.Keys {
 		if b, found := held[key]; found {
 			out[place] = b

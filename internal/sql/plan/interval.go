@@ -16,11 +16,14 @@ func keyOf(e *expr.Expr) *expr.Expr {
 	return &expr.Expr{Op: "interval_key", Type: e.Type, Args: []*expr.Expr{e}}
 }
 
+// countsOnce reports whether DISTINCT makes a difference to a call.
+func (c Call) countsOnce() bool { return c.Distinct && c.Func != "min" && c.Func != "max" }
+
 // groupIntervals has a node that groups by intervals do so by their keys.
 func (n *Node) groupIntervals() {
 	places := slices.Clone(n.Keys)
 	for _, c := range n.Calls {
-		if c.Distinct {
+		if c.countsOnce() {
 			places = append(places, c.Args[0])
 		}
 	}
@@ -36,7 +39,7 @@ func (n *Node) groupIntervals() {
 	grouped.Inputs, grouped.Keys, grouped.Calls = []*Node{extended}, places[:len(n.Keys)], slices.Clone(n.Calls)
 	places = places[len(n.Keys):]
 	for i, c := range grouped.Calls {
-		if c.Distinct {
+		if c.countsOnce() {
 			grouped.Calls[i].Args, places = places[:1], places[1:]
 		}
 	}
