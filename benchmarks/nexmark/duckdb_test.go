@@ -62,7 +62,9 @@ type trial struct {
 
 func (tr trial) path(names ...string) string { return filepath.Join(tr.root, filepath.Join(names...)) }
 
-func (tr trial) python(args ...string) { stdout(tr.T, exec.CommandContext(tr.Context(), "python3", args...)) }
+func (tr trial) python(args ...string) {
+	stdout(tr.T, exec.CommandContext(tr.Context(), "python3", args...))
+}
 
 func (tr trial) write(folder, name string, content []byte) {
 	expect.NoError(tr, os.MkdirAll(tr.path(folder), 0o700))

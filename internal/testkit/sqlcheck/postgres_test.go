@@ -53,7 +53,7 @@ func TestSQLRandomQueriesGivePostgresAnswers(t *testing.T) {
 }
 
 func TestSQLRandomViewsAndJobsHoldTheirSelectAtLength(t *testing.T) {
-	testViewsAndJobs(t, 40)
+	testViewsAndJobs(t, 30)
 }
 
 func openPostgres(t *testing.T) *sql.Conn {

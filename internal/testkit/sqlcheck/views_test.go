@@ -160,6 +160,12 @@ func (r *run) checkBatch(s *subject) error {
 	if err := r.checkSoFar(s, view, want, s.Once); err != nil {
 		return fmt.Errorf("the view: %w", err)
 	}
+	// A REFRESH confirms a table's first event, for which the job waits.
+	if _, known := r.world.Watermark(r.batch); known && !r.layered {
+		if err := (Comparison{}).Check(view.AsWritten(), sum); err != nil {
+			return fmt.Errorf("the view against the job: %w", err)
+		}
+	}
 	return nil
 }
 

@@ -1,6 +1,7 @@
 package sqlgen
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 )
@@ -34,6 +35,12 @@ func (g gen) from(depth int) source {
 			condition += " AND " + g.predicate(scope{columns: both}, 1)
 		}
 		left = source{left.sql + pick(g, joinWords) + right.sql + " ON " + condition, both, max(left.rows, left.rows*right.rows/4)}
+	}
+	if g, chosen := g.maybe(4); chosen {
+		right, alias := g.source(0), g.alias()
+		totals := selecting(g.calls(scope{columns: right.columns}), " FROM "+right.sql, 1)
+		left.sql += g.oneOf(", (", " CROSS JOIN (") + totals.sql + ") " + alias
+		left.columns = slices.Concat(left.columns, totals.as(alias))
 	}
 	return left
 }
@@ -76,6 +83,10 @@ func (g gen) source(depth int) source {
 	case depth > 0 && g.chance(50):
 		r := g.query(shape{depth: depth - 1, limit: anyKind})
 		return source{"(" + r.sql + ") " + alias, r.as(alias), r.rows}
+	case g.chance(4):
+		a, b, key := pick(g, Tables), pick(g, Tables), pick(g, []column{{"k", Int}, {"s", Text}, {"n", Numeric}})
+		sql := fmt.Sprintf("(SELECT %s AS c0, a.v AS c1, b.u AS c2 FROM %s a%s%s b USING (%[1]s)) %[5]s", key.sql, a, pick(g, joinWords), b, alias)
+		return source{sql, relation{kinds: []Kind{key.kind, Int, Text}}.as(alias), 3 * usualRows}
 	case g.chance(10):
 		table := pick(g, Tables)
 		w := g.window(table, g.oneOf("ts", "ts", "t"), g.oneOf("k", "s"), alias, pick(g, windowKinds))

@@ -10,11 +10,21 @@ import (
 type grouping struct {
 	scope
 	keys []column
+	// ofTables means that no column of its input has the name of an output, which it would hide.
+	ofTables bool
+}
+
+func (by *grouping) alias(output int) string {
+	if by.ofTables {
+		return "c" + strconv.Itoa(output)
+	}
+	return strconv.Itoa(output + 1)
 }
 
 func (g gen) group(in scope) *grouping {
 	g = g.part()
 	out := &grouping{scope: scope{subqueries: in.subqueries, grouped: true}}
+	out.ofTables = !strings.Contains(list(in.columns), ".c")
 	if g.chance(80) {
 		for range g.count(1, 2) {
 			out.keys = append(out.keys, g.key(in, groupable))
@@ -30,7 +40,7 @@ func (g gen) groupClauses(by *grouping, outputs []column) (clauses string) {
 	keys := slices.Clone(by.keys)
 	for i, key := range keys {
 		if at := slices.Index(outputs, key); at >= 0 {
-			keys[i].sql = g.oneOf(key.sql, strconv.Itoa(at+1))
+			keys[i].sql = g.oneOf(key.sql, strconv.Itoa(at+1), by.alias(at))
 		}
 	}
 	if len(keys) > 0 {
@@ -53,7 +63,7 @@ func (g gen) calls(in scope) (calls []column) {
 // aggregate returns a call for a group, or for a frame.
 func (g gen) aggregate(in scope, framed bool) column {
 	g = g.part()
-	k := pick(g, []Kind{Int, Int, Int, Numeric, Numeric, Numeric, Bool, Float, Huge, RoughNumeric, RoughFloat})
+	k := pick(g, []Kind{Int, Int, Int, Numeric, Numeric, Numeric, Bool, Float, Interval, Huge, RoughNumeric, RoughFloat})
 	if len(in.of(k)) == 0 && g.n(3) == 1 {
 		k = Numeric
 	}

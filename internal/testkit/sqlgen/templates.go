@@ -61,7 +61,8 @@ var templates = map[Kind][]string{
 		"({time} {+|-} {span})", "({span} + {time})", "({time} {+|-} interval '{1 month|1 year 2 days|90 minutes}')", "({date})::timestamptz",
 		"date_trunc('{second|minute|hour|day|week|month|quarter|year}', {time})", "to_timestamp({int} + 1740787200)",
 		"date_bin('{5 seconds|15 minutes|1 day}', {time}, timestamptz '1900-01-01')",
-		"({time} AT TIME ZONE '{UTC|America/New_York|Asia/Kolkata}')⟦‖::timestamptz⟧", "({date} + {span})⟦‖::timestamptz⟧",
+		"({time} AT TIME ZONE '{UTC|America/New_York|Asia/Kolkata}')::timestamptz", "({date} + {span})::timestamptz",
+		"(date_trunc('day', {time} AT TIME ZONE '{America/New_York|Asia/Kolkata}') AT TIME ZONE '{America/New_York|Europe/Paris}')",
 	},
 	Date:     {"({time})::date", "({date} {+|-} {1|30|365})"},
 	Interval: {"({time} - {time})", "({span} {+|-} {span})", "({span} * {2|-1|3})", "(- {span})"},
@@ -80,11 +81,12 @@ var templates = map[Kind][]string{
 // aggregates have ? where DISTINCT may stand. In PostgreSQL a sum of int4 is a bigint, while
 // weir has no int4.
 var aggregates = map[Kind][]string{
-	Int:     {"count(*)", "count(?{int})", "count(?{T})", "count(?{json})"},
-	Bool:    {"{bool_and|bool_or}(?{bool})"},
-	Numeric: {"sum(?{int}⟦‖::bigint⟧)", "sum(?{num})"},
-	Float:   {"sum(?{float})"},
-	Huge:    {"sum(?{wide}⟦‖::bigint⟧)", "sum(?{huge})"},
+	Int:      {"count(*)", "count(?{int})", "count(?{T})", "count(?{json})"},
+	Bool:     {"{bool_and|bool_or}(?{bool})"},
+	Numeric:  {"sum(?{int}⟦‖::bigint⟧)", "sum(?{num})"},
+	Float:    {"sum(?{float})"},
+	Interval: {"sum(?{span})"},
+	Huge:     {"sum(?{wide}⟦‖::bigint⟧)", "sum(?{huge})"},
 	RoughNumeric: {
 		"avg(?{int})", "avg(?{num})", "avg(?{wide})", "{stddev|stddev_pop|var_samp|var_pop}(?{int})", "{stddev|stddev_samp|variance}(?{num})",
 	},

@@ -76,10 +76,11 @@ func (g gen) windowed(in timed) timed {
 		key = s.columns[1]
 		keys = append(keys, key)
 	}
+	out := timed{delay: in.delay, once: true}
 	if g.chance(15) {
 		keys = append(keys, g.key(s, sortable))
+		out.ended = keys[len(keys)-1].kind == Time // the group may close by that instead
 	}
-	out := timed{delay: in.delay, once: true}
 	if kind == "session" && (!in.once || in.delay > 0) { // its rows do not come in order
 		out.once, out.ended = false, true
 	}

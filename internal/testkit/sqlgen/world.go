@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"time"
 )
@@ -17,7 +18,11 @@ const Lateness = 4 * time.Second
 const usualRows = 14 // of a table
 
 var (
-	start        = time.Date(2025, time.February, 28, 23, 59, 45, 0, time.UTC)
+	start = time.Date(2025, time.February, 28, 23, 59, 45, 0, time.UTC)
+	// Times are mostly whole seconds, so that they often lie on the edge of a window or a bound.
+	pauses = []time.Duration{0, 0, 0, time.Second, time.Second, time.Second, 2 * time.Second, 5 * time.Second}
+	delays = []time.Duration{time.Second, 2 * time.Second, Lateness, Lateness - time.Microsecond, 1500 * time.Millisecond}
+
 	tableColumns = []column{
 		{"k", Int}, {"ts", Time}, {"v", Int}, {"s", Text}, {"u", Text}, {"b", Bool}, {"n", Numeric}, {"f", Float}, {"t", Time},
 		{"d", Date}, {"p", Interval}, {"w", Wide}, {"h", Huge}, {"x", Extreme}, {"j", JSON},
@@ -43,31 +48,21 @@ type Row struct {
 	Late bool
 }
 
-// NewWorld returns the tables of a seed. One in twelve is empty, and the share of NULLs varies.
+// NewWorld returns the tables of a seed. Those with an event time end with rows that close all earlier windows.
 func NewWorld(mode Mode, seed uint64) World {
 	g := gen{draft: &draft{Query: &Query{}}, rand: rand.New(rand.NewPCG(seed, 0))}
-	var turns []string
-	for _, table := range Tables {
-		if !g.chance(8) {
-			for range 1 + g.n(usualRows) + g.n(usualRows) {
-				turns = append(turns, table)
-			}
-		}
-	}
-	g.rand.Shuffle(len(turns), func(i, j int) { turns[i], turns[j] = turns[j], turns[i] })
-
-	w, now, batch := World{Mode: mode}, start, 0
-	nulls, cuts := pick(g, []int{0, 10, 20, 35}), pick(g, []int{8, 15, 25})
+	w, now, batch, turns := World{Mode: mode}, start, 0, g.turns()
+	nulls, batches := pick(g, []int{0, 10, 20, 35}), pick(g, []int{3, 6, 10})
 	for _, table := range turns {
-		if g.chance(cuts) {
+		if g.n(len(turns)) < batches {
 			batch++
 		}
-		now = now.Add(pick(g, []time.Duration{0, 0, 0, time.Second, time.Second, time.Second, 2 * time.Second, 5 * time.Second}))
+		now = now.Add(pick(g, pauses))
 		row := Row{Table: table, Batch: batch, Time: now}
 		if _, known := w.Watermark(batch - 1); known && mode == Timed && g.chance(10) {
 			row.Time, row.Late = now.Add(-20*time.Minute), true
 		} else if g.chance(40) {
-			row.Time = now.Add(-pick(g, []time.Duration{time.Second, 2 * time.Second, Lateness, Lateness - time.Microsecond, 1500 * time.Millisecond}))
+			row.Time = now.Add(-pick(g, delays))
 		}
 		row.JSON = g.record(row.Time, nulls, w.timed())
 		w.Rows = append(w.Rows, row)
@@ -75,7 +70,27 @@ func NewWorld(mode Mode, seed uint64) World {
 			w.Rows = append(w.Rows, row)
 		}
 	}
+	if end := now.Add(10 * time.Minute); w.timed() {
+		for _, table := range slices.Concat(Tables, Tables) {
+			w.Rows = append(w.Rows, Row{Table: table, JSON: g.record(end, nulls, true), Batch: batch + 1, Time: end})
+		}
+	}
 	return w
+}
+
+// turns returns the table of each row. One table in twelve is empty, and one world in eight is large.
+func (g gen) turns() (turns []string) {
+	rows := usualRows
+	if g.chance(12) {
+		rows *= 3
+	}
+	for _, table := range Tables {
+		if !g.chance(8) {
+			turns = append(turns, slices.Repeat([]string{table}, 1+g.n(rows)+g.n(rows))...)
+		}
+	}
+	g.rand.Shuffle(len(turns), func(i, j int) { turns[i], turns[j] = turns[j], turns[i] })
+	return turns
 }
 
 func (w World) timed() bool { return w.Mode == Timed || w.Mode == Mixed }
@@ -109,7 +124,7 @@ func asJSON(k Kind, text string) string {
 	return string(quoted)
 }
 
-// Watermark returns the least that any job's watermark can be after a batch.
+// Watermark returns the least that any job's watermark can be after a batch. It moves by whole milliseconds.
 func (w World) Watermark(batch int) (mark time.Time, known bool) {
 	for i, table := range Tables {
 		var latest time.Time
@@ -129,7 +144,7 @@ func (w World) Watermark(batch int) (mark time.Time, known bool) {
 			mark = latest
 		}
 	}
-	return mark.Add(-Lateness), true
+	return mark.Add(-Lateness).Truncate(time.Millisecond), true
 }
 
 // Columns returns the list of a CREATE TABLE, for weir and for PostgreSQL.
