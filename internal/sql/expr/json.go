@@ -3,7 +3,7 @@ package expr
 import (
 	"strings"
 
-	"github.com/weir/weir/internal/sql/rawjson"
+	"github.com/weir/weir/internal/base/rawjson"
 	"github.com/weir/weir/internal/sql/vec"
 )
 

@@ -44,7 +44,7 @@ func (r accessLogReader) read(line string, cells []cell) bool {
 	values := [len(accessColumns)]string{a.Client, a.User, a.Time, a.Method, a.Path, a.Query, a.Protocol, a.Status, a.Bytes, a.Referer, a.Agent}
 	for i, place := range r {
 		if place >= 0 && values[place] != "" {
-			cells[i] = cell{text: values[place], kind: plainText}
+			cells[i] = cell{Text: values[place], Kind: plainText}
 		}
 	}
 	return ok

@@ -4,8 +4,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/weir/weir/internal/base/rawjson"
 	"github.com/weir/weir/internal/sql/plan"
-	"github.com/weir/weir/internal/sql/rawjson"
 	"github.com/weir/weir/internal/sql/vec"
 )
 
@@ -17,7 +17,7 @@ type column struct {
 	values *vec.Vector
 	misfit Misfit
 
-	times   vec.TimeReader
+	times   timeReader
 	arrival time.Time // from which a time without a year gets one
 	arena   []byte    // the batch's texts that are not part of a record
 	scratch []byte
@@ -34,21 +34,44 @@ func (c *column) fill(p *pending, place int) {
 		c.fillMeta(p)
 		return
 	}
-	v := c.values
-	for i := range p.offsets {
-		from, done := &p.cells[i*p.width+place], false
-		switch v.Type.Kind {
-		case vec.Int:
-			v.Ints[i], done = shortInteger(from.text)
-		case vec.Text:
-			v.Texts[i], done = from.text, from.kind == plainText
-		case vec.Timestamp:
-			v.Ints[i], done = c.times.Read(from.text)
+	// Each loop has its type's usual case, and leaves the rest to convert.
+	v, cells := c.values, p.cells[place:]
+	switch v.Type.Kind {
+	case vec.Int:
+		for i := range v.Ints {
+			from, done := &cells[i*p.width], true
+			if v.Ints[i] = int64(from.Short); from.Short == 0 {
+				v.Ints[i], done = shortInteger(from.Text)
+			}
+			if !done {
+				c.convert(p, i, from)
+			}
 		}
-		if !done && !c.set(i, *from) {
-			c.setNull(i)
-			c.misfit.count(p.offsets[i], from.unescaped().text)
+	case vec.Text:
+		for i := range v.Texts {
+			from := &cells[i*p.width]
+			if v.Texts[i] = from.Text; from.Kind != plainText {
+				c.convert(p, i, from)
+			}
 		}
+	case vec.Timestamp:
+		for i := range v.Ints {
+			from, done := &cells[i*p.width], false
+			if v.Ints[i], done = c.times.read(from.Text); !done {
+				c.convert(p, i, from)
+			}
+		}
+	default:
+		for i := range p.offsets {
+			c.convert(p, i, &cells[i*p.width])
+		}
+	}
+}
+
+func (c *column) convert(p *pending, i int, from *cell) {
+	if !c.set(i, *from) {
+		c.setNull(i)
+		c.misfit.count(p.offsets[i], from.Unescaped().Text)
 	}
 }
 
@@ -61,24 +84,24 @@ func (c *column) setNull(i int) {
 
 // set reports whether a cell fits. If so row i has its value, or is NULL for one that stands for none.
 func (c *column) set(i int, from cell) bool {
-	if from.kind == escapedText {
+	if from.Kind == escapedText {
 		start := len(c.arena)
-		c.arena = rawjson.AppendUnquoted(c.arena, from.text)
-		from = cell{text: vec.String(c.arena[start:]), kind: plainText}
+		c.arena = rawjson.AppendUnquoted(c.arena, from.Text)
+		from = cell{Text: vec.String(c.arena[start:]), Kind: plainText}
 	}
 	kind := c.values.Type.Kind
 	switch {
-	case from.kind == absent:
+	case from.Kind == absent:
 		c.setNull(i)
 		return true
 	case kind == vec.Text:
-		c.values.Texts[i] = from.text
+		c.values.Texts[i] = from.Text
 		return true
-	case kind == vec.JSON && from.kind == plainText && !c.csv:
-		c.scratch = rawjson.AppendQuoted(c.scratch[:0], from.text)
+	case kind == vec.JSON && from.Kind == plainText && !c.csv:
+		c.scratch = rawjson.AppendQuoted(c.scratch[:0], from.Text)
 		return c.setJSON(i, vec.String(c.scratch))
-	case kind == vec.Float && from.text == "NaN" && !c.csv: // as vec.AppendJSON writes it
-	case from.kind == plainText && isMissing(from.text):
+	case kind == vec.Float && from.Text == "NaN" && !c.csv: // as vec.AppendJSON writes it
+	case from.Kind == plainText && isMissing(from.Text):
 		c.setNull(i)
 		return true
 	}
@@ -88,9 +111,9 @@ func (c *column) set(i int, from cell) bool {
 	case vec.Timestamp, vec.Date:
 		return c.setTime(i, from)
 	case vec.JSON:
-		return c.setJSON(i, from.text)
+		return c.setJSON(i, from.Text)
 	}
-	return vec.Parse(c.values, i, from.text) == nil
+	return vec.Parse(c.values, i, from.Text) == nil
 }
 
 func (c *column) setJSON(i int, text string) bool {

@@ -1,8 +1,6 @@
 package scan
 
 import (
-	"slices"
-
 	"github.com/weir/weir/internal/backend"
 	"github.com/weir/weir/internal/base/fault"
 	"github.com/weir/weir/internal/sql/plan"
@@ -30,7 +28,7 @@ type Decoder struct {
 
 // pending are the rows of the next batch.
 type pending struct {
-	cells    []cell // row after row
+	cells    []cell // row after row, for a whole batch; zero beyond the rows
 	width    int
 	offsets  []uint64
 	messages []backend.Message // if the decoder needs them
@@ -47,6 +45,7 @@ func NewDecoder(t *plan.Table) (*Decoder, error) {
 	d.needsMessages = t.Format == linesName // to tell an empty line from a tombstone
 	d.rows.width = len(t.Fields)
 	d.mostRows = min(vec.BatchRows, 1+maxBatchCells/(1+len(t.Fields)))
+	d.rows.cells = make([]cell, d.mostRows*len(t.Fields))
 	for _, field := range t.Fields {
 		if field.Meta != "" && !isMetaName(field.Meta) {
 			return nil, fault.New(fault.ErrNewerFormat, "stream %q has no column %s in this release; upgrade weir", t.Stream, field.Meta)
@@ -96,17 +95,15 @@ func (d *Decoder) decodeMessages(records backend.Records, emit func(*vec.Batch) 
 // add reports whether a record has become a row.
 func (d *Decoder) add(offset uint64, record string) bool {
 	p := &d.rows
-	start := len(p.cells)
-	p.cells = slices.Grow(p.cells, p.width)
-	cells := p.cells[start : start+p.width]
-	clear(cells)
+	cells := p.cells[len(p.offsets)*p.width:][:p.width]
 	if !d.reader.read(record, cells) {
+		clear(cells)
 		if !isBlank(record) {
 			d.unreadable.count(offset, record)
 		}
 		return false
 	}
-	p.cells, p.offsets = p.cells[:start+p.width], append(p.offsets, offset)
+	p.offsets = append(p.offsets, offset)
 	return true
 }
 
@@ -119,7 +116,8 @@ func (d *Decoder) flush(emit func(*vec.Batch) error) error {
 	for i := range d.columns {
 		d.columns[i].fill(p, i)
 	}
-	p.cells, p.offsets, p.messages = p.cells[:0], p.offsets[:0], p.messages[:0]
+	clear(p.cells[:len(p.offsets)*p.width])
+	p.offsets, p.messages = p.offsets[:0], p.messages[:0]
 	return emit(d.batch)
 }
 

@@ -6,8 +6,8 @@
 package scan
 
 import (
+	"github.com/weir/weir/internal/base/rawjson"
 	"github.com/weir/weir/internal/sql/plan"
-	"github.com/weir/weir/internal/sql/rawjson"
 )
 
 // The names of the formats. Stored plans hold them.
@@ -42,58 +42,14 @@ var formats = map[string]format{
 	anyName:       anyFormat{},
 }
 
-// A cell is what a record has for a field. Its text is part of the record.
-type cell struct {
-	text string
-	kind cellKind
-	// exact says that the key was spelt as the field spells it.
-	exact bool
-}
-
-type cellKind uint8
+// A cell is what a record has for a field.
+type cell = rawjson.Cell
 
 const (
-	absent      cellKind = iota // or JSON's null
-	plainText                   // text as it is
-	escapedText                 // a JSON string with escapes, in its quotes
-	number                      // this and the rest are JSON
-	boolean
-	composite
+	absent      = rawjson.Absent
+	plainText   = rawjson.PlainText
+	escapedText = rawjson.EscapedText
+	number      = rawjson.Number
+	boolean     = rawjson.Boolean
+	composite   = rawjson.Composite
 )
-
-func (c cell) isObject() bool { return c.kind == composite && c.text[0] == '{' }
-
-// unescaped returns the cell as plainText, if it is escapedText.
-func (c cell) unescaped() cell {
-	if c.kind == escapedText {
-		return cell{text: rawjson.Unquote(c.text), kind: plainText}
-	}
-	return c
-}
-
-// readCell reads the JSON value at i, within an object. It returns the place after it, or -1.
-func readCell(s string, i int) (c cell, end int) {
-	switch rawjson.At(s, i) {
-	case '"':
-		end, escaped := rawjson.SkipString(s, i)
-		if escaped {
-			return cell{text: s[i:end], kind: escapedText}, end
-		} else if end < 0 {
-			return cell{}, -1
-		}
-		return cell{text: s[i+1 : end-1], kind: plainText}, end
-	case 'n':
-		return cell{}, rawjson.SkipValue(s, i, 1)
-	case 't', 'f':
-		c.kind, end = boolean, rawjson.SkipValue(s, i, 1)
-	case '{', '[':
-		c.kind, end = composite, rawjson.SkipValue(s, i, 1)
-	default:
-		c.kind, end = number, rawjson.SkipNumber(s, i)
-	}
-	if end < 0 {
-		return cell{}, -1
-	}
-	c.text = s[i:end]
-	return c, end
-}

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/weir/weir/internal/base/rawjson"
 	"github.com/weir/weir/internal/sql/plan"
-	"github.com/weir/weir/internal/sql/rawjson"
 	"github.com/weir/weir/internal/sql/vec"
 	"github.com/weir/weir/record"
 )
@@ -46,7 +46,7 @@ func count(values []cell, is func(cell) bool) (n int) {
 
 // present leaves out the texts that stand for no value.
 func present(cells []cell) []cell {
-	missing := func(c cell) bool { return c.kind == plainText && isMissing(c.text) }
+	missing := func(c cell) bool { return c.Kind == plainText && isMissing(c.Text) }
 	if count(cells, missing) == 0 {
 		return cells
 	}
@@ -59,7 +59,7 @@ func (f objectFormat) infer(k *sampledKey, shared markEvidence) plan.Field {
 	values := present(k.cells)
 	var kinds [composite + 1]int
 	for _, c := range values {
-		kinds[c.kind]++
+		kinds[c.Kind]++
 	}
 	switch {
 	case len(values) == 0:
@@ -88,7 +88,7 @@ func (f objectFormat) settleSpelling(field *plan.Field, cells []cell, shared mar
 }
 
 func isBoolean(c cell) bool {
-	return strings.EqualFold(c.text, "true") || strings.EqualFold(c.text, "false")
+	return strings.EqualFold(c.Text, "true") || strings.EqualFold(c.Text, "false")
 }
 
 // inferNumber reports whether the values are numbers, even if their ambiguity keeps them text.
@@ -105,12 +105,12 @@ func inferNumber(field *plan.Field, values []cell, shared markEvidence) bool {
 	kind := vec.Int
 	var buffer []byte
 	fits := mostly(values, func(c cell) bool {
-		if _, ok := shortInteger(c.text); ok {
+		if _, ok := shortInteger(c.Text); ok {
 			return true
 		}
-		plain, ok := c.text, c.kind == number || isNotFinite(c.text)
-		if !ok && (mark == "," || !isAddress(c.text)) {
-			plain, ok = plainNumber(&buffer, c.text, mark)
+		plain, ok := c.Text, c.Kind == number || isNotFinite(c.Text)
+		if !ok && (mark == "," || !isAddress(c.Text)) {
+			plain, ok = plainNumber(&buffer, c.Text, mark)
 		}
 		if ok && kind != vec.Float {
 			kind = max(kind, kindOfNumber(plain))
@@ -135,24 +135,24 @@ func kindOfNumber(plain string) vec.Kind {
 
 // mayBeNumber reports whether a cell is one with either decimal mark.
 func mayBeNumber(c cell) bool {
-	if c.kind != plainText {
-		return c.kind == number
+	if c.Kind != plainText {
+		return c.Kind == number
 	}
-	if rawjson.SkipNumber(c.text, 0) == len(c.text) {
+	if rawjson.SkipNumber(c.Text, 0) == len(c.Text) {
 		return true
 	}
-	_, err := record.Numbers{}.Parse(c.text)
-	return err == nil || errors.Is(err, record.ErrAmbiguous) || isNotFinite(c.text)
+	_, err := record.Numbers{}.Parse(c.Text)
+	return err == nil || errors.Is(err, record.ErrAmbiguous) || isNotFinite(c.Text)
 }
 
 // isIdentifier reports whether a text is digits that a number would not give back: a code such as 007, or a telephone number.
 func isIdentifier(c cell) bool {
-	if c.kind != plainText || len(c.text) < 2 || c.text[0] != '0' && c.text[0] != '+' {
+	if c.Kind != plainText || len(c.Text) < 2 || c.Text[0] != '0' && c.Text[0] != '+' {
 		return false
 	}
 	const shortestPhone = 10
-	digits, rest := cutDigits(c.text[1:])
-	return rest == "" && (c.text[0] == '0' || len(digits) >= shortestPhone)
+	digits, rest := cutDigits(c.Text[1:])
+	return rest == "" && (c.Text[0] == '0' || len(digits) >= shortestPhone)
 }
 
 // isAddress tells 192.168.100.200 from a number with dots between its thousands.
@@ -168,7 +168,7 @@ func isAddress(text string) bool {
 func orderOf(values []cell) string {
 	proofs := map[string]int{}
 	for _, c := range values {
-		if d, ok := splitDate(c.text); ok {
+		if d, ok := splitDate(c.Text); ok {
 			proofs[d.order()]++
 		}
 	}
@@ -189,20 +189,20 @@ func inferTime(field *plan.Field, values []cell) {
 	)
 	kind, order := vec.Date, orderOf(values)
 	fits := mostly(values, func(c cell) bool {
-		if _, ok := iso.Read(c.text); ok {
+		if _, ok := iso.Read(c.Text); ok {
 			kind = vec.Timestamp
 			return true
 		}
 		// Neither a bare number nor a month such as 2025-01 says that it is a time.
-		if c.kind != plainText || len(c.text) < len("1/2/2006") || mayBeNumber(c) {
+		if c.Kind != plainText || len(c.Text) < len("1/2/2006") || mayBeNumber(c) {
 			return false
 		}
-		t, err := readTime(c.text, order, time.Unix(0, 0))
+		t, err := readTime(c.Text, order, time.Unix(0, 0))
 		if errors.Is(err, record.ErrAmbiguous) {
-			ambiguous = cmp.Or(ambiguous, c.text)
+			ambiguous = cmp.Or(ambiguous, c.Text)
 			return true
 		}
-		if err == nil && (strings.Contains(c.text, ":") || t.Unix()%(24*60*60) != 0) {
+		if err == nil && (strings.Contains(c.Text, ":") || t.Unix()%(24*60*60) != 0) {
 			kind = vec.Timestamp
 		}
 		return err == nil

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/weir/weir/internal/base/rawjson"
 	"github.com/weir/weir/internal/sql/plan"
-	"github.com/weir/weir/internal/sql/rawjson"
 	"github.com/weir/weir/internal/sql/vec"
 )
 
@@ -95,8 +95,8 @@ func (f objectFormat) sampleKeys(records []string) []*sampledKey {
 	for i := 0; i < len(keys) && len(keys) < most && len(keys[i].path) < maxPathKeys; i++ {
 		objects = objects[:0]
 		for _, c := range keys[i].cells {
-			if c.isObject() {
-				objects = append(objects, c.text)
+			if c.IsObject() {
+				objects = append(objects, c.Text)
 			}
 		}
 		keys = append(keys, f.members(keys[i], objects, min(maxNestedWidth, most-len(keys)))...)
@@ -125,9 +125,9 @@ func (f objectFormat) members(parent *sampledKey, objects []string, limit int) [
 	var order []spelling
 	spellings, groups := map[string]spelling{}, map[string]*keyGroup{}
 	for n, s := range objects {
-		for quoted, i := nextKey(s, 0); i >= 0; quoted, i = nextKey(s, i) {
+		for quoted, i := rawjson.NextKey(s, 0); i >= 0; quoted, i = rawjson.NextKey(s, i) {
 			var c cell
-			c, i = readCell(s, i)
+			c, i = rawjson.ReadCell(s, i)
 			key := rawjson.Unquote(quoted)
 			k, ok := spellings[key]
 			if !ok {
@@ -142,8 +142,8 @@ func (f objectFormat) members(parent *sampledKey, objects []string, limit int) [
 				spellings[key], order = k, append(order, k)
 			}
 			k.group.note(k.sampledKey, n)
-			if c.kind != absent {
-				k.cells = append(k.cells, c.unescaped())
+			if c.Kind != absent {
+				k.cells = append(k.cells, c.Unescaped())
 			}
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/weir/weir/internal/base/rawjson"
 	"github.com/weir/weir/internal/sql/plan"
 	"github.com/weir/weir/internal/sql/vec"
 )
@@ -93,8 +94,8 @@ func (r linesReader) read(line string, cells []cell) bool {
 		clear(cells)
 	}
 	for _, i := range r.whole {
-		if cells[i].kind == absent && !cells[i].exact {
-			cells[i] = cell{text: line, kind: plainText}
+		if cells[i].Kind == absent && cells[i].Match != rawjson.Exact {
+			cells[i] = cell{Text: line, Kind: plainText}
 		}
 	}
 	return true

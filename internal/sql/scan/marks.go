@@ -18,19 +18,19 @@ type markEvidence struct {
 
 func marksOf(values []cell) (e markEvidence) {
 	for _, c := range values {
-		if c.kind != plainText || !strings.ContainsAny(c.text, ".,") || isAddress(c.text) {
+		if c.Kind != plainText || !strings.ContainsAny(c.Text, ".,") || isAddress(c.Text) {
 			continue
 		}
-		switch mark := record.DecimalMark(c.text); {
+		switch mark := record.DecimalMark(c.Text); {
 		case mark == '.':
 			e.points++
 		case mark == ',':
 			e.commas++
 		case !mayBeNumber(c):
-		case strings.Contains(c.text, ","):
-			e.eitherComma = cmp.Or(e.eitherComma, c.text)
+		case strings.Contains(c.Text, ","):
+			e.eitherComma = cmp.Or(e.eitherComma, c.Text)
 		default:
-			e.eitherPoint = cmp.Or(e.eitherPoint, c.text)
+			e.eitherPoint = cmp.Or(e.eitherPoint, c.Text)
 		}
 	}
 	return e

@@ -5,8 +5,8 @@ import (
 	"strings"
 
 	"github.com/weir/weir/internal/backend"
+	"github.com/weir/weir/internal/base/rawjson"
 	"github.com/weir/weir/internal/sql/plan"
-	"github.com/weir/weir/internal/sql/rawjson"
 	"github.com/weir/weir/internal/sql/vec"
 )
 

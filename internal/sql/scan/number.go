@@ -4,7 +4,7 @@ import (
 	"math"
 	"strings"
 
-	"github.com/weir/weir/internal/sql/rawjson"
+	"github.com/weir/weir/internal/base/rawjson"
 	"github.com/weir/weir/internal/sql/vec"
 	"github.com/weir/weir/record"
 )
@@ -29,14 +29,14 @@ func shortInteger(text string) (x int64, ok bool) {
 }
 
 func (c *column) setNumber(i int, from cell) bool {
-	text, ok := from.text, from.kind == number
-	if from.kind == plainText {
-		text, ok = plainNumber(&c.scratch, from.text, c.field.DecimalMark)
+	text, ok := from.Text, from.Kind == number
+	if from.Kind == plainText {
+		text, ok = plainNumber(&c.scratch, from.Text, c.field.DecimalMark)
 	}
 	kind := c.values.Type.Kind
 	switch {
 	case !ok:
-		return kind == vec.Float && isNotFinite(from.text) && vec.Parse(c.values, i, from.text) == nil
+		return kind == vec.Float && isNotFinite(from.Text) && vec.Parse(c.values, i, from.Text) == nil
 	case kind != vec.Int:
 		return vec.Parse(c.values, i, text) == nil
 	}

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/weir/weir/internal/base/rawjson"
 	"github.com/weir/weir/internal/sql/plan"
-	"github.com/weir/weir/internal/sql/rawjson"
 )
 
 // plainLookup finds the value at a path with encoding/json, or returns "".
@@ -44,11 +44,11 @@ func holdToPlainReading(t *testing.T, lines string) {
 			t.Fatalf("%q should be readable: %v", line, valid)
 		}
 		for i := 0; i < len(fields) && valid && len(line) < 2*rawjson.MaxDepth; i++ {
-			want, got := plainLookup(object, fields[i].Path, fields[i].Exact), cells[i].text
-			if cells[i].kind == plainText {
+			want, got := plainLookup(object, fields[i].Path, fields[i].Exact), cells[i].Text
+			if cells[i].Kind == plainText {
 				got = `"` + got + `"`
 			}
-			if got != want && (want != "null" || cells[i].kind != absent) {
+			if got != want && (want != "null" || cells[i].Kind != absent) {
 				t.Fatalf("%v of %q is %q, want %q", fields[i].Path, line, got, want)
 			}
 		}
@@ -76,14 +76,6 @@ func TestObjectsAgreeWithEncodingJSON(t *testing.T) {
 		i, j := r.IntN(len(object)), r.IntN(len(object))
 		lines := []string{object, object, object[:i], object[:i] + object[j:], object[:i] + object[j:j+1] + object[i+1:], object + "}", randomObject(r, 2)}
 		holdToPlainReading(t, strings.Join(lines, "\n"))
-	}
-}
-
-func TestMoreKeysThanAreRemembered(t *testing.T) {
-	line := "{" + strings.Repeat(`"x":0,`, 2*maxKnownMembers) + `"a":1}`
-	r, cells := objectFormat{}.newReader([]plan.Field{{Path: []string{"a"}}}), make([]cell, 1)
-	if !r.read(line, cells) || cells[0].text != "1" || len(r.(*objectReader).expected) > maxKnownMembers {
-		t.Fatalf("read %+v", cells)
 	}
 }
 

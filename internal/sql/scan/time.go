@@ -4,6 +4,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/weir/weir/internal/base/rawjson"
 	"github.com/weir/weir/internal/sql/vec"
 	"github.com/weir/weir/record"
 )
@@ -14,15 +15,62 @@ const (
 	monthFirst = "mdy"
 )
 
+// A timeReader is a vec.TimeReader that reads only the seconds of a time in the minute of the one before.
+type timeReader struct {
+	all    vec.TimeReader
+	words  [2]uint64 // the text of the minute
+	minute int64
+	known  bool
+}
+
+func (r *timeReader) read(s string) (micros int64, ok bool) {
+	const minuteSize = len("2006-01-02T15:04")
+	if len(s) < minuteSize {
+		return 0, false
+	}
+	within, plain := readSeconds(s[minuteSize:])
+	a, b := rawjson.Word(s), rawjson.Word(s[8:])
+	if plain && r.known && a == r.words[0] && b == r.words[1] {
+		return r.minute + within, true
+	}
+	if micros, ok = r.all.Read(s); ok && plain {
+		r.words, r.minute, r.known = [2]uint64{a, b}, micros-within, true
+	}
+	return micros, ok
+}
+
+// readSeconds reads the likes of ":05" and ":05.123456Z".
+func readSeconds(s string) (micros int64, ok bool) {
+	if len(s) < 3 || s[0] != ':' || s[1]-'0' > 5 || !isDigit(s[2]) {
+		return 0, false
+	}
+	micros = int64(s[1]-'0')*10e6 + int64(s[2]-'0')*1e6
+	if s = s[3:]; s != "" && s[len(s)-1] == 'Z' {
+		s = s[:len(s)-1]
+	}
+	if len(s) < 2 || len(s) > len(microsOfPlace) || s[0] != '.' {
+		return micros, s == ""
+	}
+	for i := 1; i < len(s); i++ {
+		if !isDigit(s[i]) {
+			return 0, false
+		}
+		micros += int64(s[i]-'0') * microsOfPlace[i]
+	}
+	return micros, true
+}
+
+var microsOfPlace = [...]int64{1e6, 1e5, 1e4, 1e3, 100, 10, 1}
+
 func (c *column) setTime(i int, from cell) bool {
 	isDate := c.values.Type.Kind == vec.Date
-	if isDate && len(from.text) >= len(time.DateOnly) && from.text[4] == '-' && vec.Parse(c.values, i, from.text) == nil {
+	if isDate && len(from.Text) >= len(time.DateOnly) && from.Text[4] == '-' && vec.Parse(c.values, i, from.Text) == nil {
 		return true // the date as it is written, whatever zone follows
 	}
-	t, err := readTime(from.text, c.field.DateOrder, c.arrival)
+	t, err := readTime(from.Text, c.field.DateOrder, c.arrival)
 	if err != nil {
 		// PostgreSQL's rules read some more, such as 20250131, EST and Europe/Paris.
-		return (isDate || from.kind == plainText) && vec.Parse(c.values, i, from.text) == nil
+		return (isDate || from.Kind == plainText) && vec.Parse(c.values, i, from.Text) == nil
 	}
 	micros := t.Round(time.Microsecond).UnixMicro()
 	if c.values.Ints[i] = micros; isDate {

@@ -4,7 +4,7 @@ import (
 	"math"
 	"strconv"
 
-	"github.com/weir/weir/internal/sql/rawjson"
+	"github.com/weir/weir/internal/base/rawjson"
 )
 
 // AppendJSON appends a value or null. Times are in RFC 3339, and what JSON has no

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/weir/weir/internal/sql/rawjson"
+	"github.com/weir/weir/internal/base/rawjson"
 )
 
 // CanonicalJSON appends a JSON text as PostgreSQL prints jsonb: keys by length and then
