@@ -19,7 +19,9 @@ var keyForms = map[Kind][]string{
 	Text:    {"lower(@)", "substring(@, 1, 1)", "coalesce(@, '')"},
 	Numeric: {"round(@)", "(@ * 2)"},
 	Float:   {"floor(@)", "(-@)"},
-	Time:    {"date_trunc('minute', @)", "(@ + interval '1 second')", "(@ - interval '2 seconds')", "date_bin('5 seconds', @, timestamptz '1900-01-01')"},
+	Time: {
+		"date_trunc('minute', @)", "(@ + interval '1 second')", "(@ - interval '2 seconds')", "date_bin('5 seconds', @, timestamptz '1900-01-01')",
+	},
 }
 
 // templates give each kind, and guard whatever could fail.
