@@ -117,6 +117,7 @@ var templates = map[string]string{
 	"cast(date) to text":                "date_format(timestamp_micros(" + midnight("$1") + "), 'yyyy-MM-dd')",
 	"cast(timestamptz) to date":         dayOf("$1"),
 	"cast(timestamptz) to text":         "concat(CAST(timestamp_micros($1) AS STRING), '+00')",
+	"cast(timestamptz) to timestamptz":  "$1",
 	"cast(jsonb) to text":               "$1",
 	"cast(text) to text":                "$1",
 	"cast(text) to boolean":             parsed(`(?i)t|true|f|false|y|yes|n|no|1|0`, "boolean", "true", "CAST($1 AS BOOLEAN)"),

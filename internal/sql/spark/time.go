@@ -76,7 +76,9 @@ func (p *printer) time(e *expr.Expr, row []value) (_ value, found bool) {
 	case "date_trunc(text, timestamptz)":
 		return checked(p.truncate(p.unit(e), arg(1)))
 	case "timezone(text, timestamptz)":
-		return checked(p.inZone(p.textArgument(e, 0, ""), arg(1)))
+		return checked(p.fill("$1 + "+p.zoneOffset(e), arg(1)))
+	case "from_zone(text, timestamptz)":
+		return checked(p.instant(p.zoneOffset(e), arg(1)))
 	case "extract(text, timestamptz)", "extract(text, date)", "extract(text, interval)":
 		return p.field(e, p.value(e.Args[1], row)), true
 	case "date_part(text, timestamptz)", "date_part(text, interval)":
@@ -168,8 +170,18 @@ func (p *printer) field(e *expr.Expr, of value) value {
 // A period is a stretch in which a zone has one offset. Both are in microseconds.
 type period struct{ start, offset int64 }
 
-// inZone spells out the offsets that weir knows, since Java has a database of its own.
-func (p *printer) inZone(name, t string) string {
+// instant takes a wall time that occurs twice as the later, and one that is skipped at the earlier offset.
+func (p *printer) instant(offset, wall string) string {
+	return p.let(wall, func(wall string) string {
+		return p.let(p.fill(offset, wall+" + "+long(day)), func(after string) string {
+			return p.fill("$1 - IF($2 = $3, $2, $4)", wall, after, p.fill(offset, wall+" - "+after), p.fill(offset, wall+" - "+long(day)))
+		})
+	})
+}
+
+// zoneOffset returns a template for the offset at $1. It spells out those that weir knows, since Java has a database of its own.
+func (p *printer) zoneOffset(e *expr.Expr) string {
+	name := p.textArgument(e, 0, "")
 	zone, err := expr.Location(name)
 	if err != nil {
 		return p.refuse("the time zone %q", name)
@@ -182,7 +194,7 @@ func (p *printer) inZone(name, t string) string {
 		periods = append(periods, period{at.UnixMicro(), int64(offset) * second})
 		_, end := at.ZoneBounds()
 		if end.IsZero() {
-			return p.fill("$1 + "+offsetAt(periods), t)
+			return offsetAt(periods)
 		}
 		if !end.After(at) { // Go ends a leap year a day early where it follows a rule
 			end = at.Add(24 * time.Hour)
@@ -190,7 +202,7 @@ func (p *printer) inZone(name, t string) string {
 		at = end
 	}
 	tooLate := beyond("a zone whose offset changes takes times before the year 2100")
-	return p.fill("IF($1 >= "+long(horizon.UnixMicro())+", "+tooLate+", $1 + "+offsetAt(periods)+")", t)
+	return "IF($1 >= " + long(horizon.UnixMicro()) + ", " + tooLate + ", " + offsetAt(periods) + ")"
 }
 
 // offsetAt is a binary search for $1.

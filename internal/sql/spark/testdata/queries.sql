@@ -33,7 +33,8 @@ FROM b
 -- times
 SELECT t + '1 month 1 day 1.5 seconds', t - interval '1 year', t + '36 hours', t - day, t + (t - '2024-01-01'), t - day > '24 hours', day + k, day - day, t::date, t::text, day::text,
   date_trunc('week', t), date_trunc('quarter', t), date_trunc('ms', t), date_bin('7 minutes', t, '2030-01-01'), to_timestamp(f / 1e6), make_date(2024, k, 29),
-  t AT TIME ZONE 'Europe/Berlin', t AT TIME ZONE 'EST', extract(epoch FROM t), extract(second FROM t), extract(milliseconds FROM t), extract(dow FROM day),
+  t AT TIME ZONE 'Europe/Berlin', t AT TIME ZONE 'EST',
+  (t + '90 minutes')::timestamp AT TIME ZONE 'Europe/Berlin', t::timestamp AT TIME ZONE 'EST', extract(epoch FROM t), extract(second FROM t), extract(milliseconds FROM t), extract(dow FROM day),
   extract(isoyear FROM t), extract(week FROM t), extract(century FROM t), extract(epoch FROM t - day), extract(hour FROM t - day), date_part('epoch', t),
   to_char(t, 'YYYY YY IYYY-IW-ID Q MM DD DDD D WW W CC J HH HH24:MI:SS.MS US FF2 SSSS am "of ${x}" Month FMDay dy RM FMDD TZ'), to_char(day, 'YYYY'), to_char(t, '')
 FROM a
