@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -68,6 +69,9 @@ func (f objectFormat) infer(k *sampledKey, shared markEvidence) plan.Field {
 	case (f.csv || kinds[boolean] > 0) && mostly(values, isBoolean):
 		field.Type.Kind = vec.Bool
 	case (f.csv || kinds[number] > 0) && inferNumber(&field, values, shared):
+		if f.csv && field.Doubt == "" && mayBeSerialDays(field.Name, values) {
+			field.Doubt = "is read as numbers; if they are a spreadsheet's days, convert them with to_timestamp(round((x - 25569) * 86400))"
+		}
 	default:
 		inferTime(&field, values)
 	}
@@ -121,6 +125,17 @@ func inferNumber(field *plan.Field, values []cell, shared markEvidence) bool {
 		field.Type.Kind, field.DecimalMark, field.Doubt = kind, mark, marks.doubt(mark)
 	}
 	return fits
+}
+
+// timeName matches the names of columns that are likely to hold dates: a word, or the end of one in camel case.
+var timeName = regexp.MustCompile(`(?i:(^|[^a-z])(date|day|time|datetime|timestamp|when)([^a-z]|$)|[_ ](at|on)$)|[a-z](Date|Time|At)$`)
+
+// mayBeSerialDays reports whether numbers under such a name are all days from 1954 to 2064, as a spreadsheet counts them.
+func mayBeSerialDays(name string, values []cell) bool {
+	return timeName.MatchString(name) && !slices.ContainsFunc(values, func(c cell) bool {
+		days, err := strconv.ParseFloat(strings.Replace(c.Text, ",", ".", 1), 64)
+		return err != nil || days < 20_000 || days > 60_000
+	})
 }
 
 func kindOfNumber(plain string) vec.Kind {

@@ -120,3 +120,15 @@ func TestSampleHasStartMiddleAndEnd(t *testing.T) {
 	_, err = sample(ctx, s, s.summary, clock.Never, size)
 	expect.Error(t, err, context.Canceled)
 }
+
+func TestSerialDaysAreDoubted(t *testing.T) {
+	for record, want := range map[string]bool{
+		`{"timestamp":"41821.02"}`: true, `{"Order Date":"45321"}`: true, `{"createdAt":"45321,5"}`: true, `{"paid_on":"45321"}`: true,
+		`{"salary":"45321"}`: false, `{"updates":"45321"}`: false, `{"day":"12"}`: false, `{"time":"1517363399"}`: false,
+	} {
+		s := newStream(csvName, record)
+		if _, misfits := s.scan(t, only(t, s.infer(t))); strings.Contains(fmt.Sprint(misfits), "spreadsheet") != want {
+			t.Errorf("%s: told %v", record, misfits)
+		}
+	}
+}

@@ -87,8 +87,8 @@ type csvScanner struct {
 	objects []byte
 	records [][]byte
 
-	warnedShort, warnedTotal, warnedEmpty, warnedHeld bool
-	skippedHeaders                                    int
+	warnedShort, warnedTotal, warnedEmpty, warnedHeld, warnedDashes bool
+	skippedHeaders                                                  int
 }
 
 func (s *csvScanner) use(d csvDialect) {
@@ -154,6 +154,10 @@ func (s *csvScanner) row(at int) (end int, err error) {
 	if extent > 0 && len(fields) < s.columns.named && !s.warnedShort {
 		s.warnedShort = true
 		s.warn(at, "a row has fewer fields than the header; the missing ones are stored empty, here and in later rows")
+	}
+	if !s.format.KeepRows && !s.warnedDashes && hasOnlyDashes(fields) {
+		s.warnedDashes = true
+		s.warn(at, "a row of dashes, as for units or a rule, is stored like any other; a query may have to leave it out")
 	}
 	if !s.format.KeepRows && isTotalLabel(fields[0]) {
 		if skip, err := s.totalsRow(fields, at, end); skip || err != nil {

@@ -55,6 +55,11 @@ func (s *csvScanner) warnOfHeader(at int) {
 	}
 }
 
+// hasOnlyDashes is for a row that is not empty. In a single column, a dash is just a missing value.
+func hasOnlyDashes(fields []string) bool {
+	return len(fields) > 1 && !slices.ContainsFunc(fields, func(field string) bool { return strings.TrimLeft(field, "-") != "" })
+}
+
 func isTotalLabel(field string) bool {
 	field = strings.TrimSuffix(field, ":")
 	labels := []string{"sum", "total", "totals", "subtotal", "grand total"}

@@ -61,6 +61,7 @@ var csvSamples = []struct {
 	{name: "one column", text: "k\nk\nb\n", want: `{"k":"k"} {"k":"b"}`},
 	{name: "one column of numbers", text: "v\n1,5\n2\n", want: `{"v":"1,5"} {"v":"2"}`},
 	{name: "totals", text: "k,x,v\na,y,1\nTotal,,1\n,,\n", want: `{"k":"a","x":"y","v":"1"}`, warning: "skipped a last row"},
+	{name: "row of dashes", text: "k,v\na,1\n,-\n", want: `{"k":"a","v":"1"} {"k":"","v":"-"}`, warning: "row of dashes"},
 	{name: "total as a key", text: "k,x,v\nTotal,,1\na,y,1\n", want: `{"k":"Total","x":"","v":"1"} {"k":"a","x":"y","v":"1"}`, warning: "may hold totals"},
 	{name: "header only", text: "k,v"},
 	{name: "empty", text: ""},
