@@ -67,7 +67,7 @@ A time is RFC 3339, a date (midnight UTC) or a duration ago (-1h).`,
 	flags.BoolVar(&f.csv, "csv", false, "write CSV")
 	flags.Var(countValue(&f.workers), "workers", "partitions to compute at once (default: one for each core)")
 	flags.Var(&parsedValue[int]{target: &f.memory, parse: parseMemory, kind: "size"}, "memory",
-		"how much of groups, joins and sorts to keep in memory, with the rest on disk (default 128MiB)")
+		"how much of groups, joins and sorts to keep in memory, with the rest on disk (default 256MiB)")
 	flags.StringVar(&f.engine, "engine", localEngine, "the `engine` that computes a SELECT: local, or spark through spark-submit on PATH")
 	flags.StringVar(&f.master, "master", "", "Spark's master `URL`, such as local[4] or spark://HOST:7077")
 	flags.StringVar(&f.stage, "stage", "", "where to put Spark's files meanwhile: a `directory` that its workers have at the same path (default: $TMPDIR)")

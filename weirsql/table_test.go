@@ -175,3 +175,32 @@ func TestCatalogSurvivesABackup(t *testing.T) {
 	restored.do("INSERT INTO t VALUES (3); REFRESH MATERIALIZED VIEW v")
 	restored.want("SELECT * FROM v", "5.0")
 }
+
+func TestUnseenPathIsWarnedOf(t *testing.T) {
+	r := newRig(t)
+	r.add("s", `{"request":{"route":"/a"},"list":[1]}`)
+	r.want("SELECT request.Route, list.x FROM s", "/a <nil>")
+	expect.Equal(t, r.log.count("not seen"), 0)
+	r.want("SELECT request.rute FROM s WHERE request.rute IS NULL", "<nil>")
+	expect.Equal(t, r.log.count(`did you mean \"request.route`), 1)
+	r.do("CREATE MATERIALIZED VIEW v AS SELECT s.request.agent FROM s WITH NO DATA")
+	expect.Equal(t, r.log.count("the paths there are request.route"), 1)
+}
+
+func TestTableWithoutRecordsSaysSo(t *testing.T) {
+	r := newRig(t)
+	check(t, r.backend().SetFormat(t.Context(), "sheet", "csv"))
+	r.want("SELECT count(*) FROM sheet", "0")
+	r.refuse("SELECT a FROM sheet", weir.ErrInvalid, "is empty", "CREATE TABLE")
+	r.refuse("SELECT * FROM sheet", weir.ErrInvalid, "is empty", "CREATE TABLE")
+	r.refuse("INSERT INTO sheet VALUES (1)", weir.ErrInvalid, "is empty", "CREATE TABLE")
+}
+
+func TestViewAsOfTrimmedRecords(t *testing.T) {
+	r := newRig(t)
+	r.add("s", `{"n":1}`)
+	r.do("CREATE MATERIALIZED VIEW v WITH (batch = '10ms') AS SELECT sum(n) FROM s")
+	_, err := r.store.Trim(t.Context(), "s", time.Now().Add(time.Hour))
+	check(t, err)
+	r.with(weirsql.Options{AsOf: time.Now().Add(time.Hour)}).refuse("SELECT * FROM v", weir.ErrGap, "as it is now")
+}

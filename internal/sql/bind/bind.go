@@ -61,6 +61,8 @@ type Options struct {
 	Params []*expr.Expr
 	// Now is the value of now(), which is refused if this is nil.
 	Now *expr.Expr
+	// Warn, if set, takes a line about what is valid but may be a mistake.
+	Warn func(string)
 }
 
 // A Bound is what a statement asks for. Each field names the kinds that set it.

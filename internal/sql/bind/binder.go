@@ -32,6 +32,8 @@ type binder struct {
 	labels map[nodes.Node]string
 	// functions are those that a user may call, once asked for.
 	functions []string
+	// doubted has the paths that were warned of.
+	doubted map[string]bool
 
 	// cursor is the index of the last token that a name or a string led to.
 	cursor int

@@ -1,6 +1,8 @@
 package bind
 
 import (
+	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -89,10 +91,15 @@ func (rel *relation) tableNames() []string {
 	return names
 }
 
+// noFields is the hint for a table that has only the hidden columns.
+const noFields = "the table is empty, or no record has a field to make a column of; declare the columns with CREATE TABLE"
+
 func (b *binder) noColumn(path []word, name string, ns *namespace) *Error {
 	err := b.invalid(path[0], "column %q does not exist", shorten(name)).hint("a text goes in single quotes")
 	if visible := (&namespace{all: ns.visible()}).names(); len(visible) > 0 {
 		err = err.hint("the columns are %s", listed(visible))
+	} else if len(ns.all) > 0 {
+		err = err.hint(noFields)
 	}
 	return err.suggest(dotted(path), ns.names())
 }
@@ -107,7 +114,9 @@ func (b *binder) reach(ns *namespace, path []word) (column, bool) {
 		}
 		c := ns.all[i]
 		if n < len(path) {
-			return b.member(c, path[n:]), true
+			value := b.member(c, path[n:])
+			b.doubtPath(ns, c, dotted(path))
+			return value, true
 		}
 		parts := strings.SplitN(c.name, ".", n)
 		c.name = parts[len(parts)-1]
@@ -115,6 +124,28 @@ func (b *binder) reach(ns *namespace, path []word) (column, bool) {
 	}
 	return column{}, false
 }
+
+// doubtPath warns of a path into a column whose known paths do not include it. It is no
+// error, since a record that was not sampled, or is yet to come, may have the key.
+func (b *binder) doubtPath(ns *namespace, c column, path string) {
+	if b.Warn == nil || b.doubted[path] || len(b.doubted) == maxDoubts {
+		return
+	}
+	prefix := fold(c.name) + "."
+	known := slices.DeleteFunc(ns.names(), func(name string) bool { return !strings.HasPrefix(fold(name), prefix) })
+	if len(known) == 0 {
+		return
+	}
+	if b.doubted == nil {
+		b.doubted = map[string]bool{}
+	}
+	b.doubted[path] = true
+	advice := new(Error).hint("the paths there are %s", listed(known)).suggest(path, known).Hint
+	b.Warn(fmt.Sprintf("%q was not seen in the records, and is NULL where they lack it; %s", shorten(path), advice))
+}
+
+// maxDoubts bounds the warnings of one statement.
+const maxDoubts = 10
 
 // member reads a path as text. The keys of a jsonb are not known beforehand, so they
 // are tried in lower case and then as they were written.

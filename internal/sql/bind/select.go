@@ -86,7 +86,7 @@ func (b *binder) targets(list []nodes.Node, sc scope) *namespace {
 		b.invalid(b.near("select"), "SELECT needs a column").hint(`a reserved word as a name needs double quotes: "offset"`).raise()
 	}
 	if len(ns.all) == 0 {
-		b.invalid(b.near("*"), "* stands for no columns").hint("declare them with CREATE TABLE, or name one such as _offset").raise()
+		b.invalid(b.near("*"), "* stands for no columns").hint(noFields).raise()
 	}
 	return ns
 }

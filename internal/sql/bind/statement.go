@@ -95,6 +95,9 @@ func (b *binder) insert(n *nodes.InsertStmt) *Bound {
 	name := tableName(b.rangePath(n.Relation))
 	table, spelling := b.stored(name, nil)
 	columns := b.insertColumns(table, items(n.Cols))
+	if len(columns) == 0 {
+		b.invalid(name, "table %q has no columns", spelling).hint(noFields).raise()
+	}
 
 	var res result
 	source := n.SelectStmt.(*nodes.SelectStmt)

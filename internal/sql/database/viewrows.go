@@ -3,11 +3,13 @@ package database
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
 
 	"github.com/weir/weir/dstream"
+	"github.com/weir/weir/internal/base/fault"
 	"github.com/weir/weir/internal/sql/exec"
 	"github.com/weir/weir/internal/sql/plan"
 	"github.com/weir/weir/internal/sql/spill"
@@ -70,7 +72,11 @@ func (db *DB) replayView(ctx context.Context, e entry, emit func(*vec.Batch) err
 		return false, err
 	}
 	options := dstream.ReplayOptions{To: db.options.AsOf, Committed: true, Rebuild: true, Progress: func(_, _ uint64) { started = true }}
-	if err := job.Replay(ctx, db.storeFor(e), io.Discard, options); err != nil {
+	if err := job.Replay(ctx, db.storeFor(e), io.Discard, options); errors.Is(err, fault.ErrGap) {
+		// The replay's own advice names options that a SELECT does not have.
+		return false, fault.New(fault.ErrGap, "the view %q cannot be computed again as of that time, since records that it has read "+
+			"are trimmed or lost; read it as it is now, or select from its tables, which answer from what is left", e.ref.Name)
+	} else if err != nil {
 		return false, fmt.Errorf("the view %q cannot be computed again as of that time: %w", e.ref.Name, err)
 	}
 	return started, rows.each(ctx, vec.Types(e.View.Columns), emit)
