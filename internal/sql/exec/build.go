@@ -2,10 +2,8 @@ package exec
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/weir/weir/dstream"
 	"github.com/weir/weir/internal/backend/jobs"
@@ -42,18 +40,19 @@ type builder struct {
 	plan  *plan.Plan
 	env   *flow.Env
 	// nodes has the node of the graph that last touches the rows of each of the plan's.
-	nodes map[*plan.Node][]*engine.Node
-	own   map[*plan.Node]*engine.Node
-	clock *clock
+	nodes   map[*plan.Node][]*engine.Node
+	own     map[*plan.Node]*engine.Node
+	clock   *clock
+	rejects rejects
 }
 
 // Build adds the operators of a plan from plan.ForStream. A fault in it fails the graph.
 func Build(g *engine.Graph, p *plan.Plan, options BuildOptions) {
 	// The job's tables have its budget, and the rows of a step half as much again.
 	env := &flow.Env{Step: flow.NewStep(g.Job.Workers), Workers: g.Job.Workers, Memory: spill.NewPool(int64(g.Job.Memory / 2)), Funcs: options.Funcs}
-	env.Before, env.Now, env.Settled, env.Reject = -flow.Never, -flow.Never, -flow.Never, reject
+	env.Before, env.Now, env.Settled = -flow.Never, -flow.Never, -flow.Never
 	b := &builder{BuildOptions: options, graph: g, plan: p, env: env, nodes: map[*plan.Node][]*engine.Node{}, own: map[*plan.Node]*engine.Node{}}
-	b.clock = &clock{step: env.Step, plan: p}
+	b.clock, env.Reject = &clock{step: env.Step, plan: p}, b.rejects.add
 
 	inputs, misfits := []*engine.Node(nil), newTally(p, options.Misfits)
 	for place, n := range p.Nodes {
@@ -214,27 +213,8 @@ func (b *builder) addNode(n *plan.Node, place int, start, mark *engine.Node) {
 	b.own[n], b.nodes[n] = node, []*engine.Node{node}
 }
 
-// A deadLetter has the fields that those of package dstream start with.
-type deadLetter struct {
-	Job      string    `json:"job"`
-	Operator string    `json:"operator"`
-	Batch    time.Time `json:"batch"`
-	Error    string    `json:"error"`
-	Record   string    `json:"record"`
-}
-
-// reject makes a dead letter of a row. Taking it back fails alike, and makes none.
-func reject(w *flow.Worker, b *vec.Batch, i int, columns []vec.Column, cause error) error {
-	const maxField = 256 << 10
-	if b.Weight(i) < 0 {
-		return nil
-	}
-	row, job := append(vec.NewJSONWriter(columns).AppendMembers([]byte{'{'}, b, i), '}'), w.Task.Batch.Job
-	if job.DeadLetters == "" {
-		return fmt.Errorf("%w, in the row %.200s", cause, row)
-	}
-	why := cause.Error()
-	letter, err := json.Marshal(deadLetter{job.Name, "SQL", w.Task.Batch.Time, why[:min(len(why), maxField)], string(row[:min(len(row), maxField)])})
-	w.Task.Letters = append(w.Task.Letters, letter)
-	return err
+// endStep follows the steps of all operators.
+func (b *builder) endStep() error {
+	b.clock.end()
+	return b.rejects.post(b.env)
 }

@@ -121,12 +121,23 @@ func (c *clock) Step(b *engine.Batch) error {
 	if c.closesAll = closesAll; closesAll {
 		c.step.Now = micros(horizon)
 		for _, n := range c.plan.Nodes {
-			if n.Window != nil {
-				c.step.Now += min(n.Window.Size, flow.Never-1-max(c.step.Now, 0))
-			}
+			c.step.Now += min(delay(n), flow.Never-1-max(c.step.Now, 0))
 		}
 	}
 	return nil
+}
+
+// delay returns by how much a node can put off the time at which a row is due.
+func delay(n *plan.Node) (longest int64) {
+	if n.Window != nil {
+		return n.Window.Size
+	}
+	for _, side := range n.Sides {
+		if side.Expires != nil {
+			longest = max(longest, side.Expires.After)
+		}
+	}
+	return longest
 }
 
 // end follows the steps of all operators. Rows for windows that have closed early are late from then on.

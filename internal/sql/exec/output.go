@@ -56,9 +56,8 @@ func (b *builder) addResult(parents []*engine.Node) flow.Sink {
 
 func (o *output) finish() error {
 	defer o.changes.Reset()
-	o.clock.end()
-	if o.changes.IsEmpty() {
-		return nil
+	if err := o.endStep(); err != nil || o.changes.IsEmpty() {
+		return err
 	}
 	err := o.env.Run(o.env.Workers, func(_ *flow.Worker, share int) error {
 		o.changes.Sort(share)

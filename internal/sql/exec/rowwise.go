@@ -3,6 +3,7 @@ package exec
 import (
 	"slices"
 
+	"github.com/weir/weir/internal/base/fault"
 	"github.com/weir/weir/internal/sql/expr"
 	"github.com/weir/weir/internal/sql/flow"
 	"github.com/weir/weir/internal/sql/plan"
@@ -73,6 +74,8 @@ func giveValues(n *plan.Node, env *flow.Env, down flow.Sink) error {
 	})
 }
 
+var errWindowRange = fault.New(fault.ErrInvalid, "a row's window is out of range, beyond the years 1 to 9999; leave out such times in a WITH query")
+
 // A windower adds its windows to each row, for one worker.
 type windower struct {
 	*plan.Window
@@ -87,7 +90,8 @@ func windows(n *plan.Node, env *flow.Env, down flow.Sink) flow.Sink {
 		return &windower{Window: n.Window, copied: vec.NewBatch(n.Inputs[0].Types()), out: &vec.Batch{}, start: edge, end: edge}
 	})
 	return func(w *flow.Worker, b *vec.Batch) error {
-		return own(w).add(b, func(out *vec.Batch) error {
+		reject := func(i int) error { return env.Reject(w, b, i, n.Inputs[0].Columns, errWindowRange) }
+		return own(w).add(b, reject, func(out *vec.Batch) error {
 			if w.Task.Stopped() {
 				return w.Task.Err
 			}
@@ -96,9 +100,12 @@ func windows(n *plan.Node, env *flow.Env, down flow.Sink) flow.Sink {
 	}
 }
 
-func (x *windower) add(b *vec.Batch, give func(*vec.Batch) error) error {
+func (x *windower) add(b *vec.Batch, reject func(i int) error, give func(*vec.Batch) error) error {
 	times := b.Columns[x.Column]
-	var first, from, to int64 // rows with times in [from, to) have the same windows
+	var (
+		first, from, to int64 // rows with times in [from, to) have the same windows
+		outside         bool
+	)
 	for i, t := range times.Ints {
 		if times.IsNull(i) {
 			continue
@@ -106,6 +113,13 @@ func (x *windower) add(b *vec.Batch, give func(*vec.Batch) error) error {
 		if t < from || t >= to {
 			first = x.lastStart(t-x.Size) + x.Slide
 			from, to = t, min(x.lastStart(t)+x.Slide, first+x.Size)
+			outside = first <= t && (first < vec.MinTime || x.lastStart(t)+x.Size > vec.MaxTime)
+		}
+		if outside {
+			if err := reject(i); err != nil {
+				return err
+			}
+			continue
 		}
 		for start := first; start <= t; start += x.Slide {
 			if len(x.rows) == vec.BatchRows {

@@ -26,7 +26,9 @@ func (b *builder) addView(node *engine.Node) flow.Sink {
 	node.Operator = operator{
 		load: func(ctx context.Context) error { return table.Warm(ctx) },
 		step: b.stepping(func() error {
-			b.clock.end()
+			if err := b.endStep(); err != nil {
+				return err
+			}
 			return b.env.EachGroup(changes, func(_ *flow.Worker, groups *spill.Groups) error { return applyToView(b.env.Context(), table, groups) })
 		}),
 	}

@@ -53,6 +53,12 @@ func (l *limiter) rewriteLimit(n *Node, ordered bool) (_ *Node, err error) {
 		return nil, fault.New(fault.ErrInvalid, "OFFSET without LIMIT is not supported in a view or a job; add a LIMIT")
 	case l.live:
 		return nil, fault.New(fault.ErrInvalid, "LIMIT in a view or a job needs an ORDER BY at the same level, to say which rows to keep")
+	case below != n.Inputs[0] && n.Inputs[0].projectsFailing(): // so that only a row that is kept can fail
+		project := n.Inputs[0]
+		limit := *n
+		limit.Inputs, limit.Columns = project.Inputs, project.Inputs[0].Columns
+		project.Inputs = []*Node{&limit}
+		return l.place(project, ordered)
 	}
 	if n.Inputs[0], err = l.place(n.Inputs[0], true); err != nil {
 		return nil, err

@@ -47,6 +47,9 @@ func ForStream(root *Node) (*Plan, error) {
 }
 
 func optimize(root *Node, live bool) (*Node, error) {
+	if err := checkJoins(listOutsideFences(root)); err != nil {
+		return nil, err
+	}
 	root = clone(root, map[*Node]*Node{})
 	for _, n := range listOutsideFences(root) {
 		n.groupIntervals()
@@ -54,7 +57,7 @@ func optimize(root *Node, live bool) (*Node, error) {
 	if !live {
 		unshare(root)
 	}
-	root = (&pusher{rewriter: newRewriter(root), live: live}).push(root, nil)
+	root = (&pusher{rewriter: newRewriter(root), live: live, placed: map[*Node]bool{}}).push(root, nil)
 	root, err := (&limiter{rewriter: newRewriter(root), live: live}).place(root, !live)
 	if err != nil {
 		return nil, err

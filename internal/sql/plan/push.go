@@ -15,6 +15,8 @@ const maxPushed = 256
 type pusher struct {
 	rewriter
 	live bool
+	// placed has the joins that reorder has made.
+	placed map[*Node]bool
 }
 
 // push returns the rows of n that meet conditions.
@@ -82,14 +84,24 @@ func reading(test func(place int) bool) func(*expr.Expr) *expr.Expr {
 	}
 }
 
-// throughProject computes a column twice only if that spares more than a scan.
+// throughProject computes a column twice only if that spares more than a scan, or may spare an error.
 func (n *Node) throughProject(c *expr.Expr) *expr.Expr {
 	grown := 0
 	c.EachColumn(func(place int) { grown += n.Exprs[place].Size() - 1 })
-	if grown > 0 && (c.Size()+grown > maxPushed || n.source().Op == Scan) {
+	if grown > 0 && (c.Size()+grown > maxPushed || n.source().Op == Scan && !n.projectsFailing()) {
 		return nil
 	}
 	return c.Substitute(func(column *expr.Expr) *expr.Expr { return n.Exprs[column.Column] })
+}
+
+// projectsFailing reports whether the projections and filters that end in n compute a column that can fail.
+func (n *Node) projectsFailing() bool {
+	for ; n.Op == Project || n.Op == Filter; n = n.Inputs[0] {
+		if slices.ContainsFunc(n.Exprs, (*expr.Expr).CanFail) {
+			return true
+		}
+	}
+	return false
 }
 
 func (n *Node) throughAggregate(c *expr.Expr) *expr.Expr {

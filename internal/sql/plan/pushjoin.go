@@ -44,10 +44,16 @@ func (p *pusher) intoJoin(n *Node, conditions []*expr.Expr) *Node {
 	if n.Join != Inner {
 		return p.intoBinaryJoin(n, conditions)
 	}
+	if p.placed[n] {
+		n.Where = expr.And(conditions...)
+		return p.intoBinaryJoin(n, nil)
+	}
 	joined, places := p.reorder(n, conditions)
 	return pick(p.intoBinaryJoin(joined, nil), places)
 }
 
+// intoBinaryJoin has each input test what it can, before any pair is made. As in PostgreSQL, a
+// condition on one input thus guards those on both, and none guards a condition on another.
 func (p *pusher) intoBinaryJoin(n *Node, conditions []*expr.Expr) *Node {
 	var (
 		down [2][]*expr.Expr
@@ -56,8 +62,8 @@ func (p *pusher) intoBinaryJoin(n *Node, conditions []*expr.Expr) *Node {
 	)
 	for _, c := range expr.Conjuncts(n.Where) {
 		if left, right := n.equality(c); left != nil {
-			keys[0], keys[1] = append(keys[0], left), append(keys[1], right)
-		} else if side, moved := n.placeCondition(c); moved != nil && !guardedBy(c, on) && !guardedBy(c, down[1-side]) {
+			keys[0], keys[1] = append(keys[0], n.guarded(0, left, on)), append(keys[1], n.guarded(1, right, on))
+		} else if side, moved := n.placeCondition(c); moved != nil {
 			down[side] = append(down[side], moved)
 		} else {
 			on = append(on, c)
@@ -76,11 +82,19 @@ func (p *pusher) intoBinaryJoin(n *Node, conditions []*expr.Expr) *Node {
 	return filter(p.withKeys(n, keys, expr.And(on...)), conditions)
 }
 
-// guardedBy reports whether c may fail for rows that an earlier condition keeps from it. An
-// equality of two tables moves all the same, or a.x + 1 = b.x could not be a key.
-func guardedBy(c *expr.Expr, earlier []*expr.Expr) bool {
-	equates := c.Op == "=" && !isConstant(c.Args[0]) && !isConstant(c.Args[1])
-	return len(earlier) > 0 && !equates && c.CanFail()
+// guarded makes a key that can fail NULL where an earlier condition on its side rules a match out.
+func (n *Node) guarded(side int, key *expr.Expr, earlier []*expr.Expr) *expr.Expr {
+	if _, _, isTime := shifted(key); isTime || !key.CanFail() { // a time must keep its bound
+		return key
+	}
+	var guards []*expr.Expr
+	for _, c := range earlier {
+		guards = append(guards, n.onSide(side, c))
+	}
+	if guard := expr.And(guards...); guard != nil {
+		return &expr.Expr{Op: "case", Type: key.Type, Args: []*expr.Expr{guard, key, expr.Null(key.Type)}}
+	}
+	return key
 }
 
 // unfailing keeps a condition that can fail above a join that leaves rows out.

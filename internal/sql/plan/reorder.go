@@ -3,8 +3,25 @@ package plan
 import (
 	"slices"
 
+	"github.com/weir/weir/internal/base/fault"
 	"github.com/weir/weir/internal/sql/expr"
 )
+
+// maxJoined bounds the inputs of a run of inner joins, as finding their order takes cubic time.
+const maxJoined = 200
+
+func checkJoins(nodes []*Node) error {
+	joins := map[*Node]int{}
+	for _, n := range nodes {
+		if n.Op != Join || n.Join != Inner {
+			continue
+		}
+		if joins[n] = 1 + joins[n.Inputs[0]] + joins[n.Inputs[1]]; joins[n] >= maxJoined {
+			return fault.New(fault.ErrTooLarge, "a FROM joins over %d tables; join some of them in a WITH query", maxJoined)
+		}
+	}
+	return nil
+}
 
 // A part is an input of a run of inner joins, with the place of its first column in their result.
 type part struct {
@@ -33,6 +50,7 @@ func (p *pusher) reorder(n *Node, conditions []*expr.Expr) (joined *Node, places
 			continue
 		}
 		joined = &Node{Op: Join, Join: Inner, Inputs: []*Node{joined, added.Node}, Columns: slices.Concat(joined.Columns, added.Columns)}
+		p.placed[joined] = true
 	}
 	for i, c := range on {
 		on[i] = c.Move(func(place int) int { return places[place] })
