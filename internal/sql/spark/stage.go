@@ -68,7 +68,7 @@ func addNew(told *scan.Misfits, found []scan.Misfit) {
 type tableWriter struct {
 	node   *plan.Node
 	schema *parquet.Schema
-	out    *parquet.Writer
+	out    *parquet.GenericWriter[any]
 	// scales has the most decimals that each column has had.
 	scales []int
 	next   int64
@@ -118,7 +118,7 @@ func (w *tableWriter) write(ctx context.Context, path string, options exec.Selec
 		return err
 	}
 	defer func() { err = errors.Join(err, file.Close()) }()
-	w.out = parquet.NewWriter(file, w.schema, parquet.Compression(&parquet.Snappy), parquet.DataPageStatistics(false))
+	w.out = parquet.NewGenericWriter[any](file, w.schema, parquet.Compression(&parquet.Snappy), parquet.DataPageStatistics(false))
 	if err := exec.Select(ctx, &plan.Plan{Root: w.node, Nodes: []*plan.Node{w.node}}, options, w.add); err != nil {
 		return err
 	}
