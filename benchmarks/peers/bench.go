@@ -13,6 +13,9 @@ import (
 	"time"
 
 	"github.com/google/pprof/profile"
+
+	"github.com/weir/weir/benchmarks/nexmark"
+	"github.com/weir/weir/benchmarks/peers/figures"
 )
 
 // A bench is what the experiments share.
@@ -29,11 +32,16 @@ type bench struct {
 	streamctl, ingestedCorpus, batchedCorpus func() string
 	sparkQueue                               func() float64
 	counts                                   wordCounts
+	python, largeCorpus                      func() string
+	market                                   func() *market
+
+	queries         []nexmark.Query
+	figures, reused figures.Set
 
 	profiles []*profile.Profile
 }
 
-// A failure unwinds to compare, as testing.B.Fatal would. Other goroutines
+// A failure unwinds to attempt, as testing.B.Fatal would. Other goroutines
 // return their errors instead.
 type failure struct{ error }
 
@@ -41,6 +49,21 @@ func check(err error) {
 	if err != nil {
 		panic(failure{err})
 	}
+}
+
+// attempt returns the failure of work, if any.
+func attempt(stage string, work func()) (err error) {
+	defer func() {
+		switch r := recover().(type) {
+		case nil:
+		case failure:
+			err = fmt.Errorf("%s: %w", stage, r.error)
+		default:
+			panic(r)
+		}
+	}()
+	work()
+	return nil
 }
 
 func must[T any](value T, err error) T {

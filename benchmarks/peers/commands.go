@@ -18,6 +18,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+const secondCoreGain = 1.7
+
 var wordQuery = []string{"--stream", stream, "--words", "--window", "10s", "--slide", "1s", "--top", "10"}
 
 // runOnce counts copies of the corpus on a fresh store. The command waits for
@@ -136,7 +138,7 @@ func (b *bench) cores() {
 	})
 	// The loop shares nothing between its halves, so it shows what a second core is worth on this machine.
 	work := fmt.Sprintf("`streamctl replay` on 2 cores (the hand-written loop gains %.2f×)", m[3]/m[2])
-	b.print(row{work: work, peer: "weir on 1 core", unit: seconds, ours: m[0], theirs: m[1], atLeast: 1.6})
+	b.print(row{work: work, peer: "weir on 1 core", unit: seconds, ours: m[0], theirs: m[1], atLeast: secondCoreGain})
 }
 
 // onCores returns a prefix that holds a command to n cores.

@@ -1,15 +1,21 @@
-// Peers measures weir beside Spark Streaming, NATS JetStream, the bare disk and
-// hand-written loops, checks that their answers agree, and prints a Markdown
-// table of medians and ratios. It runs on Linux.
+// Peers measures weir beside Flink, Kafka Streams, DuckDB, Spark Streaming, NATS
+// JetStream, its own release, the bare disk and hand-written loops, checks that their
+// answers agree, and prints a Markdown table of medians and ratios. It runs on Linux.
 //
-//	go run -C benchmarks/peers . -spark-jars path/to/pyspark/jars
+//	go run -C benchmarks/peers . -spark-jars path/to/pyspark/jars \
+//		-figures ../../docs/peers.jsonl -chart ../../docs/peers.svg
+//
+// Flink and Kafka Streams need JDK 17 and Maven, and DuckDB needs Python. They are
+// fetched into the user's cache directory.
 //
 // Stores go under $TMPDIR, which must be on a real disk. Relative paths start at
 // benchmarks/peers.
 package main
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"io"
@@ -17,22 +23,41 @@ import (
 	"os"
 	"os/signal"
 	"regexp"
+	"slices"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/weir/weir/benchmarks/peers/figures"
 )
 
 type options struct {
 	corpus, only, sparkJars, cpuProfile string
 	megabytes                           float64
 	runs, sparkRuns                     int
+
+	figuresFile, reuse, chart, binary string
+	without, queryNames               []string
+	events, nexmarkRuns               int
+	jvmOnly                           bool
 }
+
+var optionalPeers = []string{figures.Flink, figures.KafkaStreams, figures.DuckDB}
 
 // An experiment prints one or more rows.
 var experiments = []struct {
 	name string
 	run  func(*bench)
 }{
+	{"nexmark-answers", (*bench).nexmarkAnswers},
+	{"nexmark-select", (*bench).nexmarkSelect},
+	{"nexmark-job", (*bench).nexmarkJob},
+	{"nexmark-files", (*bench).nexmarkFiles},
+	{"nexmark-cores", (*bench).nexmarkCores},
+	{"nexmark-scale", (*bench).nexmarkScale},
+	{"words", (*bench).words},
+	{"flags", (*bench).flagQuery},
 	{"run", (*bench).runCommand},
 	{"replay", (*bench).replayIngested},
 	{"replay-batches", (*bench).replayBatches},
@@ -68,6 +93,15 @@ func main() {
 	flag.StringVar(&o.sparkJars, "spark-jars", os.Getenv("SPARK_JARS"), "the `directory` of Spark's jars; $SPARK_JARS by default")
 	flag.IntVar(&o.sparkRuns, "spark-runs", 1, "repetitions of each Spark measurement")
 	flag.StringVar(&o.cpuProfile, "cpuprofile", "", "write to this `file` a profile of weir's side of the rows that run in this process")
+	flag.IntVar(&o.events, "events", 2_000_000, "Nexmark events to generate")
+	flag.IntVar(&o.nexmarkRuns, "nexmark-runs", 1, "repetitions of each Nexmark query on weir")
+	flag.Func("queries", "run only these Nexmark `queries`, as q3,q5", listInto(&o.queryNames))
+	flag.Func("without", "leave out these `peers`, of flink,kafka-streams,duckdb", listInto(&o.without))
+	flag.StringVar(&o.figuresFile, "figures", "", "write the figures of each Nexmark query, and of the word count, to this `file`")
+	flag.StringVar(&o.chart, "chart", "", "draw the times of the Nexmark queries in this SVG `file`")
+	flag.StringVar(&o.reuse, "reuse", "", "take what it has on Flink and Kafka Streams from this `file` of -figures; the table says so")
+	flag.BoolVar(&o.jvmOnly, "jvm-only", false, "only measure Flink and Kafka Streams, into -figures, for a later -reuse")
+	flag.StringVar(&o.binary, "streamctl", "", "use this `file` as streamctl instead of building it")
 	flag.Parse()
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -78,53 +112,93 @@ func main() {
 	}
 }
 
-func compare(ctx context.Context, o options, out io.Writer) (err error) {
-	stage := "setup"
+func listInto(list *[]string) func(string) error {
+	return func(text string) error {
+		*list = strings.Split(text, ",")
+		return nil
+	}
+}
+
+func compare(ctx context.Context, o options, out io.Writer) error {
+	root, err := os.MkdirTemp("", "weir-peers-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(root)
+	b := &bench{ctx: ctx, options: o, out: out, root: root}
 	defer func() {
-		switch r := recover().(type) {
-		case nil:
-		case failure:
-			err = fmt.Errorf("%s: %w", stage, r.error)
-		default:
-			panic(r)
+		if b.text != nil {
+			unmapFile(b.text)
 		}
 	}()
-	require(o.runs > 0 && o.sparkRuns > 0 && o.megabytes > 0, "-runs, -spark-runs and -mb must be positive")
-	only := must(regexp.Compile(o.only))
-	b := &bench{ctx: ctx, options: o, out: out, root: must(os.MkdirTemp("", "weir-peers-"))}
-	defer os.RemoveAll(b.root)
+	if err := attempt("setup", b.prepare); err != nil {
+		return err
+	}
+	if o.jvmOnly {
+		return attempt("jvm-only", b.measureJVMs)
+	}
+	return b.runExperiments()
+}
+
+func (b *bench) prepare() {
+	require(b.runs > 0 && b.sparkRuns > 0 && b.nexmarkRuns > 0 && b.megabytes > 0, "-runs, -spark-runs, -nexmark-runs and -mb must be positive")
+	require(b.events >= leastEvents, "-events must be at least %d", leastEvents)
+	must(regexp.Compile(b.only))
+	for _, peer := range b.without {
+		require(slices.Contains(optionalPeers, peer), "-without takes %v, not %q", optionalPeers, peer)
+	}
+	b.queries = chooseQueries(b.queryNames)
+	if b.reuse != "" {
+		b.reuseFigures()
+	}
 	requireRealDisk(b.root)
 	b.streamctl, b.sparkQueue = sync.OnceValue(b.buildStreamctl), sync.OnceValue(b.timeSparkQueue)
+	b.python, b.largeCorpus = sync.OnceValue(b.installDuckDB), sync.OnceValue(b.repeatCorpus)
+	b.market = sync.OnceValue(func() *market { return b.newMarket(b.events, eventRate) })
 	b.batchedCorpus = sync.OnceValue(func() string { return b.history(b.lines, batchLines) })
 	b.ingestedCorpus = sync.OnceValue(func() string {
 		dir, _ := b.ingest()
 		return dir
 	})
-	if o.sparkJars == "" {
+	if b.sparkJars == "" {
 		log.Print("leaving out Spark: set -spark-jars or $SPARK_JARS to its jars (pip install pyspark==4.1.2)")
 	}
-	if o.corpus == "" {
+	if b.corpus == "" {
 		b.corpus = b.generateCorpus()
 	}
 	b.text = mapFile(b.corpus)
-	defer unmapFile(b.text)
 	b.lines = splitLines(b.text)
 	require(len(b.lines) >= perAppend, "the corpus has %d lines; give at least %d", len(b.lines), perAppend)
+}
 
-	start, matched := time.Now(), false
+// runExperiments goes on after one has failed, since a whole run takes long.
+func (b *bench) runExperiments() error {
+	var failures []error
+	start, only := time.Now(), regexp.MustCompile(b.only)
 	for _, e := range experiments {
-		if !only.MatchString(e.name) {
+		if !only.MatchString(e.name) || b.ctx.Err() != nil {
 			continue
 		}
-		if !matched {
+		if b.name == "" {
 			b.printHeader()
 		}
-		stage, b.name, matched = e.name, e.name, true
+		b.name = e.name
 		log.Print(e.name)
-		e.run(b)
+		if err := attempt(e.name, func() { e.run(b) }); err != nil {
+			log.Print(err)
+			fmt.Fprintf(b.out, "| %s | | | | | | | **failed** |\n", e.name)
+			failures = append(failures, err)
+		}
 	}
-	require(matched, "no row matches %q; -help lists their names", o.only)
-	b.saveProfile()
+	if b.name == "" {
+		return cmp.Or(b.ctx.Err(), fmt.Errorf("no row matches %q; -help lists their names", b.only))
+	}
+	if b.chart != "" {
+		failures = append(failures, attempt("chart", b.drawChart))
+	}
+	if err := errors.Join(append(failures, attempt("profile", b.saveProfile), b.ctx.Err())...); err != nil {
+		return err
+	}
 	log.Printf("the answers agree; took %v", time.Since(start).Round(time.Second))
 	return nil
 }

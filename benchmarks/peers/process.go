@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"io"
 	"log"
 	"os"
@@ -21,6 +22,7 @@ type usage struct{ Seconds, PeakBytes, WrittenBytes float64 }
 const rusageBlock = 512
 
 func launchIfAsked() {
+	performIfAsked()
 	report := os.Getenv(reportVariable)
 	if report == "" {
 		return
@@ -39,19 +41,30 @@ func launchIfAsked() {
 
 // execute runs a command to its end, and returns its output.
 func (b *bench) execute(stdin io.Reader, command ...string) (output []byte, used usage) {
+	var stdout bytes.Buffer
+	used = must(b.launch(stdin, &stdout, command))
+	return stdout.Bytes(), used
+}
+
+func (b *bench) launch(stdin io.Reader, stdout io.Writer, command []string) (used usage, err error) {
 	report := filepath.Join(b.root, "usage.json")
 	var stderr bytes.Buffer
 	cmd := exec.CommandContext(b.ctx, must(os.Executable()), command...)
-	cmd.Env, cmd.Stdin, cmd.Stderr = append(os.Environ(), reportVariable+"="+report, "TMPDIR="+b.root), stdin, &stderr
+	cmd.Env = append(os.Environ(), reportVariable+"="+report, "TMPDIR="+b.root)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, stdout, &stderr
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
-	output, err := cmd.Output()
-	require(err == nil, "%v: %v\n%s", command, err, &stderr)
-	check(json.Unmarshal(must(os.ReadFile(report)), &used))
-	return output, used
+	if err := cmd.Run(); err != nil {
+		return used, fmt.Errorf("%.200q: %w\n%s", command, err, &stderr)
+	}
+	err = json.Unmarshal(must(os.ReadFile(report)), &used)
+	return used, err
 }
 
 func (b *bench) buildStreamctl() string {
+	if b.binary != "" {
+		return b.binary
+	}
 	binary := filepath.Join(b.root, "streamctl")
 	b.execute(nil, "env", "CGO_ENABLED=0", "go", "build", "-C", "../..", "-o", binary, "./cmd/streamctl")
 	return binary

@@ -34,7 +34,9 @@ func (b *bench) freshStore(options weir.Options) (*weir.Store, func()) {
 }
 
 // appendAll returns once the records are acknowledged and in stored blocks.
-func (b *bench) appendAll(store *weir.Store, records [][]byte) {
+func (b *bench) appendAll(store *weir.Store, records [][]byte) { b.appendTo(store, stream, records) }
+
+func (b *bench) appendTo(store *weir.Store, stream string, records [][]byte) {
 	var acks []weir.Ack
 	for chunk := range slices.Chunk(records, perAppend) {
 		acks = append(acks, must(store.AppendAsync(b.ctx, weir.Entry{Stream: stream, Records: chunk})))

@@ -36,8 +36,8 @@ type row struct {
 }
 
 func (b *bench) printHeader() {
-	fmt.Fprintf(b.out, "%.0f MB in %d lines; %d cores; %s; medians of %d.\n\n",
-		float64(len(b.text))/1e6, len(b.lines), runtime.NumCPU(), runtime.Version(), b.runs)
+	fmt.Fprintf(b.out, "%.0f MB in %d lines; %d Nexmark events; %d cores; %s; medians of %d, unless a row says otherwise.\n\n",
+		float64(len(b.text))/1e6, len(b.lines), b.events, runtime.NumCPU(), runtime.Version(), b.runs)
 	fmt.Fprintln(b.out, "| row | work | weir | peer and its durability | peer | ratio | target | result |")
 	fmt.Fprintln(b.out, "|---|---|---|---|---|---|---|---|")
 }

@@ -1,6 +1,10 @@
 // Plot draws what the block interval trades, from the output of its benchmark.
 //
 //	go test -run '^$' -bench BlockInterval ./benchmarks | go run -C benchmarks/peers ./plot > docs/block-interval.svg
+//
+// With -nexmark it draws the time of each query, from the -figures of peers.
+//
+//	go run -C benchmarks/peers ./plot -nexmark < docs/peers.jsonl > docs/peers.svg
 package main
 
 import (
@@ -43,14 +47,31 @@ var ink = color.RGBA{0, 114, 178, 255}
 func main() {
 	log.SetFlags(0)
 	format := flag.String("format", "svg", "svg or png")
+	nexmark := flag.Bool("nexmark", false, "draw the times of the Nexmark queries")
 	flag.Parse()
-	measured, err := parse(os.Stdin)
-	if err == nil {
-		err = measured.draw(os.Stdout, *format)
+	chart := drawIntervals
+	if *nexmark {
+		chart = drawNexmark
 	}
-	if err != nil {
+	if err := chart(os.Stdin, os.Stdout, *format); err != nil {
 		log.Fatal(err)
 	}
+}
+
+func drawIntervals(in io.Reader, out io.Writer, format string) error {
+	measured, err := parse(in)
+	if err != nil {
+		return err
+	}
+	return measured.draw(out, format)
+}
+
+// whiten gives a canvas a background, for pages with a dark one.
+func whiten(canvas vg.CanvasSizer) draw.Canvas {
+	whole := draw.New(canvas)
+	whole.SetColor(color.White)
+	whole.Fill(whole.Path())
+	return whole
 }
 
 var resultLine = regexp.MustCompile(`^BenchmarkBlockInterval/interval=([1-9]\d*)ms\S*\s+\d+\s+(.*)`)
@@ -82,9 +103,7 @@ func (r results) draw(out io.Writer, format string) error {
 	if err != nil {
 		return err
 	}
-	whole := draw.New(canvas)
-	whole.SetColor(color.White) // for pages with a dark background
-	whole.Fill(whole.Path())
+	whole := whiten(canvas)
 	tiles := draw.Tiles{Rows: 1, Cols: len(panels), PadX: 18, PadTop: 6, PadBottom: 6, PadLeft: 6, PadRight: 10}
 	for i, panel := range panels {
 		p := plot.New()

@@ -29,6 +29,9 @@ var build = sync.OnceValues(func() (string, error) {
 	return binary, buildInto(dir, binary)
 })
 
+// Build is Streamctl for a program that is not a test.
+func Build() (string, error) { return build() }
+
 // Streamctl returns the path of the binary, which the user's cache directory keeps.
 func Streamctl(t testing.TB) string {
 	t.Helper()
