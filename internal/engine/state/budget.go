@@ -96,7 +96,7 @@ func (b *Budget) Fit(ctx context.Context) error {
 				return err
 			}
 		case pending+kept+reserved > b.limit:
-			b.largest(func(_, kept int) int { return kept }).keep(tree{}, false)
+			b.largest(func(_, kept int) int { return kept }).dropKept()
 		default:
 			return nil
 		}
@@ -156,20 +156,24 @@ func (b *Budget) WarmBusy(ctx context.Context) error {
 }
 
 func (t *Table) warm(ctx context.Context, limit int) error {
-	if t.keeps = true; t.complete {
+	t.mu.Lock()
+	complete := t.complete
+	t.keeps = true
+	t.mu.Unlock()
+	if complete {
 		return nil
 	}
-	var all tree
+	var all entries
 	fits := true
 	err := scan(ctx, t.storedPage, "", "\xff", func(key string, value []byte) (bool, error) {
-		all.put(key, value)
+		all.put(&t.ordered, key, value)
 		fits = all.bytes <= limit
 		return fits, nil
 	})
 	if err != nil || !fits {
 		return err
 	}
-	t.keep(all, true)
+	t.keepAll(all)
 	return t.budget.Fit(ctx)
 }
 
@@ -187,26 +191,47 @@ func (t *Table) Reserve(bytes int) (fits bool) {
 	return fits
 }
 
-func (t *Table) keep(kept tree, complete bool) {
+func (t *Table) keepAll(all entries) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.kept, t.complete = kept, complete
+	t.kept, t.complete, t.stored = all, true, nil
 }
 
-func (t *Table) spill(ctx context.Context) (err error) {
+func (t *Table) dropKept() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	piece, size, left := jobs.Changes{Operator: t.operator}, 0, t.pending.Len()
-	t.pending.Scan(func(key string, value []byte) bool {
-		piece.Keys, piece.Values = append(piece.Keys, []byte(key)), append(piece.Values, value)
-		if size, left = size+len(key)+len(value), left-1; size >= backend.PageBytes/2 || left == 0 {
-			err = t.budget.store.Spill(ctx, piece)
-			piece, size = jobs.Changes{Operator: t.operator}, 0
-		}
-		return err == nil
-	})
-	if err == nil {
-		t.pending, t.kept, t.complete = tree{}, tree{}, false
+	t.forget()
+}
+
+// forget drops the copy of what is stored, and keeps a filter of its keys if it has them all.
+func (t *Table) forget() {
+	const budgetShare = 32
+	// A table that is only scanned has no use for one.
+	if t.complete && len(t.kept.hashed)+len(t.pending.hashed) > 0 {
+		t.stored = newFilter(t.budget.limit / budgetShare)
+		t.kept.eachKey(t.stored.add)
 	}
-	return err
+	t.kept, t.complete = entries{}, false
+}
+
+func (t *Table) spill(ctx context.Context) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	items := t.pending.sorted()
+	for rest := items; len(rest) > 0; {
+		n, size := 0, 0
+		for ; n < len(rest) && size < backend.PageBytes/2; n++ {
+			size += len(rest[n].Key) + len(rest[n].Value)
+		}
+		if err := t.budget.store.Spill(ctx, changesOf(t.operator, rest[:n])); err != nil {
+			return err
+		}
+		rest = rest[n:]
+	}
+	t.forget()
+	for _, item := range items {
+		t.stored.add(item.Key)
+	}
+	t.pending = entries{}
+	return nil
 }

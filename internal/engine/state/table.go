@@ -8,6 +8,7 @@ package state
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -28,10 +29,13 @@ type Table struct {
 	job, operator string
 
 	mu      sync.RWMutex
-	pending tree // a nil value is a deletion
+	ordered prefixes // of pending and kept
+	pending entries  // a nil value is a deletion
 	// kept agrees with base, and has all of it if complete. Otherwise it has the
 	// entries that were written last, since those tend to be read next.
-	kept            tree
+	kept entries
+	// stored, unless nil, has every key of base. A table gets one as it ceases to be complete.
+	stored          *filter
 	keeps, complete bool
 	reserved        atomic.Int64
 	reads           atomic.Int64 // of base
@@ -54,13 +58,20 @@ func (t *Table) Set(key string, value []byte) {
 func (t *Table) Delete(key string) { t.Set(key, nil) }
 
 func (t *Table) set(key string, value []byte) {
-	if value == nil && t.complete {
-		if _, stored := t.kept.Get(key); !stored {
-			t.pending.remove(key)
-			return
-		}
+	if value == nil && t.isAbsent(key) {
+		t.pending.remove(&t.ordered, key)
+	} else {
+		t.pending.put(&t.ordered, key, value)
 	}
-	t.pending.put(key, value)
+}
+
+// isAbsent reports whether base is known not to have a key.
+func (t *Table) isAbsent(key string) bool {
+	if !t.complete {
+		return t.stored.lacks(key)
+	}
+	_, stored := t.kept.get(&t.ordered, key)
+	return !stored
 }
 
 // Apply makes changes, and then brings the job's state within its budget.
@@ -81,10 +92,10 @@ func (t *Table) Get(ctx context.Context, keys ...string) ([][]byte, error) {
 	query, missed := backend.StateQuery{Job: t.job, Operator: t.operator}, []int(nil)
 	for i, key := range keys {
 		var found bool
-		if values[i], found = t.pending.Get(key); !found {
-			values[i], found = t.kept.Get(key)
+		if values[i], found = t.pending.get(&t.ordered, key); !found {
+			values[i], found = t.kept.get(&t.ordered, key)
 		}
-		if !found && !t.complete {
+		if !found && !t.complete && !t.stored.lacks(key) {
 			query.Keys, missed = append(query.Keys, []byte(key)), append(missed, i)
 		}
 	}
@@ -102,6 +113,7 @@ func (t *Table) Get(ctx context.Context, keys ...string) ([][]byte, error) {
 // Page returns about limit items from the start of [lower, upper), and where the
 // range goes on, or "". It may return none although the range goes on.
 func (t *Table) Page(ctx context.Context, lower, upper string, limit int) (items []Item, next string, err error) {
+	t.order(lower, upper)
 	t.mu.RLock()
 	defer t.mu.RUnlock()
 	return t.pending.layOver(lower, upper, limit, func(upper string) ([]Item, string, error) {
@@ -111,6 +123,24 @@ func (t *Table) Page(ctx context.Context, lower, upper string, limit int) (items
 		}
 		return t.storedPage(ctx, lower, upper, limit)
 	})
+}
+
+// order has the keys of a range kept in order from now on.
+func (t *Table) order(lower, upper string) {
+	needed := t.ordered.within(lower, upper)
+	t.mu.RLock()
+	ready := !slices.Contains(needed, false)
+	t.mu.RUnlock()
+	if ready {
+		return
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for i := range needed {
+		needed[i] = true
+	}
+	t.pending.order(&t.ordered)
+	t.kept.order(&t.ordered)
 }
 
 func (t *Table) storedPage(ctx context.Context, lower, upper string, limit int) (items []Item, next string, _ error) {
@@ -175,22 +205,45 @@ func (t *Table) FirstTime(ctx context.Context, prefix byte, from int64) (first i
 // TakeChanges returns the changes since it was last called. The table must not
 // be used again unless they reach its base.
 func (t *Table) TakeChanges() jobs.Changes {
+	const many = 4096
 	t.mu.Lock()
-	defer t.mu.Unlock()
-	n := t.pending.Len()
-	changes := jobs.Changes{Operator: t.operator, Keys: make([][]byte, 0, n), Values: make([][]byte, 0, n)}
-	t.complete = t.complete && t.keeps
-	t.pending.Scan(func(key string, value []byte) bool {
-		changes.Keys, changes.Values = append(changes.Keys, []byte(key)), append(changes.Values, value)
-		switch {
-		case !t.keeps, !t.complete && key[0] != PrefixEntry:
-		case value == nil:
-			t.kept.remove(key)
-		default:
-			t.kept.put(key, value)
+	items := t.pending.sorted()
+	t.complete, t.pending = t.complete && t.keeps, entries{expected: len(t.pending.hashed)}
+	keep := func() {
+		defer t.mu.Unlock()
+		t.keep(items)
+	}
+	if len(items) < many {
+		keep()
+	} else {
+		go keep() // beside the commit; whatever next uses the table waits for it
+	}
+	return changesOf(t.operator, items)
+}
+
+// keep notes changes that have reached the base.
+func (t *Table) keep(items []Item) {
+	for _, item := range items {
+		t.stored.add(item.Key)
+		// Only a complete copy can answer a scan.
+		useful := t.complete || item.Key[0] == PrefixEntry || !t.ordered[item.Key[0]]
+		if t.keeps && useful && item.Value != nil {
+			t.kept.put(&t.ordered, item.Key, item.Value)
+		} else {
+			t.kept.remove(&t.ordered, item.Key)
 		}
-		return true
-	})
-	t.pending = tree{}
+	}
+}
+
+func changesOf(operator string, items []Item) jobs.Changes {
+	changes, size := jobs.Changes{Operator: operator, Keys: make([][]byte, len(items)), Values: make([][]byte, len(items))}, 0
+	for _, item := range items {
+		size += len(item.Key)
+	}
+	keys := make([]byte, 0, size)
+	for i, item := range items {
+		keys = append(keys, item.Key...)
+		changes.Keys[i], changes.Values[i] = slices.Clip(keys[len(keys)-len(item.Key):]), item.Value
+	}
 	return changes
 }

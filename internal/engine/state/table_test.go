@@ -149,7 +149,7 @@ func TestTableThatFitsReadsNothingAndOneThatShrinksFitsAgain(t *testing.T) {
 	if err := table.Warm(ctx); err != nil {
 		t.Fatal(err)
 	}
-	if got := []int{fetches(Present, 1), fetches(make([]byte, 20_000), 1), fetches(nil, 256)}; !slices.Equal(got, []int{0, 2, 0}) {
+	if got := []int{fetches(Present, 1), fetches(make([]byte, 20_000), 1), fetches(nil, 256)}; !slices.Equal(got, []int{0, 1, 0}) { // its filter knows the absent key
 		t.Errorf("fetched %v keys", got)
 	}
 }

@@ -3,6 +3,7 @@ package state
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/tidwall/btree"
 
@@ -40,17 +41,24 @@ type tree struct {
 }
 
 func (t *tree) put(key string, value []byte) (old []byte, replaced bool) {
-	if old, replaced = t.Set(key, value); replaced {
-		t.bytes += cap(value) - cap(old)
-	} else {
-		t.bytes += len(key) + cap(value) + entryOverhead
-	}
+	old, replaced = t.Set(key, value)
+	t.account(key, value, old, replaced)
 	return old, replaced
 }
 
+func (t *tree) account(key string, value, old []byte, replaced bool) {
+	if t.bytes += entryBytes(key, value); replaced {
+		t.bytes -= entryBytes(key, old)
+	}
+}
+
+func entryBytes(key string, value []byte) int { return len(key) + cap(value) + entryOverhead }
+
+func byKey(a, b Item) int { return strings.Compare(a.Key, b.Key) }
+
 func (t *tree) remove(key string) {
 	if old, found := t.Delete(key); found {
-		t.bytes -= len(key) + cap(old) + entryOverhead
+		t.bytes -= entryBytes(key, old)
 	}
 }
 
