@@ -74,18 +74,21 @@ func (c Codec) compress(dst, body []byte) []byte {
 	}
 }
 
-// decompress returns a fresh slice of exactly size bytes.
-func (c Codec) decompress(packed []byte, size int) (body []byte, err error) {
+// decompress returns exactly size bytes, in spare if that has room.
+func (c Codec) decompress(spare, packed []byte, size int) (body []byte, err error) {
+	const slack = 16 // lets zstd take its fast path
+	if cap(spare) < size+slack {
+		spare = make([]byte, 0, size+slack)
+	}
 	switch c {
 	case None:
-		body = slices.Clone(packed)
+		body = append(spare, packed...)
 	case S2:
 		if n, _ := s2.DecodedLen(packed); n == size {
-			body, err = s2.Decode(nil, packed)
+			body, err = s2.Decode(spare[:size], packed)
 		}
 	case Zstd:
-		const slack = 16 // lets the decoder take its fast path
-		body, err = zstdDecoder.DecodeAll(packed, make([]byte, 0, size+slack))
+		body, err = zstdDecoder.DecodeAll(packed, spare)
 	default:
 		err = fmt.Errorf("unknown %v", c)
 	}

@@ -123,7 +123,10 @@ func Verify(encoded []byte) error {
 
 // Decode checks and decompresses a block. The result shares no memory with
 // encoded. Damage gives an error that matches weir.ErrCorrupt.
-func Decode(encoded []byte) (Block, error) {
+func Decode(encoded []byte) (Block, error) { return Block{}.Recycle(encoded) }
+
+// Recycle is [Decode] into the memory of b, whose records must no longer be in use.
+func (b Block) Recycle(encoded []byte) (Block, error) {
 	if err := Verify(encoded); err != nil {
 		return Block{}, err
 	}
@@ -144,7 +147,7 @@ func Decode(encoded []byte) (Block, error) {
 		sizes[i], rest = int(size), rest[n:]
 	}
 	records, dataSize, bodySize := sizes[0], sizes[1], sizes[2]
-	body, err := codec.decompress(rest, bodySize)
+	body, err := codec.decompress(b.data[:0], rest, bodySize)
 	if err != nil {
 		return Block{}, damaged(err.Error())
 	}

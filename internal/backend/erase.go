@@ -155,7 +155,7 @@ func (e *eraser) rewrite(ctx context.Context, ref BlockRef) error {
 	if ref.Lost || len(ref.Dropped) == 0 && !e.covers(Stretch{ref.Offset, ref.End()}) {
 		return ctx.Err()
 	}
-	block, err := decode(ctx, e.store, ref)
+	block, err := decode(ctx, e.store, ref, blocks.Block{})
 	if errors.Is(err, fault.ErrGap) {
 		return fault.ErrStale
 	} else if err != nil {

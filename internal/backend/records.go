@@ -78,12 +78,17 @@ func (r Records) Erased() (n int) {
 // ReadBlock returns the records at a reference's offsets, also if their blocks have
 // been merged or rewritten since.
 func ReadBlock(ctx context.Context, b Reader, stream string, ref BlockRef) (Records, error) {
+	return Records{}.Recycle(ctx, b, stream, ref)
+}
+
+// Recycle is ReadBlock into the memory of r, whose records must no longer be in use.
+func (r Records) Recycle(ctx context.Context, b Reader, stream string, ref BlockRef) (Records, error) {
 	if ref.Lost {
 		return Records{}, ref.Gap(stream)
 	}
 	records, err := Records{offset: ref.Offset, time: ref.Time}, fault.ErrGap
 	if ref.Index != 0 {
-		records.block, err = decode(ctx, b, ref)
+		records.block, err = decode(ctx, b, ref, r.block)
 	}
 	if errors.Is(err, fault.ErrGap) {
 		records.block, err = gather(ctx, b, stream, ref)
@@ -94,9 +99,9 @@ func ReadBlock(ctx context.Context, b Reader, stream string, ref BlockRef) (Reco
 	return records, nil
 }
 
-func decode(ctx context.Context, b Reader, ref BlockRef) (block blocks.Block, err error) {
+func decode(ctx context.Context, b Reader, ref BlockRef, spare blocks.Block) (block blocks.Block, err error) {
 	err = b.ViewBlock(ctx, ref.Index, func(encoded []byte) (err error) {
-		block, err = blocks.Decode(encoded)
+		block, err = spare.Recycle(encoded)
 		return err
 	})
 	return ref.Kept(block), err
@@ -126,7 +131,7 @@ func gather(ctx context.Context, b Reader, stream string, stretch BlockRef) (blo
 		if ref.Lost {
 			return blocks.Block{}, ref.Gap(stream)
 		}
-		block, err := decode(ctx, b, ref)
+		block, err := decode(ctx, b, ref, blocks.Block{})
 		switch {
 		case errors.Is(err, fault.ErrGap):
 			page, missing = nil, ref.Index

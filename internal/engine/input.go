@@ -50,7 +50,15 @@ func (in *Input) Stream() string { return in.stream }
 
 // Read returns the records of a partition. It is safe for concurrent use.
 func (in *Input) Read(ctx context.Context, ref backend.BlockRef) (backend.Records, error) {
-	records, err := in.gaps.ReadBlock(ctx, in.backend, in.stream, ref)
+	return in.Recycle(ctx, ref, backend.Records{})
+}
+
+// Recycle is Read into the memory of records that are no longer in use.
+func (in *Input) Recycle(ctx context.Context, ref backend.BlockRef, spare backend.Records) (backend.Records, error) {
+	records, err := spare.Recycle(ctx, in.backend, in.stream, ref)
+	if err != nil {
+		err = in.gaps.Skip(in.backend, err)
+	}
 	if !in.warnedOfErasure.Load() && records.Erased() > 0 && !in.warnedOfErasure.Swap(true) {
 		backend.WarnOfErasure(in.backend, in.stream)
 	}
