@@ -36,7 +36,7 @@ func newAnswer(p *plan.Plan, env *flow.Env, take func(*vec.Batch) error) *answer
 
 func (a *answer) sink() flow.Sink {
 	if a.root.Sequence() == plan.Stored {
-		return inStoredOrder(a.env, encodeRows, newRefill(a.root.Types(), vec.ReadRow, a.take).addLines)
+		return inTaskOrder(a.env, copyBatch, eachCopy(a.give))
 	}
 	return func(_ *flow.Worker, b *vec.Batch) error {
 		a.mu.Lock()

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/weir/weir/dstream"
+	"github.com/weir/weir/internal/backend"
 	"github.com/weir/weir/internal/backend/jobs"
 	"github.com/weir/weir/internal/engine"
 	"github.com/weir/weir/internal/engine/state"
@@ -130,11 +131,10 @@ func (b *builder) addScan(n *plan.Node, place int, misfits *tally) *engine.Node 
 	node.Operator = operator{step: b.stepping(func() error {
 		for _, in := range node.Inputs() {
 			err := b.env.Run(len(in.Current), func(w *flow.Worker, i int) error {
-				records, err := in.Read(b.env.Context(), in.Current[i])
-				if err != nil {
-					return err
+				fetch := func(spare backend.Records) (backend.Records, error) {
+					return in.Recycle(b.env.Context(), in.Current[i], spare)
 				}
-				return r.read(w, records, in.Current[i].Time, watch(w))
+				return r.read(w, fetch, in.Current[i].Time, watch(w))
 			})
 			if err != nil {
 				return err

@@ -1,6 +1,8 @@
 package exec
 
 import (
+	"slices"
+
 	"github.com/weir/weir/internal/engine"
 	"github.com/weir/weir/internal/sql/flow"
 	"github.com/weir/weir/internal/sql/vec"
@@ -25,22 +27,54 @@ func (l *lines) split() [][]byte {
 	return all
 }
 
-// inStoredOrder has each task encode its rows, and delivers them in the order of the tasks.
-func inStoredOrder(env *flow.Env, encode func(w *flow.Worker, b *vec.Batch, to *lines), deliver func(*lines) error) flow.Sink {
+// copies are batches that outlast their loan.
+type copies struct {
+	batches []*vec.Batch // with more beyond its length, for reuse
+	text    []byte
+}
+
+func (c *copies) reset() { c.batches, c.text = c.batches[:0], c.text[:0] }
+
+func copyBatch(_ *flow.Worker, b *vec.Batch, to *copies) {
+	last := len(to.batches)
+	if to.batches = slices.Grow(to.batches, 1)[:last+1]; to.batches[last] == nil {
+		to.batches[last] = &vec.Batch{}
+	}
+	to.text = to.batches[last].Copy(b, to.text)
+}
+
+// eachCopy returns what delivers copies to take.
+func eachCopy(take func(*vec.Batch) error) func(*copies) error {
+	return func(c *copies) (err error) {
+		for i := 0; err == nil && i < len(c.batches); i++ {
+			err = take(c.batches[i])
+		}
+		return err
+	}
+}
+
+// A holder is a pointer to a T that can be emptied.
+type holder[T any] interface {
+	*T
+	reset()
+}
+
+// inTaskOrder has each task hold its rows in some form, and delivers them in the order of the tasks.
+func inTaskOrder[T any, H holder[T]](env *flow.Env, hold func(*flow.Worker, *vec.Batch, H), deliver func(H) error) flow.Sink {
 	type current struct {
 		task *engine.Task
-		*lines
+		held H
 	}
-	own, spare := flow.PerWorker(env, func() *current { return &current{} }), make(chan *lines, 2*env.Workers)
+	own, spare := flow.PerWorker(env, func() *current { return &current{} }), make(chan H, 2*env.Workers)
 	return func(w *flow.Worker, b *vec.Batch) error {
 		c := own(w)
 		if c.task != w.Task {
-			held := &lines{}
+			held := H(new(T))
 			select {
 			case held = <-spare:
 			default:
 			}
-			c.task, c.lines = w.Task, held
+			c.task, c.held = w.Task, held
 			w.Task.InOrder(outputLabel, func() error {
 				err := deliver(held)
 				held.reset()
@@ -51,16 +85,8 @@ func inStoredOrder(env *flow.Env, encode func(w *flow.Worker, b *vec.Batch, to *
 				return err
 			})
 		}
-		encode(w, b, c.lines)
+		hold(w, b, c.held)
 		return nil
-	}
-}
-
-func encodeRows(_ *flow.Worker, b *vec.Batch, to *lines) {
-	for i := range b.Len {
-		for range b.Weight(i) {
-			to.add(vec.AppendRow(to.data, b.Columns, i))
-		}
 	}
 }
 
@@ -94,17 +120,6 @@ func (r *refill) repeat(encoded string, times int64) (err error) {
 		err = r.add(encoded, 1)
 	}
 	return err
-}
-
-func (r *refill) addLines(l *lines) error {
-	start := 0
-	for _, end := range l.ends {
-		if err := r.add(vec.String(l.data[start:end]), 1); err != nil {
-			return err
-		}
-		start = end
-	}
-	return r.flush()
 }
 
 func (r *refill) flush() error {

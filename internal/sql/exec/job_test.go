@@ -178,3 +178,36 @@ func TestBackfillTakesHistoryInAnyOrder(t *testing.T) {
 	j.wantNew(`{"m":"52","n":3}`)
 	j.checkReplay()
 }
+
+func TestJoinFindsRowsInBundlesAndAfterThem(t *testing.T) {
+	const keys, batches = 400, 40
+	r := newRig(t,
+		"CREATE TABLE a (k bigint, t timestamptz) WITH (event_time = 't')", "CREATE TABLE b (k bigint, t timestamptz) WITH (event_time = 't')")
+	query := "SELECT count(*) AS pairs, sum(a.k) AS keys FROM a JOIN b ON a.k = b.k AND b.t BETWEEN a.t AND a.t + interval '25s'"
+	j := r.start(query)
+	record := func(k, second int) string {
+		return fmt.Sprintf(`{"k":%d,"t":"2020-01-01T00:%02d:%02dZ"}`, k, second/60, second%60)
+	}
+	for second := range batches {
+		var left []string
+		for k := range keys {
+			left = append(left, record(k, second))
+		}
+		r.Append("b", record(second, second), record(keys-1, second))
+		if r.batch("a", left...); second%18 == 17 {
+			r.Restart()
+		}
+	}
+	want, err := r.Select(query)
+	expect.NoError(t, err)
+	got, _, err := sqlcheck.Sum(j.out.Batches(), want)
+	expect.NoError(t, err)
+	expect.NoError(t, sqlcheck.Comparison{}.Check(got, want))
+
+	r.Append("b", record(0, 200))
+	r.batch("a", record(1, 200))
+	page, err := backend.Of(r.Store.Store()).State(t.Context(), backend.StateQuery{Job: "j", Operator: "join-2.left"})
+	if err != nil || len(page.Keys) == 0 || len(page.Keys) > 16+2 { // the last row with its expiry, and notes of recent bundles
+		t.Errorf("it holds %d keys (%v)", len(page.Keys), err)
+	}
+}

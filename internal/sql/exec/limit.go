@@ -22,7 +22,7 @@ type limit struct {
 	mu         sync.Mutex
 	kept       *spill.Sorter // by number
 	skip, room int64
-	key        []byte
+	key, row   []byte
 }
 
 func newLimit(n *plan.Node, env *flow.Env, down flow.Sink, ownsInput bool) *limit {
@@ -38,25 +38,19 @@ func newLimit(n *plan.Node, env *flow.Env, down flow.Sink, ownsInput bool) *limi
 
 func (l *limit) Input(int) flow.Sink {
 	if l.node.Inputs[0].Sequence() == plan.Stored {
-		return inStoredOrder(l.env, encodeRows, func(rows *lines) error {
-			for _, row := range rows.split() {
-				if err := l.add(row, 1); err != nil {
-					return err
-				}
-			}
-			return nil
-		})
+		return inTaskOrder(l.env, copyBatch, eachCopy(l.take))
 	}
-	var row []byte
-	return func(_ *flow.Worker, b *vec.Batch) (err error) {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		for i := 0; err == nil && i < b.Len; i++ {
-			row = vec.AppendRow(row[:0], b.Columns, i)
-			err = l.add(row, b.Weight(i))
-		}
-		return err
+	return func(_ *flow.Worker, b *vec.Batch) error { return l.take(b) }
+}
+
+func (l *limit) take(b *vec.Batch) (err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for i := 0; err == nil && i < b.Len; i++ {
+		l.row = vec.AppendRow(l.row[:0], b.Columns, i)
+		err = l.add(l.row, b.Weight(i))
 	}
+	return err
 }
 
 func (l *limit) add(row []byte, times int64) error {

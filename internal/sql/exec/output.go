@@ -24,6 +24,9 @@ type output struct {
 	outlet  *engine.Outlet
 	writer  func(*flow.Worker) *vec.JSONWriter
 	changes *spill.Sorter
+	decoded func(*flow.Worker) *vec.Batch
+	// inOrder delivers the rows of each task after those of the tasks before it.
+	inOrder flow.Sink
 }
 
 func (b *builder) addResult(parents []*engine.Node) flow.Sink {
@@ -33,6 +36,7 @@ func (b *builder) addResult(parents []*engine.Node) flow.Sink {
 	}
 	o := &output{builder: b, changes: spill.NewSorter(b.env.Memory, b.env.Workers)}
 	o.writer = flow.PerWorker(b.env, func() *vec.JSONWriter { return vec.NewJSONWriter(b.plan.Root.Columns) })
+	o.decoded = flow.PerWorker(b.env, func() *vec.Batch { return vec.NewBatch(b.plan.Root.Types()) })
 	var to engine.Destination
 	if b.Sink != nil {
 		to = destination{b.Sink}
@@ -40,8 +44,10 @@ func (b *builder) addResult(parents []*engine.Node) flow.Sink {
 	o.outlet = node.AddOutput(b.Output, to)
 	b.graph.Named = append(b.graph.Named, engine.Rows{Output: b.Output, Type: reflect.TypeFor[[]byte]()})
 	node.Operator = operator{step: b.stepping(o.finish)}
-	if b.plan.Root.Sequence() == plan.Stored && b.Take == nil {
-		return inStoredOrder(b.env, o.encode, o.write)
+	if b.Take != nil {
+		o.inOrder = inTaskOrder(b.env, copyBatch, eachCopy(b.Take))
+	} else if o.inOrder = inTaskOrder(b.env, o.encode, o.write); b.plan.Root.Sequence() == plan.Stored {
+		return o.inOrder
 	}
 	key := flow.PerWorker(b.env, func() *[]byte { return new([]byte) })
 	return func(w *flow.Worker, rows *vec.Batch) (err error) {
@@ -74,28 +80,38 @@ func (o *output) finish() error {
 
 // give delivers the net changes of one sign.
 func (o *output) give(sign int64) error {
+	const roundBytes = 4 << 20
 	var (
-		encoded lines
-		w       flow.Worker
+		keys []string
+		size int
 	)
-	out := newRefill(o.plan.Root.Types(), vec.ReadKey, func(b *vec.Batch) error {
-		if o.Take != nil {
-			return o.Take(b)
-		}
-		encoded.reset()
-		o.encode(&w, b, &encoded)
-		return o.write(&encoded)
-	})
 	err := o.changes.Each(o.env.Context(), func(key string, e spill.Entry) (_ bool, err error) {
 		for times := e.Weight * sign; err == nil && times > 0; times-- {
-			err = out.add(key, sign)
+			if keys, size = append(keys, key), size+len(key)+stringBytes; size >= roundBytes {
+				err, keys, size = o.giveKeys(keys, sign), keys[:0], 0
+			}
 		}
 		return true, err
 	})
 	if err != nil {
 		return err
 	}
-	return out.flush()
+	return o.giveKeys(keys, sign)
+}
+
+const stringBytes = 16
+
+// giveKeys has the workers turn keys back into rows, which reach the sink in order.
+func (o *output) giveKeys(keys []string, weight int64) error {
+	return o.env.Run((len(keys)+vec.BatchRows-1)/vec.BatchRows, func(w *flow.Worker, piece int) error {
+		own, b := keys[piece*vec.BatchRows:min((piece+1)*vec.BatchRows, len(keys))], o.decoded(w)
+		b.Resize(len(own))
+		for i, key := range own {
+			vec.ReadKey(b.Columns, i, key)
+			b.SetWeight(i, weight)
+		}
+		return o.inOrder(w, b)
+	})
 }
 
 // encode takes rows whose weights are 1 or -1.

@@ -2,6 +2,7 @@ package exec
 
 import (
 	"slices"
+	"sync"
 
 	"github.com/weir/weir/internal/backend"
 	"github.com/weir/weir/internal/sql/flow"
@@ -38,6 +39,9 @@ type reader struct {
 	decoder func(*flow.Worker) *scan.Decoder
 }
 
+// spareRecords have memory that the next block can be decoded into.
+var spareRecords = sync.Pool{New: func() any { return new(backend.Records) }}
+
 func newReader(n *plan.Node, env *flow.Env, t *tally) (*reader, error) {
 	_, err := scan.NewDecoder(n.Table)
 	return &reader{node: n, tally: t, decoder: flow.PerWorker(env, func() *scan.Decoder {
@@ -46,9 +50,14 @@ func newReader(n *plan.Node, env *flow.Env, t *tally) (*reader, error) {
 	})}, err
 }
 
-func (r *reader) read(w *flow.Worker, records backend.Records, stored int64, down flow.Sink) error {
-	d := r.decoder(w)
-	err := d.Decode(records, stored, func(b *vec.Batch) error { return down(w, b) })
+// read pushes the rows of a block, which fetch decodes into the memory of one before.
+func (r *reader) read(w *flow.Worker, fetch func(spare backend.Records) (backend.Records, error), stored int64, down flow.Sink) (err error) {
+	d, records := r.decoder(w), spareRecords.Get().(*backend.Records)
+	defer spareRecords.Put(records)
+	if *records, err = fetch(*records); err != nil {
+		return err
+	}
+	err = d.Decode(*records, stored, func(b *vec.Batch) error { return down(w, b) })
 	misfits := slices.DeleteFunc(d.TakeMisfits(), func(m scan.Misfit) bool { return r.tally.first[[2]string{m.Stream, m.Column}] != r.node })
 	for _, m := range misfits {
 		if m.Column == "" {
@@ -74,11 +83,10 @@ func (s *selection) scan(n *plan.Node) error {
 	}
 	return s.eachPage(n.Table, func(refs []backend.BlockRef) error {
 		return s.env.Run(len(refs), func(w *flow.Worker, i int) error {
-			records, err := backend.FailAtGaps.ReadBlock(ctx, s.Backend, n.Table.Stream, refs[i])
-			if err != nil {
-				return err
+			fetch := func(spare backend.Records) (backend.Records, error) {
+				return spare.Recycle(ctx, s.Backend, n.Table.Stream, refs[i])
 			}
-			return r.read(w, records, refs[i].Time, down)
+			return r.read(w, fetch, refs[i].Time, down)
 		})
 	})
 }

@@ -3,6 +3,7 @@ package exec_test
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"regexp"
@@ -171,4 +172,22 @@ func TestExplain(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestCancelStopsASlowFunctionWithinItsBatch(t *testing.T) {
+	r := newRig(t, "CREATE TABLE t (n bigint)")
+	r.batch("t", numbers(1000)...)
+	ctx, cancel := context.WithCancel(t.Context())
+	calls := 0
+	slow := weirsql.Func1("slow", func(n int64) (int64, error) { calls++; cancel(); return n, nil })
+	db := sql.OpenDB(weirsql.Connector(r.Store.Store(), weirsql.Options{Funcs: []weirsql.Func{slow}}))
+	defer db.Close()
+	_, err := db.ExecContext(ctx, "SELECT sum(slow(n)) FROM t")
+	if !errors.Is(err, context.Canceled) || calls > 10 {
+		t.Errorf("it ended after %d calls with %v", calls, err)
+	}
+}
+
+func TestRoundTakesADouble(t *testing.T) {
+	newRig(t).want("SELECT round(2.0::float8 / 3, 2), trunc(2.0::float8 / 3, 2)", "0.67,0.66")
 }

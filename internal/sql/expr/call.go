@@ -31,6 +31,12 @@ func (f Funcs) Call(name string, args ...*Expr) (*Expr, error) {
 	switch {
 	case name == "date" && len(args) == 1:
 		return Cast(args[0], vec.Of(vec.Date))
+	case (name == "round" || name == "trunc") && len(args) == 2 && args[0].kind() == vec.Float: // as inferred fractions are
+		exact, err := Cast(args[0], vec.Of(vec.Numeric))
+		if err != nil {
+			return nil, err
+		}
+		args = []*Expr{exact, args[1]}
 	case name == "timezone" && len(args) == 2 && args[1].Type.Zoneless:
 		name = "from_zone"
 	case name == "!~" || name == "!~*":

@@ -95,7 +95,7 @@ func checkRefusal(t *testing.T, source string, err error, want string) {
 func TestCallRefuses(t *testing.T) {
 	for _, c := range [][2]string{
 		{`(+ $s0 1)`, "operator does not exist: text + bigint; add a cast, such as x::bigint"},
-		{`(round $f0 2)`, "x::numeric, to call round(numeric, bigint)"},
+		{`(log $f0 2)`, "x::numeric, to call log(numeric, numeric)"},
 		{`(lower 'a' 'b')`, "number of arguments"},
 		{`(coalesce)`, "number of arguments"},
 		{`(lowr 'a')`, "function lowr(unknown) does not exist"},

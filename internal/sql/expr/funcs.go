@@ -64,5 +64,5 @@ func (f Func) overload(name string) overload {
 			}
 		}
 		return nil
-	})
+	}).slowly()
 }

@@ -127,7 +127,7 @@ func byRow(name string, params []vec.Kind, result vec.Kind, row func(n *node, i 
 			}
 		}
 		return nil
-	})
+	}).slowly()
 }
 
 // A preparer turns one or two text arguments, such as a pattern and its flags, into what a kernel works with.
@@ -183,7 +183,7 @@ func prepared[P any](name string, params []vec.Kind, result vec.Kind, p preparer
 			return nil
 		}, err
 	}
-	return overload{name: name, params: params, result: result, build: build}
+	return overload{name: name, params: params, result: result, build: build, slow: true}
 }
 
 func varying[P any](p preparer[P], row func(n *node, with P, i int32) error) kernel {

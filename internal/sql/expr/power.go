@@ -36,12 +36,12 @@ func powers() []overload {
 		fn1("ln", floats, floats, func(x float64) (float64, error) { return floatLn(x), checkLog(compareFloats(x, 0)) }),
 		fn1("log", floats, floats, floatLog10),
 		fn2("power", floats, floats, floats, floatPower),
-		fn1("sqrt", decimals, decimals, decimalSqrt),
-		fn1("exp", decimals, decimals, decimalExp),
-		fn1("ln", decimals, decimals, decimalLn),
-		fn1("log", decimals, decimals, func(x vec.Decimal) (vec.Decimal, error) { return decimalLog(vec.DecimalOf(10), x) }),
-		fn2("log", decimals, decimals, decimals, decimalLog),
-		fn2("power", decimals, decimals, decimals, decimalPower),
+		fn1("sqrt", decimals, decimals, decimalSqrt).slowly(),
+		fn1("exp", decimals, decimals, decimalExp).slowly(),
+		fn1("ln", decimals, decimals, decimalLn).slowly(),
+		fn1("log", decimals, decimals, func(x vec.Decimal) (vec.Decimal, error) { return decimalLog(vec.DecimalOf(10), x) }).slowly(),
+		fn2("log", decimals, decimals, decimals, decimalLog).slowly(),
+		fn2("power", decimals, decimals, decimals, decimalPower).slowly(),
 	}
 }
 

@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"context"
 	"slices"
 	"strings"
 
@@ -14,6 +15,9 @@ const maxValues = 1 << 20
 
 // A Program evaluates an expression for one worker.
 type Program struct {
+	// Context, unless nil, ends a Run that has a slow function.
+	Context context.Context
+
 	root    *node
 	all     []int32 // 0, 1, 2, ...
 	maxRows int
@@ -26,11 +30,12 @@ type Program struct {
 
 // Compile checks an expression, which may have been stored, and prepares it to run.
 func Compile(e *Expr, funcs Funcs) (*Program, error) {
-	root, err := compile(e, funcs)
+	p := &Program{out: vec.Vector{Type: e.Type}}
+	root, err := p.compile(e, funcs)
 	if err != nil {
 		return nil, err
 	}
-	p := &Program{root: root, maxRows: max(maxValues/root.vectors(), 1), out: vec.Vector{Type: e.Type}}
+	p.root, p.maxRows = root, max(maxValues/root.vectors(), 1)
 	e.EachColumn(func(place int) { p.reads = append(p.reads, place) })
 	slices.Sort(p.reads)
 	p.reads = slices.Compact(p.reads)
@@ -105,7 +110,7 @@ type node struct {
 	rows  [2][]int32 // for a kernel's subsets of its rows
 }
 
-func compile(e *Expr, funcs Funcs) (n *node, err error) {
+func (p *Program) compile(e *Expr, funcs Funcs) (n *node, err error) {
 	n = &node{expr: e}
 	if e.Op == OpColumn {
 		return n, nil
@@ -121,12 +126,26 @@ func compile(e *Expr, funcs Funcs) (n *node, err error) {
 	}
 	n.mode, n.args, n.inputs = o.mode, make([]*vec.Vector, len(e.Args)), make([]*node, len(e.Args))
 	for i, arg := range e.Args {
-		if n.inputs[i], err = compile(arg, funcs); err != nil {
+		if n.inputs[i], err = p.compile(arg, funcs); err != nil {
 			return nil, err
 		}
 	}
-	n.kernel, err = o.build(e)
+	if n.kernel, err = o.build(e); o.slow {
+		n.kernel = p.stoppable(n.kernel)
+	}
 	return n, err
+}
+
+func (p *Program) stoppable(slow kernel) kernel {
+	const rowsAtOnce = 4
+	return func(n *node, rows []int32) (err error) {
+		for ; err == nil && len(rows) > 0; rows = rows[min(len(rows), rowsAtOnce):] {
+			if err = slow(n, rows[:min(len(rows), rowsAtOnce)]); err == nil && p.Context != nil {
+				err = p.Context.Err()
+			}
+		}
+		return err
+	}
 }
 
 // vectors counts the nodes, other than the constants that IN keeps in a list.

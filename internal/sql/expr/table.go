@@ -52,6 +52,8 @@ type overload struct {
 	// build returns a kernel for one worker. It fails if a constant argument is invalid.
 	// If it is nil, this is the overload with its two arguments the other way round.
 	build func(e *Expr) (kernel, error)
+	// slow means that one row can take long.
+	slow bool
 	// safe, if set, reports whether no row can fail.
 	safe func(e *Expr) bool
 	// scale, if set, gives that of a numeric result where it can be known.
@@ -99,6 +101,11 @@ func (o overload) neverFails() overload { return o.safeIf(func(*Expr) bool { ret
 
 func (o overload) safeIf(safe func(e *Expr) bool) overload {
 	o.safe = safe
+	return o
+}
+
+func (o overload) slowly() overload {
+	o.slow = true
 	return o
 }
 

@@ -53,6 +53,8 @@ func (c *Calculator) Run(w *Worker, b *vec.Batch) (_ *vec.Batch, results []*vec.
 		c.part.Gather(b, []int32{i})
 		if cause := c.run(c.part); cause == nil {
 			c.good = append(c.good, i)
+		} else if w.Task.Stopped() {
+			return nil, nil, w.Task.Err
 		} else if err := c.env.Reject(w, b, int(i), c.columns, cause); err != nil {
 			return nil, nil, err
 		}
@@ -65,6 +67,7 @@ func (c *Calculator) Run(w *Worker, b *vec.Batch) (_ *vec.Batch, results []*vec.
 
 func (c *Calculator) run(b *vec.Batch) (err error) {
 	for i := 0; err == nil && i < len(c.programs); i++ {
+		c.programs[i].Context = c.env.Context()
 		c.results[i], err = c.programs[i].Run(b)
 	}
 	return err

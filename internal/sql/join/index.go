@@ -17,6 +17,9 @@ type index struct {
 	starts []int32
 	// matches, if it is watched, has for each row the sum of the weights of those that it has met.
 	matches []int64
+
+	chunks  []chunk
+	scratch []byte
 }
 
 func (j *Join) newIndex(side int) *index {

@@ -27,7 +27,7 @@ func (j *Join) finishStep() error {
 	}
 	err := j.env.EachGroup(j.exchange, func(w *flow.Worker, groups *spill.Groups) error { return j.worker(w).on(w).step(groups) })
 	for i := 0; err == nil && i < len(j.stores); i++ {
-		err = j.stores[i].expire()
+		err = j.stores[i].tidy()
 	}
 	return err
 }
@@ -64,31 +64,31 @@ type storedRows struct {
 // joinStored has the stored rows of a side probe the new ones of the other.
 func (w *worker) joinStored(side int, groups *spill.Groups) error {
 	s, x := w.stores[side], w.indexes[1-side]
-	if s.wasEmpty {
-		return nil
-	}
 	if w.stored[side] == nil {
 		w.stored[side] = &storedRows{batch: vec.NewBatch(w.node.Inputs[side].Types())}
 		w.stored[side].batch.Resize(vec.BatchRows)
 	}
 	rows := w.stored[side]
-	for g := range groups.Len() {
+	take := func(g int, r storedRow) (rest string, _ error) {
+		i := len(rows.groups)
+		rest = vec.ReadRow(rows.batch.Columns, i, r.row)
+		rows.batch.SetWeight(i, r.weight)
+		rows.groups, rows.keys, rows.matches = append(rows.groups, int32(g)), append(rows.keys, r.key), append(rows.matches, r.matches)
+		if len(rows.groups) < vec.BatchRows {
+			return rest, nil
+		}
+		return rest, w.probeStored(side)
+	}
+	for g := 0; s.hasKeys && g < groups.Len(); g++ {
 		if x.size(g) == 0 {
 			continue
 		}
-		err := s.scan(groups.Key(g), func(r storedRow) (rest string, _ error) {
-			i := len(rows.groups)
-			rest = vec.ReadRow(rows.batch.Columns, i, r.row)
-			rows.batch.SetWeight(i, r.weight)
-			rows.groups, rows.keys, rows.matches = append(rows.groups, int32(g)), append(rows.keys, r.key), append(rows.matches, r.matches)
-			if len(rows.groups) < vec.BatchRows {
-				return rest, nil
-			}
-			return rest, w.probeStored(side)
-		})
-		if err != nil {
+		if err := s.scan(groups.Key(g), func(r storedRow) (string, error) { return take(g, r) }); err != nil {
 			return err
 		}
+	}
+	if err := s.scanBundles(groups, x, take); err != nil {
+		return err
 	}
 	return w.probeStored(side)
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/binary"
 	"slices"
+	"strings"
 
 	"github.com/weir/weir/internal/engine"
 	"github.com/weir/weir/internal/engine/keyset"
@@ -18,26 +19,30 @@ const (
 	// chunkBytes is the size at which a chunk, or a list of keys that expire, ends.
 	chunkBytes = 64 << 10
 	// expiryStep is the event time within which rows expire together, in microseconds.
-	expiryStep = 1_000_000
+	expiryStep  = 1_000_000
+	maxIntBytes = 9
 )
 
 // A store has the rows of one side from earlier steps. Integers are as vec.AppendInt writes them.
 //
-//	'i' key batch number → a chunk: weight and row, for each that came with the key in the batch
-//	'i' key row          → its weight, and the sum of those of its matches
-//	'q' time batch first → the keys above that expire then, each after its length as a uvarint
+//	'i' key origin number       → a chunk: weight and row, for each that came with the key in a batch
+//	'i' key row                 → its weight, and the sum of those of its matches
+//	'b' shard batch key number  → a bundle of chunks, as chunk.append writes them
+//	'q' time batch first        → the keys above that expire then, each after its length as a uvarint
+//	't' batch batch first       → likewise the bundles that a batch has made
 //
-// A side that is watched, or takes rows back, has the second form. The others have the first,
-// which costs a write for each key and not for each row.
+// A side that is watched, or takes rows back, has the second form. The others have chunks, which
+// cost a write for each key and not for each row. A chunk's origin is its batch, or the key of its
+// bundle from there on.
 type store struct {
 	env     *flow.Env
 	table   *engine.State
 	byRow   bool
 	expires *plan.Due
-	// wasEmpty is as of the start of the step.
-	wasEmpty, hasHadRows bool
-	// expired is the time up to which the queue is known to be empty.
-	expired int64
+	// These are false only if it had none at the start of the step.
+	hasKeys, hasBundles bool
+	// These are the times up to which its two queues are known to be empty.
+	expired, unbundled int64
 }
 
 func newStore(j *Join, side int, table *engine.State) *store {
@@ -46,12 +51,16 @@ func newStore(j *Join, side int, table *engine.State) *store {
 }
 
 func (s *store) begin() (err error) {
-	if !s.hasHadRows {
-		s.hasHadRows, err = s.table.HasAny(s.env.Context(), string(state.PrefixIndex), string(state.PrefixIndex+1))
+	if !s.hasKeys {
+		s.hasKeys, err = s.table.HasAny(s.env.Context(), string(state.PrefixIndex), string(state.PrefixIndex+1))
 	}
-	s.wasEmpty = !s.hasHadRows
+	if err == nil && !s.hasBundles && s.bundles() {
+		s.hasBundles, err = s.table.HasAny(s.env.Context(), string(prefixBundle), string(prefixBundle+1))
+	}
 	return err
 }
+
+func (s *store) bundles() bool { return !s.byRow && s.expires != nil }
 
 // A storedRow starts its row. One that is stored by itself has its key there.
 type storedRow struct {
@@ -69,13 +78,17 @@ func (s *store) scan(key string, visit func(storedRow) (rest string, _ error)) e
 			_, err = visit(r)
 			return true, err
 		}
-		for chunk := vec.String(value); err == nil && chunk != ""; {
-			var r storedRow
-			r.weight, r.row = vec.ReadInt(chunk)
-			chunk, err = visit(r)
-		}
-		return true, err
+		return true, eachRow(vec.String(value), visit)
 	})
+}
+
+func eachRow(rows string, visit func(storedRow) (rest string, _ error)) (err error) {
+	for err == nil && rows != "" {
+		var r storedRow
+		r.weight, r.row = vec.ReadInt(rows)
+		rows, err = visit(r)
+	}
+	return err
 }
 
 func readCounts(value []byte) (weight, matches int64) {
@@ -92,7 +105,7 @@ type changes []state.Item
 func (c *changes) setCounts(key string, weight, matches int64) {
 	item := state.Item{Key: key}
 	if weight != 0 {
-		var counts [2 * (1 + 8)]byte
+		var counts [2 * maxIntBytes]byte
 		item.Value = slices.Clone(vec.AppendInt(vec.AppendInt(counts[:0], weight), matches))
 	}
 	*c = append(*c, item)
@@ -105,20 +118,19 @@ type expiry struct {
 }
 
 // add stores the rows of an index that a later one may still match.
-func (s *store) add(x *index, groups *spill.Groups) (err error) {
-	var (
-		c        changes
-		expiries []expiry
-	)
+func (s *store) add(x *index, groups *spill.Groups) error {
 	if s.byRow {
-		c, expiries, err = s.addRows(x, groups)
-	} else {
-		c, expiries = s.addChunks(x, groups)
+		c, expiries, err := s.addRows(x, groups)
+		if err != nil {
+			return err
+		}
+		return s.table.Apply(s.env.Context(), s.enqueue(c, state.PrefixQueue, expiries))
 	}
-	if err != nil || len(c) == 0 {
-		return err
+	chunks := s.cut(x, groups)
+	if s.bundles() && len(chunks) >= leastBundled {
+		return s.table.Apply(s.env.Context(), s.bundle(chunks))
 	}
-	return s.table.Apply(s.env.Context(), s.enqueue(c, expiries))
+	return s.table.Apply(s.env.Context(), s.byKey(chunks, string(vec.AppendInt(nil, s.env.Batch.End))))
 }
 
 // due returns when a row expires, and whether it has not yet. One without a time matches nothing.
@@ -130,26 +142,40 @@ func (s *store) due(x *index, i int32) (at int64, needed bool) {
 	return at, at != flow.Never && at > s.env.Settled
 }
 
-func (s *store) addChunks(x *index, groups *spill.Groups) (c changes, expiries []expiry) {
-	var chunk, key []byte
+// cut returns chunks that lie in the index's scratch space.
+func (s *store) cut(x *index, groups *spill.Groups) []chunk {
+	size := 0
+	for _, e := range x.entries {
+		size += maxIntBytes + len(e.Value)
+	}
+	x.chunks, x.scratch = x.chunks[:0], slices.Grow(x.scratch[:0], size)
 	for g := range groups.Len() {
-		last, number := int64(-flow.Never), int64(0)
+		start, last := len(x.scratch), int64(-flow.Never)
 		for i := x.starts[g]; i < x.starts[g+1]; i++ {
 			if at, needed := s.due(x, i); needed {
-				chunk, last = append(vec.AppendInt(chunk, x.entries[i].Weight), x.entries[i].Value...), max(last, at)
+				x.scratch, last = append(vec.AppendInt(x.scratch, x.entries[i].Weight), x.entries[i].Value...), max(last, at)
 			}
-			if len(chunk) == 0 || len(chunk) < chunkBytes && i < x.starts[g+1]-1 {
-				continue
+			if rows := x.scratch[start:]; len(rows) >= chunkBytes || len(rows) > 0 && i == x.starts[g+1]-1 {
+				x.chunks, start = append(x.chunks, chunk{groups.Key(g), vec.String(rows), last}), len(x.scratch)
 			}
-			key = append(append(key[:0], state.PrefixIndex), groups.Key(g)...)
-			key = vec.AppendInt(vec.AppendInt(key, s.env.Batch.End), number)
-			if c = append(c, state.Item{Key: string(key), Value: slices.Clone(chunk)}); s.expires != nil {
-				expiries = append(expiries, expiry{last, c[len(c)-1].Key})
-			}
-			chunk, number = chunk[:0], number+1
 		}
 	}
-	return c, expiries
+	return x.chunks
+}
+
+// byKey returns the changes that store each chunk under its key.
+func (s *store) byKey(chunks []chunk, origin string) (c changes) {
+	var (
+		expiries []expiry
+		key      []byte
+	)
+	for number, one := range chunks {
+		key = vec.AppendInt(append(append(append(key[:0], state.PrefixIndex), one.key...), origin...), int64(number))
+		if c = append(c, state.Item{Key: string(key), Value: []byte(one.rows)}); s.expires != nil {
+			expiries = append(expiries, expiry{one.due, c[number].Key})
+		}
+	}
+	return s.enqueue(c, state.PrefixQueue, expiries)
 }
 
 func (s *store) addRows(x *index, groups *spill.Groups) (c changes, expiries []expiry, _ error) {
@@ -190,7 +216,7 @@ func (s *store) addRows(x *index, groups *spill.Groups) (c changes, expiries []e
 }
 
 // enqueue lists the keys that expire at about the same time in one entry.
-func (s *store) enqueue(c changes, expiries []expiry) changes {
+func (s *store) enqueue(c changes, queue byte, expiries []expiry) changes {
 	slices.SortFunc(expiries, func(a, b expiry) int { return cmp.Compare(a.at, b.at) })
 	for len(expiries) > 0 {
 		var list []byte
@@ -200,25 +226,41 @@ func (s *store) enqueue(c changes, expiries []expiry) changes {
 			list = append(binary.AppendUvarint(list, uint64(len(last.key))), last.key...)
 		}
 		name := string(vec.AppendInt(nil, s.env.Batch.End)) + first.key
-		c = append(c, state.Item{Key: state.TimeKey(state.PrefixQueue, last.at, name), Value: list})
+		c = append(c, state.Item{Key: state.TimeKey(queue, last.at, name), Value: list})
 	}
 	return c
 }
 
-// expire drops what no row can match any more.
-func (s *store) expire() error {
-	through := min(s.env.Settled, flow.Never-1)
-	if s.expires == nil || through <= s.expired {
+// tidy drops what no row can match any more, and ends old bundles.
+func (s *store) tidy() error {
+	if s.expires == nil {
 		return nil
 	}
-	lower, upper := state.TimeKey(state.PrefixQueue, s.expired, ""), state.TimeKey(state.PrefixQueue, through+1, "")
-	s.expired = through
-	return s.table.Scan(s.env.Context(), lower, upper, func(key string, list []byte) (bool, error) {
-		gone := changes{{Key: key}}
+	err := s.dequeue(state.PrefixQueue, &s.expired, s.env.Settled, func(key string) (changes, error) { return changes{{Key: key}}, nil })
+	if err != nil || !s.bundles() {
+		return err
+	}
+	return s.unbundle()
+}
+
+// dequeue empties a queue after the time done and through another, and makes the changes for each key there.
+func (s *store) dequeue(queue byte, done *int64, through int64, handle func(key string) (changes, error)) error {
+	if through = min(through, flow.Never-1); through <= *done {
+		return nil
+	}
+	lower, upper := state.TimeKey(queue, *done, ""), state.TimeKey(queue, through+1, "")
+	*done = through
+	return s.table.Scan(s.env.Context(), lower, upper, func(entry string, list []byte) (bool, error) {
+		all := changes{{Key: entry}}
 		for len(list) > 0 {
-			length, size := binary.Uvarint(list)
-			gone, list = append(gone, state.Item{Key: string(list[size:][:length])}), list[size:][length:]
+			var key string
+			key, list = readText(list)
+			c, err := handle(strings.Clone(key))
+			if err != nil {
+				return false, err
+			}
+			all = append(all, c...)
 		}
-		return true, s.table.Apply(s.env.Context(), gone)
+		return true, s.table.Apply(s.env.Context(), all)
 	})
 }

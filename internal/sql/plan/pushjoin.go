@@ -117,7 +117,9 @@ func (n *Node) placeCondition(c *expr.Expr) (side int, moved *expr.Expr) {
 
 // withKeys has the inputs of a join compute its keys, and returns its columns without those.
 func (p *pusher) withKeys(n *Node, keys [2][]*expr.Expr, on *expr.Expr) *Node {
-	needsOnlyKeys := p.live && !n.Join.Pairs() && on == nil
+	// A time among the keys may let the join drop its rows, which a DISTINCT would keep for good.
+	timed := slices.ContainsFunc(keys[0], func(key *expr.Expr) bool { return key.Type.Kind == vec.Timestamp })
+	needsOnlyKeys := p.live && !n.Join.Pairs() && on == nil && !timed
 	if needsOnlyKeys && len(keys[0]) == 0 {
 		always := []*expr.Expr{expr.Const("true", vec.Of(vec.Bool))}
 		keys = [2][]*expr.Expr{always, always}

@@ -3,15 +3,23 @@ package spill
 import (
 	"hash/maphash"
 	"sync"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/weir/weir/internal/sql/vec"
 )
 
+// Shards is the number of parts into which keys are shared out.
+const Shards = 64
+
+// Shard returns that of a key. Stored state depends on it.
+func Shard(key string) int { return int(xxhash.Sum64String(key) % Shards) }
+
 const (
-	shardBits = 6
-	shards    = 1 << shardBits
 	// chunkBytes is the size of the pieces in which a shard grows.
 	chunkBytes = 16 << 10
 	// leastSpill keeps a worker from writing crumbs while others hold the memory.
-	leastSpill = 4 * shards * chunkBytes
+	leastSpill = 4 * Shards * chunkBytes
 	// partBytes is about the least that is worth a task of its own.
 	partBytes = 128 << 10
 )
@@ -32,7 +40,7 @@ type Exchange struct {
 }
 
 type writer struct {
-	shards [shards]shard
+	shards [Shards]shard
 	held   int64
 	buffer []byte
 }
@@ -57,7 +65,7 @@ func (x *Exchange) Add(worker int, key, value []byte, weight int64) error {
 		w = &writer{}
 		x.writers[worker] = w
 	}
-	s := &w.shards[maphash.Bytes(seed, key)%shards]
+	s := &w.shards[Shard(vec.String(key))]
 	if size := len(key) + len(value) + entryOverhead; size > cap(s.open)-len(s.open) {
 		if err := x.extend(w, s, size); err != nil {
 			return err
@@ -127,12 +135,12 @@ func (x *Exchange) spill(w *writer) error {
 func (x *Exchange) Seal() (parts int) {
 	x.parts = x.parts[:0]
 	start, size := 0, int64(0)
-	for i := range shards {
+	for i := range Shards {
 		x.eachShard([2]int{i, i + 1}, func(s *shard) {
 			s.close()
 			size += s.bytes
 		})
-		if size >= partBytes || size > 0 && i == shards-1 {
+		if size >= partBytes || size > 0 && i == Shards-1 {
 			x.parts, start, size = append(x.parts, [2]int{start, i + 1}), i+1, 0
 		}
 	}
@@ -144,7 +152,7 @@ func (x *Exchange) Spilled() bool { return x.file.os != nil }
 
 // Bytes returns the size of the entries, after Seal.
 func (x *Exchange) Bytes() (size int64) {
-	x.eachShard([2]int{0, shards}, func(s *shard) { size += s.bytes })
+	x.eachShard([2]int{0, Shards}, func(s *shard) { size += s.bytes })
 	return size
 }
 
@@ -158,7 +166,7 @@ func (x *Exchange) eachShard(part [2]int, visit func(*shard)) {
 
 // Reset empties the exchange.
 func (x *Exchange) Reset() {
-	x.eachShard([2]int{0, shards}, func(s *shard) {
+	x.eachShard([2]int{0, Shards}, func(s *shard) {
 		s.close()
 		s.release()
 		*s = shard{}

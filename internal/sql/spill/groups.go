@@ -97,7 +97,7 @@ func (r *reading) passFrom(from int, needs []int64) pass {
 }
 
 func (r *reading) bucketOf(key string) int {
-	return int((maphash.String(seed, key) >> shardBits) % uint64(r.buckets))
+	return int((maphash.String(seed, key)) % uint64(r.buckets))
 }
 
 // eachChunk visits the part's entries. Those that had spilled are valid only during the call.
@@ -167,6 +167,9 @@ func (g *Groups) Len() int { return g.keys.Len() }
 
 // Key returns key i.
 func (g *Groups) Key(i int) string { return g.keys.Key(i) }
+
+// Find returns the place of a key, if it is one of them.
+func (g *Groups) Find(key string) (i int, found bool) { return g.keys.Find(key) }
 
 // Entries returns those of key i. The caller may reorder and change them.
 func (g *Groups) Entries(i int) []Entry { return g.entries[g.ends[i]:g.ends[i+1]:g.ends[i+1]] }

@@ -190,6 +190,25 @@ func (b *Batch) Gather(from *Batch, rows []int32) {
 	}
 }
 
+// Copy makes b a copy of a batch, whose texts it appends to a buffer.
+func (b *Batch) Copy(from *Batch, text []byte) []byte {
+	for len(b.Columns) < len(from.Columns) {
+		b.Columns = append(b.Columns, &Vector{})
+	}
+	b.Len, b.Weights = from.Len, append(b.Weights[:0], from.Weights...)
+	for c, v := range from.Columns {
+		to := b.Columns[c]
+		to.Type, to.Nulls, to.Texts = v.Type, append(to.Nulls[:0], v.Nulls...), resize(to.Texts, len(v.Texts))
+		to.Ints, to.Floats = append(to.Ints[:0], v.Ints...), append(to.Floats[:0], v.Floats...)
+		to.Decimals, to.Spans = append(to.Decimals[:0], v.Decimals...), append(to.Spans[:0], v.Spans...)
+		for i, s := range v.Texts {
+			text = append(text, s...)
+			to.Texts[i] = String(text[len(text)-len(s):])
+		}
+	}
+	return text
+}
+
 // Pick appends the chosen columns to dst.
 func (b *Batch) Pick(dst []*Vector, columns []int) []*Vector {
 	for _, c := range columns {
