@@ -64,10 +64,14 @@ func (p *Picker) Pick(s string, cells []Cell) bool {
 	if s == "" || s[0] != '{' {
 		return false
 	}
+	usual, backslash := len(s) >= 8 && !hasControl(s), 0
 	for i, n := 0, 0; ; n++ {
-		if n < len(p.expected) {
+		if usual && n < len(p.expected) {
+			if backslash <= i {
+				backslash = nextBackslash(s, i)
+			}
 			var count int
-			i, count = pickUsual(s, i, p.expected[n:], cells)
+			i, count = pickUsual(s[:backslash], i, p.expected[n:], cells)
 			n += count
 		}
 		var m *member

@@ -3,6 +3,7 @@ package rawjson
 import (
 	"encoding/binary"
 	"math/bits"
+	"strings"
 	"unsafe"
 )
 
@@ -27,6 +28,8 @@ type padded struct {
 	last  int // the place of the last whole word
 }
 
+func pad(s string) padded { return padded{unsafe.Pointer(unsafe.StringData(s)), len(s) - 8} }
+
 // whole needs 0 <= i <= t.last.
 func (t padded) whole(i int) uint64 {
 	return binary.LittleEndian.Uint64((*[8]byte)(unsafe.Add(t.start, i))[:])
@@ -41,13 +44,13 @@ func (t padded) word(i int) uint64 {
 }
 
 // pickUsual reads members from i on, for as long as each has the expected lead, and a string
-// without escapes or a whole number of up to 16 digits. It returns where it stopped, and how
-// many it read. It makes no calls, so that its variables stay in registers.
+// or a whole number of up to 16 digits. It returns where it stopped, and how many it read.
+// From i on, s must have no backslash or control character, so a string ends at the next quote.
 func pickUsual(s string, i int, expected []member, cells []Cell) (end, count int) {
 	if len(s) < 8 {
 		return i, 0
 	}
-	t := padded{unsafe.Pointer(unsafe.StringData(s)), len(s) - 8}
+	t := pad(s)
 	for n := range expected {
 		m := &expected[n]
 		w := &m.words
@@ -58,19 +61,11 @@ func pickUsual(s string, i int, expected []member, cells []Cell) (end, count int
 		start := i + len(m.lead)
 		first := t.word(start)
 		if byte(first) == '"' {
-			end := start + 1
-			for end+8 <= t.last && suspects(t.whole(end))|suspects(t.whole(end+8)) == 0 {
-				end += 16
-			}
-			a, b := specials(t.word(end)), specials(t.word(end+8))
-			for a|b == 0 {
-				end += 16
-				a, b = specials(t.word(end)), specials(t.word(end+8))
-			}
-			size := bits.TrailingZeros64(a)
-			if end += (size + bits.TrailingZeros64(b)&-(size>>6)) >> 3; At(s, end) != '"' {
+			size := strings.IndexByte(s[start+1:], '"')
+			if size < 0 {
 				return i, n
 			}
+			end := start + 1 + size
 			if i = end + 1; len(m.targets) > 0 {
 				m.give(cells, Cell{Text: s[start+1 : end], Kind: PlainText})
 			}
@@ -90,9 +85,35 @@ func pickUsual(s string, i int, expected []member, cells []Cell) (end, count int
 	return i, len(expected)
 }
 
-// suspects is a cheaper specials, which also takes most bytes beyond ASCII for special.
-func suspects(w uint64) uint64 {
-	return (((w ^ 0x02*lowBits) - 0x21*lowBits) | ((w ^ '\\'*lowBits) - lowBits)) & highBits
+// nextBackslash returns the place of the first from i on, or len(s).
+func nextBackslash(s string, i int) int {
+	if n := strings.IndexByte(s[i:], '\\'); n >= 0 {
+		return i + n
+	}
+	return len(s)
+}
+
+// hasControl reports whether s, of 8 bytes or more, has a control character.
+func hasControl(s string) bool {
+	const spaces, stride = ' ' * lowBits, 64
+	t, le := pad(s), binary.LittleEndian
+	var found uint64
+	if len(s) >= stride { // a cheaper test comes first, which most bytes beyond ASCII fail too
+		for i := 0; i < len(s); i += stride {
+			w := (*[stride]byte)(unsafe.Add(t.start, min(i, len(s)-stride)))
+			found |= (le.Uint64(w[:]) - spaces) | (le.Uint64(w[8:]) - spaces) | (le.Uint64(w[16:]) - spaces) | (le.Uint64(w[24:]) - spaces) |
+				(le.Uint64(w[32:]) - spaces) | (le.Uint64(w[40:]) - spaces) | (le.Uint64(w[48:]) - spaces) | (le.Uint64(w[56:]) - spaces)
+		}
+		if found&highBits == 0 {
+			return false
+		}
+	}
+	found = 0
+	for i := 0; i < len(s); i += 8 {
+		w := t.whole(min(i, t.last))
+		found |= (w - spaces) &^ w
+	}
+	return found&highBits != 0
 }
 
 // countDigits returns how many of a word's bytes, from the lowest, are digits.
