@@ -28,6 +28,15 @@ type Times struct {
 // [ErrAmbiguous]. A time without a year gets the latest year that puts it at
 // most two days after arrival.
 func (t Times) Parse(text string, arrival time.Time) (time.Time, error) {
+	if t.Layout == "" {
+		if at, ok := parseISO(text, t.Zone); ok {
+			return at, nil
+		}
+	}
+	return t.parseAny(text, arrival)
+}
+
+func (t Times) parseAny(text string, arrival time.Time) (time.Time, error) {
 	text = strings.TrimSpace(text)
 	if !strings.ContainsAny(text, "0123456789") {
 		return time.Time{}, ErrNotTime

@@ -30,7 +30,7 @@ func (p *Plan) Survey(ctx context.Context, store *weir.Store) error {
 		if err != nil {
 			return err
 		}
-		_ = x.extract(t, dstream.Record{Text: string(r.Data), Offset: r.Offset, Time: r.Time}, func(item) {}) // t is not strict
+		_ = x.extract(t, dstream.Record{Text: string(r.Data), Offset: r.Offset, Time: r.Time}, func(*item) {}) // t is not strict
 		if x.format == formatCSV && x.guessesDecimals && x.readsNumbers() {
 			if row, ok := x.parse(string(r.Data)); ok {
 				t.cells.note(&row, r.Offset)

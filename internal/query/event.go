@@ -27,8 +27,8 @@ type (
 // eventRows computes a query over event time. One batch may close many windows.
 func (p *Plan) eventRows(g *dstream.Graph) dstream.DStream[windowRow] {
 	q, agg := p.query, p.extractor.agg
-	events := dstream.Map(p.items(g), func(it item) event {
-		return event{Time: it.time, Key: it.key, Value: eventMeasure{agg.of(it.number), it.offset, it.first}}
+	events := items(p, g, func(it *item, down func(event)) {
+		down(event{Time: it.time, Key: it.key, Value: eventMeasure{agg.of(it.number), it.offset, it.first}})
 	})
 	results, lateEvents := dstream.ReduceByEventWindow(events, p.eventWindow(), func(a, b eventMeasure) eventMeasure {
 		return eventMeasure{Measure: agg.merge(a.Measure, b.Measure)}
@@ -103,15 +103,14 @@ type extent struct {
 	used        bool
 }
 
-func (e *extent) include(it item) item {
-	second := it.time.Unix()
+func (e *extent) include(at time.Time) {
+	second := at.Unix()
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if !e.used {
 		e.first, e.last, e.used = second, second, true
 	}
 	e.first, e.last = min(e.first, second), max(e.last, second)
-	return it
 }
 
 func (e *extent) bounds() bounds {

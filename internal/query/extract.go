@@ -3,6 +3,7 @@ package query
 import (
 	"regexp"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/weir/weir/record"
@@ -41,6 +42,7 @@ type extractor struct {
 	hasGroups        bool
 	hasFields        bool
 	from, to         time.Time
+	readings         sync.Pool // of *reading
 }
 
 // An item is a record's contribution to a result.
@@ -104,17 +106,24 @@ func (x *extractor) groupNames() []string {
 	return x.grep.SubexpNames()
 }
 
-func (x *extractor) parse(text string) (record.Row, bool) {
+// recordFormats returns those to try, in order.
+func (x *extractor) recordFormats() []record.Format {
 	switch x.format {
 	case formatCSV:
-		return record.CSV.Parse(text)
+		return []record.Format{record.CSV}
 	case formatAccessLog:
-		return record.AccessLog.Parse(text)
+		return []record.Format{record.AccessLog}
 	case AnyFormat:
-		if row, ok := record.CSV.Parse(text); ok {
+		return []record.Format{record.CSV, record.AccessLog}
+	}
+	return []record.Format{record.JSON}
+}
+
+func (x *extractor) parse(text string) (record.Row, bool) {
+	for _, format := range x.recordFormats() {
+		if row, ok := format.Parse(text); ok {
 			return row, true
 		}
-		return record.AccessLog.Parse(text)
 	}
-	return record.JSON.Parse(text)
+	return record.Row{}, false
 }

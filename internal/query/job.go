@@ -29,20 +29,23 @@ func (p *Plan) batchRows(g *dstream.Graph) dstream.DStream[result] {
 	return rows
 }
 
-func (p *Plan) items(g *dstream.Graph) dstream.DStream[item] {
-	items := dstream.FlatMap(g.Records(p.query.Stream), func(r dstream.Record, emit func(item)) error {
-		return p.extractor.extract(p.tally, r, emit)
+// items gives what emit makes of each item, which it may not keep.
+func items[T any](p *Plan, g *dstream.Graph, emit func(it *item, down func(T))) dstream.DStream[T] {
+	measuresExtent := p.options.OneResult && p.query.TimeField != ""
+	return dstream.FlatMap(g.Records(p.query.Stream), func(r dstream.Record, down func(T)) error {
+		return p.extractor.extract(p.tally, r, func(it *item) {
+			if measuresExtent {
+				p.extent.include(it.time)
+			}
+			emit(it, down)
+		})
 	})
-	if p.options.OneResult && p.query.TimeField != "" {
-		return dstream.Map(items, p.extent.include)
-	}
-	return items
 }
 
 // keys has one element for each thing to count.
 func (p *Plan) keys(g *dstream.Graph) dstream.DStream[string] {
 	if p.query.HasFields() {
-		return dstream.Map(p.items(g), func(it item) string { return it.key })
+		return items(p, g, func(it *item, down func(string)) { down(it.key) })
 	}
 	lines := g.Lines(p.query.Stream)
 	if grep := p.extractor.grep; grep != nil {
@@ -73,7 +76,7 @@ func (q Query) counts(keys dstream.DStream[string]) dstream.DStream[result] {
 
 func (p *Plan) measures(g *dstream.Graph) dstream.DStream[result] {
 	q, agg := p.query, p.extractor.agg
-	measures := dstream.Map(p.items(g), func(it item) measured { return measured{Key: it.key, Value: agg.of(it.number)} })
+	measures := items(p, g, func(it *item, down func(measured)) { down(measured{Key: it.key, Value: agg.of(it.number)}) })
 	if q.Window == 0 {
 		measures = dstream.ReduceByKey(measures, agg.merge)
 	} else {

@@ -13,32 +13,56 @@ import (
 	"github.com/weir/weir/record"
 )
 
-// A reading is the work on one record.
+// A reading is the work on one record at a time.
 type reading struct {
 	*extractor
-	tally *tally
+	readers []*record.Reader // one for each format to try
+	tally   *tally
 	dstream.Record
-	match []int
-	row   record.Row
-	skip  error // dstream.ErrSkip if it cannot be read
+	item   item
+	match  []int
+	fields *record.Reader // the one that has read the record, if any has
+	skip   error          // dstream.ErrSkip if it cannot be read
 }
 
-// extract emits a record's items, or tells the tally why there are none and
+func (x *extractor) newReading() *reading {
+	r, fields := &reading{extractor: x}, make([]record.Field, len(x.columns))
+	for i, c := range x.columns {
+		fields[i] = c.field
+	}
+	for _, format := range x.recordFormats() {
+		r.readers = append(r.readers, format.NewReader(fields...))
+	}
+	return r
+}
+
+// extract lends emit a record's items, or tells the tally why there are none and
 // skips it. It fails only for an ambiguous value, and only if the tally is strict.
-func (x *extractor) extract(t *tally, source dstream.Record, emit func(item)) error {
-	r := reading{extractor: x, tally: t, Record: source}
+func (x *extractor) extract(t *tally, source dstream.Record, emit func(*item)) error {
+	r, ok := x.readings.Get().(*reading)
+	if !ok {
+		r = x.newReading()
+	}
+	r.tally, r.fields, r.skip = t, nil, nil
+	r.Text, r.Offset, r.Time = source.Text, source.Offset, source.Time
+	err := r.emitItems(emit)
+	x.readings.Put(r)
+	return err
+}
+
+func (r *reading) emitItems(emit func(*item)) error {
 	if !r.open() {
 		return r.skip
 	}
-	it, keep, p := r.item()
-	switch {
-	case p.reason != noReason:
-		return cmp.Or(t.leaveOut(source, p), dstream.ErrSkip)
+	keep, p := r.setItem()
+	switch it := &r.item; {
+	case p != nil:
+		return cmp.Or(r.tally.leaveOut(r.Record, *p), dstream.ErrSkip)
 	case !keep:
-	case !x.words:
+	case !r.words:
 		emit(it)
 	default:
-		for it.key = range strings.FieldsSeq(source.Text) {
+		for it.key = range strings.FieldsSeq(r.Text) {
 			emit(it)
 			it.first = false
 		}
@@ -67,8 +91,7 @@ func (r *reading) open() bool {
 	if !r.hasFields || !matches && !searching && !seeksNumber || strings.TrimSpace(r.Text) == "" {
 		return matches && !r.hasFields
 	}
-	var readable bool
-	r.row, readable = r.parse(r.Text)
+	readable := r.read()
 	if searching {
 		r.tally.search(r.Record, func(column int) bool { return r.get(column).Kind != record.Missing })
 	}
@@ -86,6 +109,16 @@ func (r *reading) open() bool {
 	return matches && readable
 }
 
+func (r *reading) read() bool {
+	for _, reader := range r.readers {
+		if reader.Read(r.Text) {
+			r.fields = reader
+			return true
+		}
+	}
+	return false
+}
+
 func (r *reading) seekNumber() {
 	v := r.get(r.value)
 	if _, err := r.columns[r.value].numbers.Parse(v.Text); v.Kind == record.Number || !errors.Is(err, record.ErrNotNumber) {
@@ -95,8 +128,8 @@ func (r *reading) seekNumber() {
 
 func (r *reading) get(column int) record.Value {
 	c := &r.columns[column]
-	if c.groups == nil {
-		return r.row.Get(c.field)
+	if c.groups == nil && r.fields != nil {
+		return r.fields.Get(column)
 	}
 	for _, group := range c.groups {
 		if r.match != nil && r.match[2*group] >= 0 {
@@ -106,44 +139,32 @@ func (r *reading) get(column int) record.Value {
 	return record.Value{}
 }
 
-// item has no problem with a record that a filter rejects anyway.
-func (r *reading) item() (it item, keep bool, p problem) {
-	for i := range r.where {
-		c := &r.where[i]
-		v := r.get(c.Field)
-		if c.Timed {
-			if at, failure := r.timeOf(c.Field, v); failure.reason != noReason {
-				p = p.orWorse(failure)
-			} else if !c.holds(at.Compare(c.Time)) {
-				return it, false, problem{}
-			}
-		} else if !c.Numeric {
-			if !c.holdsForText(v) {
-				return it, false, problem{}
-			}
-		} else if number, failure := r.number(c.Field, v); failure.reason != noReason {
-			p = p.orWorse(failure)
-		} else if !c.holdsForNumber(number, v.Text) {
-			return it, false, problem{}
+// setItem has no problem with a record that a filter rejects anyway.
+func (r *reading) setItem() (keep bool, p *problem) {
+	if len(r.where) > 0 {
+		if keep, p = r.filter(); !keep {
+			return false, nil
 		}
 	}
+	it := &r.item
 	it.offset, it.first = r.Offset, true
 	if r.time != none {
-		var failure problem
-		if it.time, failure = r.timeOf(r.time, r.get(r.time)); failure.reason != noReason {
-			return it, false, p.orWorse(failure)
+		at, failure := r.timeOf(r.time, r.get(r.time))
+		if failure != nil {
+			return false, p.orWorse(failure)
 		}
-		if !r.from.IsZero() && it.time.Before(r.from) || !r.to.IsZero() && !it.time.Before(r.to) {
-			return it, false, problem{}
+		if !r.from.IsZero() && at.Before(r.from) || !r.to.IsZero() && !at.Before(r.to) {
+			return false, nil
 		}
+		it.time = at
 	}
-	if p.reason != noReason {
-		return it, false, p
+	if p != nil {
+		return false, p
 	}
 	if r.key != none {
 		v := r.get(r.key)
 		if !v.Present() {
-			return it, false, r.problem(noKey, r.key, v, nil)
+			return false, r.problem(noKey, r.key, v, nil)
 		}
 		it.key = v.Text
 	}
@@ -154,10 +175,34 @@ func (r *reading) item() (it item, keep bool, p problem) {
 			p = r.problem(noNumber, r.value, v, nil)
 		}
 	}
-	return it, true, p
+	return true, p
 }
 
-func (r *reading) timeOf(column int, v record.Value) (time.Time, problem) {
+// filter keeps a record unless a condition that can be judged rejects it.
+func (r *reading) filter() (keep bool, p *problem) {
+	for i := range r.where {
+		c := &r.where[i]
+		v := r.get(c.Field)
+		if c.Timed {
+			if at, failure := r.timeOf(c.Field, v); failure != nil {
+				p = p.orWorse(failure)
+			} else if !c.holds(at.Compare(c.Time)) {
+				return false, nil
+			}
+		} else if !c.Numeric {
+			if !c.holdsForText(v) {
+				return false, nil
+			}
+		} else if number, failure := r.number(c.Field, v); failure != nil {
+			p = p.orWorse(failure)
+		} else if !c.holdsForNumber(number, v.Text) {
+			return false, nil
+		}
+	}
+	return true, p
+}
+
+func (r *reading) timeOf(column int, v record.Value) (time.Time, *problem) {
 	times := r.times
 	if column != r.time {
 		times.Layout = ""
@@ -169,10 +214,10 @@ func (r *reading) timeOf(column int, v record.Value) (time.Time, problem) {
 	if column == r.time && !r.tally.timed.Load() {
 		r.tally.timed.Store(true)
 	}
-	return at, problem{}
+	return at, nil
 }
 
-func (r *reading) number(column int, v record.Value) (number float64, p problem) {
+func (r *reading) number(column int, v record.Value) (number float64, p *problem) {
 	var err error
 	if v.Kind == record.Number {
 		number, err = strconv.ParseFloat(v.Text, 64)
@@ -185,7 +230,7 @@ func (r *reading) number(column int, v record.Value) (number float64, p problem)
 	if err != nil {
 		return 0, r.problem(noNumber, column, v, err)
 	}
-	return number, p
+	return number, nil
 }
 
 func (r *reading) noteDecimals(column int, text string, err error) {
@@ -199,15 +244,22 @@ func (r *reading) noteDecimals(column int, text string, err error) {
 	case err == nil && strings.Contains(text, "."):
 		marks.assumedPoint.offer(r.Offset, text)
 		if r.format == formatCSV && marks.point.Load() == nil {
-			r.tally.cells.note(&r.row, r.Offset)
+			r.tally.cells.note(r.row(), r.Offset)
 		}
 	case errors.Is(err, record.ErrAmbiguous):
 		marks.undecided.Store(true)
 	}
 }
 
-func (r *reading) problem(why reason, column int, v record.Value, err error) problem {
-	p := problem{reason: why, field: r.columns[column].name, text: v.Text}
+func (r *reading) row() *record.Row {
+	if r.fields == nil {
+		return &record.Row{}
+	}
+	return r.fields.Row()
+}
+
+func (r *reading) problem(why reason, column int, v record.Value, err error) *problem {
+	p := &problem{reason: why, field: r.columns[column].name, text: v.Text}
 	if !v.Present() {
 		p.text = r.Text
 	}

@@ -20,8 +20,7 @@ import (
 type reason int
 
 const (
-	noReason reason = iota
-	unreadable
+	unreadable reason = iota
 	noTime
 	noKey
 	noNumber
@@ -42,8 +41,8 @@ type problem struct {
 	cause  error  // for ambiguous
 }
 
-func (p problem) orWorse(other problem) problem {
-	if p.reason == noReason || p.reason != ambiguous && other.reason == ambiguous {
+func (p *problem) orWorse(other *problem) *problem {
+	if p == nil || p.reason != ambiguous && other.reason == ambiguous {
 		return other
 	}
 	return p
