@@ -1,9 +1,7 @@
 package dstream
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"fmt"
 	"io"
 	"reflect"
@@ -19,7 +17,7 @@ import (
 // job, in the sink and in a replay. A value that is a message has the form of a
 // line of `streamctl replay --json`.
 func Save[T any](in DStream[T], name string, sink Sink[[]byte]) {
-	saveEncoded(in, name, sink, rowForm[T]{encode: appendJSON[T], stamped: true})
+	saveEncoded(in, name, sink, rowForm[T]{encode: newJSONRows[T]().append, stamped: true})
 }
 
 // SaveAs is [Save] in another format. Encode appends one row to dst, with no line end.
@@ -29,7 +27,8 @@ func SaveAs[T any](in DStream[T], name string, encode func(dst []byte, b Batch, 
 
 // SaveRows writes the rows themselves to a sink. A replay shows them as [Save] would.
 func SaveRows[T any](in DStream[T], name string, sink Sink[T]) {
-	form := rowForm[T]{encode: appendJSON[T], stamped: true}
+	appendJSON := newJSONRows[T]().append
+	form := rowForm[T]{encode: appendJSON, stamped: true}
 	if checker, checks := sink.(rowChecker[T]); checks {
 		form.accept = func(*engine.Task) func(T) error { return checker.check }
 		form.encode = func(dst []byte, b Batch, row T) ([]byte, error) {
@@ -145,31 +144,6 @@ func encoding[T any](t *engine.Task, label string, encode func([]byte, Batch, T)
 		}
 		return err
 	})
-}
-
-// A keyedRow is any Pair.
-type keyedRow interface{ parts() (key, value any) }
-
-func (p Pair[K, V]) parts() (key, value any) { return p.Key, p.Value }
-
-func appendJSON[T any](dst []byte, b Batch, row T) ([]byte, error) {
-	object := struct {
-		Time    time.Time `json:"time"`
-		Key     any       `json:"key,omitzero"`
-		Value   any       `json:"value"`
-		Partial bool      `json:"partial,omitzero"`
-	}{Time: b.Time, Value: row, Partial: b.Partial}
-	if pair, keyed := object.Value.(keyedRow); keyed {
-		object.Key, object.Value = pair.parts()
-	}
-	if m, isMessage := asMessageJSON(object.Value); isMessage {
-		object.Value = m
-	}
-	buffer := bytes.NewBuffer(dst)
-	encoder := json.NewEncoder(buffer)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(object)
-	return bytes.TrimSuffix(buffer.Bytes(), []byte("\n")), err
 }
 
 // ForeachRDD calls f for every batch, empty ones too, in order. It is
