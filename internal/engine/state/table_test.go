@@ -254,3 +254,30 @@ func TestTimeKeysSortByTime(t *testing.T) {
 		}
 	})
 }
+
+func TestTableThatOutgrowsMemoryReadsEveryStoredKeyAndNoNewOne(t *testing.T) {
+	ctx, base := t.Context(), &mapBase{values: map[string][]byte{}}
+	budget := NewBudget(base, 64<<10)
+	table := budget.NewTable("job", "op")
+	err := table.Warm(ctx)
+	var keys []string
+	for commit := range 40 { // its copy is dropped several times
+		for i := range 20 {
+			keys = append(keys, string([]byte{'k', byte(commit), byte(i)}))
+			err = errors.Join(err, table.Apply(ctx, []Item{{keys[len(keys)-1], make([]byte, 200)}}))
+		}
+		base.save(table.TakeChanges())
+		err = errors.Join(err, budget.Committed(ctx))
+	}
+	values, failed := table.Get(ctx, keys...)
+	if err = errors.Join(err, failed); err != nil || slices.ContainsFunc(values, func(v []byte) bool { return v == nil }) {
+		t.Fatalf("a key is missing (%v)", err)
+	}
+	base.fetched = 0
+	for _, key := range keys {
+		_, _ = table.Get(ctx, key+"new")
+	}
+	if base.fetched > len(keys)/10 {
+		t.Errorf("it asked the store for %d new keys of %d", base.fetched, len(keys))
+	}
+}
