@@ -18,8 +18,7 @@ import (
 func (f *Form) Append(dst []byte, v unsafe.Pointer) (_ []byte, ok bool) {
 	switch f.kind {
 	case reflect.String:
-		s := *(*string)(v)
-		return rawjson.AppendQuoted(dst, s), utf8.ValidString(s) && !hasSeparator(s)
+		return appendString(dst, *(*string)(v))
 	case reflect.Bool:
 		return strconv.AppendBool(dst, *(*bool)(v)), true
 	case reflect.Int, reflect.Int8, reflect.Int16, reflect.Int32, reflect.Int64:
@@ -39,8 +38,11 @@ func (f *Form) Append(dst []byte, v unsafe.Pointer) (_ []byte, ok bool) {
 	return strconv.AppendUint(dst, f.bits(v), 10), true
 }
 
-func hasSeparator(s string) bool {
-	return strings.IndexByte(s, "\u2028"[0]) >= 0 && strings.ContainsAny(s, "\u2028\u2029")
+func appendString(dst []byte, s string) (_ []byte, ok bool) {
+	if rawjson.CountPlainASCII(s) == len(s) {
+		return append(append(append(dst, '"'), s...), '"'), true
+	}
+	return rawjson.AppendQuoted(dst, s), utf8.ValidString(s) && !strings.Contains(s, "\u2028") && !strings.Contains(s, "\u2029")
 }
 
 // bits loads a number or a bool.

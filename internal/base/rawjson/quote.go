@@ -17,7 +17,7 @@ const (
 func AppendQuoted(dst []byte, s string) []byte {
 	dst = append(dst, '"')
 	for {
-		n := countPlainASCII(s)
+		n := CountPlainASCII(s)
 		dst, s = append(dst, s[:n]...), s[n:]
 		if s == "" {
 			return append(dst, '"')
@@ -27,7 +27,8 @@ func AppendQuoted(dst []byte, s string) []byte {
 	}
 }
 
-func countPlainASCII(s string) (n int) {
+// CountPlainASCII returns how many bytes at the start of s are ASCII that needs no escape.
+func CountPlainASCII(s string) (n int) {
 	for ; n+8 <= len(s); n += 8 {
 		if w := Word(s[n : n+8]); specials(w)|w&highBits != 0 {
 			break
