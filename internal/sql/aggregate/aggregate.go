@@ -47,9 +47,10 @@ func ResultType(call plan.Call, args []vec.Type) (vec.Type, error) {
 
 type operator struct {
 	*layout
-	node *plan.Node
-	env  *flow.Env
-	down flow.Sink
+	node  *plan.Node
+	panes *plan.Panes
+	env   *flow.Env
+	down  flow.Sink
 
 	// These have one for each worker, made on first use.
 	partials []*partial
@@ -63,12 +64,17 @@ type operator struct {
 
 // New returns the operator of an Aggregate. It is a flow.Timed.
 func New(n *plan.Node, env *flow.Env, down flow.Sink) (flow.Operator, error) {
+	return NewOverPanes(n, nil, env, down)
+}
+
+// NewOverPanes is New for a node with panes, unless those are nil.
+func NewOverPanes(n *plan.Node, panes *plan.Panes, env *flow.Env, down flow.Sink) (flow.Operator, error) {
 	l, err := newLayout(n, env.Live())
 	if err != nil {
 		return nil, err
 	}
 	o := &operator{
-		layout: l, node: n, env: env, down: down, next: flow.Never,
+		layout: l, node: n, panes: panes, env: env, down: down, next: flow.Never,
 		partials: make([]*partial, env.Workers), mergers: make([]*merger, env.Workers),
 		states: spill.NewExchange(env.Memory, env.Workers), counts: spill.NewExchange(env.Memory, env.Workers),
 	}

@@ -27,6 +27,7 @@ type partial struct {
 	memberIDs         []int32
 	groupIDs          vec.Vector
 	keyColumns        []*vec.Vector
+	windowKey         *vec.Batch
 	key, value        []byte
 }
 
@@ -78,11 +79,14 @@ func (p *partial) admit(b *vec.Batch) []int32 {
 	if closes == nil && !slices.Contains(b.Weights, 0) {
 		return p.all[:b.Len]
 	}
-	kept, late := p.kept[:0], int64(0)
+	kept, late, spread := p.kept[:0], int64(0), p.spread()
 	for i, weight := range p.rows.Weights[:b.Len] {
 		if closes != nil && isDue(flow.DueAt(closes, b.Columns, i), p.env.Before) {
-			late += max(weight, 0)
-		} else if weight != 0 {
+			if late += max(weight, 0); flow.DueAt(closes, b.Columns, i)+spread <= p.env.Before {
+				continue
+			}
+		}
+		if weight != 0 {
 			kept = append(kept, int32(i))
 		}
 	}
@@ -213,7 +217,13 @@ func (p *partial) flush(w *flow.Worker) error {
 		for _, c := range p.columns {
 			p.value = c.Append(p.value, id)
 		}
-		if err := p.states.Add(w.ID, vec.Bytes(p.keys.Key(id)), p.value, 1); err != nil {
+		var err error
+		if p.panes != nil {
+			err = p.addToWindows(w, p.keys.Key(id))
+		} else {
+			err = p.states.Add(w.ID, vec.Bytes(p.keys.Key(id)), p.value, 1)
+		}
+		if err != nil {
 			return err
 		}
 	}

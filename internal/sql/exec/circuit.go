@@ -22,10 +22,12 @@ type circuit struct {
 	down map[*plan.Node]flow.Sink
 	// operators has those of the nodes that gather rows.
 	operators map[*plan.Node]flow.Operator
+	// inPanes has the hops that give only the first window of each row.
+	inPanes map[*plan.Node]bool
 }
 
 func newCircuit(p *plan.Plan, envOf func(*plan.Node) *flow.Env, result flow.Sink) (*circuit, error) {
-	c := &circuit{down: map[*plan.Node]flow.Sink{}, operators: map[*plan.Node]flow.Operator{}}
+	c := &circuit{down: map[*plan.Node]flow.Sink{}, operators: map[*plan.Node]flow.Operator{}, inPanes: map[*plan.Node]bool{}}
 	takers := map[*plan.Node][]flow.Sink{p.Root: {result}}
 	for _, n := range slices.Backward(p.Nodes) {
 		c.down[n] = fanOut(takers[n])
@@ -65,11 +67,14 @@ func (c *circuit) add(p *plan.Plan, n *plan.Node, env *flow.Env) (input func(i i
 	case plan.Filter:
 		sink, err = filter(n, env, sink)
 	case plan.Tumble, plan.Hop:
-		sink = windows(n, env, sink)
+		sink = windows(n, env, sink, c.inPanes[n])
 	case plan.Limit:
 		op = newLimit(n, env, sink, p.Owns(n))
 	case plan.Aggregate:
-		op, err = aggregate.New(n, env, sink)
+		panes := p.Panes(n)
+		if op, err = aggregate.NewOverPanes(n, panes, env, sink); panes != nil {
+			c.inPanes[panes.Hop] = true
+		}
 	case plan.Join:
 		op, err = join.New(n, env, sink)
 	case plan.Sort:

@@ -211,3 +211,12 @@ func TestJoinFindsRowsInBundlesAndAfterThem(t *testing.T) {
 		t.Errorf("it holds %d keys (%v)", len(page.Keys), err)
 	}
 }
+
+func TestLateRowCountsInTheHoppingWindowsThatAreOpen(t *testing.T) {
+	r := newRig(t, "CREATE TABLE a (t timestamptz) WITH (event_time = 't')")
+	j := r.start("SELECT extract(second FROM window_end)::int AS s, count(*) AS n FROM hop(a, t, '2s', '6s') GROUP BY window_end")
+	r.batch("a", `{"t":"2020-01-01T00:00:01Z"}`, `{"t":"2020-01-01T00:00:04Z"}`)
+	j.wantNew(`{"s":2,"n":1}`, `{"s":4,"n":1}`)
+	r.batch("a", `{"t":"2020-01-01T00:00:01Z"}`, `{"t":"2020-01-01T00:00:30Z"}`)
+	j.wantNew(`{"s":6,"n":3}`, `{"s":8,"n":1}`, `{"s":10,"n":1}`)
+}

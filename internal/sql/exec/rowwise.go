@@ -79,15 +79,18 @@ var errWindowRange = fault.New(fault.ErrInvalid, "a row's window is out of range
 // A windower adds its windows to each row, for one worker.
 type windower struct {
 	*plan.Window
+	onlyFirst   bool
 	rows        []int32
 	copied, out *vec.Batch
 	start, end  vec.Vector
 }
 
-func windows(n *plan.Node, env *flow.Env, down flow.Sink) flow.Sink {
+func windows(n *plan.Node, env *flow.Env, down flow.Sink, onlyFirst bool) flow.Sink {
 	own := flow.PerWorker(env, func() *windower {
 		edge := vec.Vector{Type: vec.Of(vec.Timestamp)}
-		return &windower{Window: n.Window, copied: vec.NewBatch(n.Inputs[0].Types()), out: &vec.Batch{}, start: edge, end: edge}
+		return &windower{
+			Window: n.Window, onlyFirst: onlyFirst, copied: vec.NewBatch(n.Inputs[0].Types()), out: &vec.Batch{}, start: edge, end: edge,
+		}
 	})
 	return func(w *flow.Worker, b *vec.Batch) error {
 		reject := func(i int) error { return env.Reject(w, b, i, n.Inputs[0].Columns, errWindowRange) }
@@ -121,7 +124,7 @@ func (x *windower) add(b *vec.Batch, reject func(i int) error, give func(*vec.Ba
 			}
 			continue
 		}
-		for start := first; start <= t; start += x.Slide {
+		for start := first; start <= t && (start == first || !x.onlyFirst); start += x.Slide {
 			if len(x.rows) == vec.BatchRows {
 				if err := x.flush(b, give); err != nil {
 					return err
@@ -143,7 +146,7 @@ func (x *windower) flush(b *vec.Batch, give func(*vec.Batch) error) error {
 	if len(x.rows) == 0 {
 		return nil
 	}
-	if x.Size != x.Slide || len(x.rows) != b.Len {
+	if x.Size != x.Slide && !x.onlyFirst || len(x.rows) != b.Len {
 		x.copied.Gather(b, x.rows)
 		b = x.copied
 	}
