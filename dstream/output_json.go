@@ -88,7 +88,7 @@ func (j *jsonRows[T]) appendQuickly(dst []byte, b Batch, row unsafe.Pointer) (_ 
 		return nil, false
 	}
 	start := j.latest.Load()
-	if start == nil || start.time != b.Time { //nolint:staticcheck // the zone counts too
+	if start == nil || start.time != b.Time { // the zone counts too
 		text, err := b.Time.MarshalJSON()
 		if err != nil {
 			return nil, false

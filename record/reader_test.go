@@ -87,7 +87,7 @@ func TestISOShortCutChangesNothing(t *testing.T) {
 		times := Times{Zone: []*time.Location{nil, berlin}[r.IntN(2)]}
 		got, err := times.Parse(string(text), arrival)
 		want, wantErr := times.parseAny(string(text), arrival)
-		if got != want || (err == nil) != (wantErr == nil) { //nolint:staticcheck // the zone counts too
+		if got != want || (err == nil) != (wantErr == nil) {
 			t.Fatalf("%s is %v, %v; want %v, %v", text, got, err, want, wantErr)
 		}
 	}
