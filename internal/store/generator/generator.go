@@ -104,13 +104,18 @@ func New[N any](interval time.Duration, codec blocks.Codec, clock Clock, store f
 
 // Add copies records into one block of a stream, and lets annotate update that
 // block's note. It must not follow Close.
-func (g *Generator[N]) Add(e backend.Entry, annotate func(*N)) {
+func (g *Generator[N]) Add(e backend.Entry, annotate func(*N)) { g.add(e, annotate, false) }
+
+// AddAlone is Add into a block of its own, which is cut at once, so Peek never shows it.
+func (g *Generator[N]) AddAlone(e backend.Entry, annotate func(*N)) { g.add(e, annotate, true) }
+
+func (g *Generator[N]) add(e backend.Entry, annotate func(*N), alone bool) {
 	stream, size := e.Stream, len(e.Records)+int(e.RecordBytes())
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	now := g.cutIfDue()
 	b := g.open[stream]
-	if b != nil && b.Size() > 0 && b.Size()+size > blocks.MaxBytes {
+	if b != nil && (alone || b.Size() > 0 && b.Size()+size > blocks.MaxBytes) {
 		g.enqueue(now, stream)
 		b = nil
 	}
@@ -127,7 +132,7 @@ func (g *Generator[N]) Add(e backend.Entry, annotate func(*N)) {
 	annotate(&b.note)
 	after := b.weight()
 	g.openBytes += after - before
-	if after >= blocks.MaxBytes {
+	if alone || after >= blocks.MaxBytes {
 		g.enqueue(now, stream)
 	} else if g.openBytes >= queueBytes {
 		g.cutAll(now)

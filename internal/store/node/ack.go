@@ -15,7 +15,8 @@ import (
 type loggedAck struct {
 	node   *Node
 	ticket wal.Ticket
-	// For a duplicate or a refusal, ticket is that of the last append on which the verdict rests.
+	stored *outcome // is awaited too, if the append skipped the log
+	// For a duplicate or a refusal, ticket and stored are those of the last append on which the verdict rests.
 	duplicate bool
 	refusal   error
 	// offset holds unless, in a cluster, there is a shipped.
@@ -24,6 +25,11 @@ type loggedAck struct {
 }
 
 func (a *loggedAck) Wait(ctx context.Context) (bool, error) {
+	if a.stored != nil {
+		if err := a.stored.wait(ctx, a.node); err != nil {
+			return false, err
+		}
+	}
 	if a.node != nil {
 		select {
 		case <-a.ticket.Done():

@@ -34,7 +34,8 @@ type intake struct {
 	writer       fsm.Writer
 	positions    map[string]uint64 // of the last append to each stream
 	transactions uint64            // of writer
-	last         *loggedAck        // of the last append that is in wal
+	last         *loggedAck        // of the last append of writer
+	bulkBytes    int64             // of its last appends, as far back as they are bulk
 	// next has, outside a cluster, the offset of a stream's next record. Invariant: a
 	// stream that is not in it has no unstored append, or is held.
 	next   map[string]uint64
@@ -59,8 +60,8 @@ type intake struct {
 }
 
 type pendingClaim struct {
-	at    backend.Position
-	index uint64
+	at       backend.Position
+	position uint64 // of the append that made it
 }
 
 // A blockNote travels with a block through the generator.
@@ -71,7 +72,7 @@ type blockNote struct {
 	size   int
 	// offset is that of its first record, outside a cluster.
 	offset, records uint64
-	outcome         *outcome // set in a cluster, and for a transaction
+	outcome         *outcome // set in a cluster, for a transaction and in a bulk load
 	// transaction, in place of a block, is a Transact after its Prepares.
 	transaction []fsm.Command
 }
@@ -163,10 +164,22 @@ func (n *Node) take(ctx context.Context, e backend.Entry) (_ backend.Ack, queued
 	if err := n.makeRoom(ctx, e.RecordBytes()+int64(len(e.Records)+entryOverhead(e))); err != nil {
 		return nil, nil, n.blameQuorum(err, "the append was not stored")
 	}
+	bulk := n.isBulk(e)
+	if !bulk && n.last.stored != nil {
+		if err := n.endBulk(ctx); err != nil {
+			return nil, nil, err
+		}
+	}
 	if err := n.openLog(ctx); err != nil {
 		return nil, nil, err
 	}
 	entry.Position = n.positions[e.Stream] + 1
+	if bulk && n.bulkBytes >= n.segmentBytes() { // a shorter load would not pay for the new log
+		return n.takeBulk(entry, offset), nil, nil
+	}
+	if n.bulkBytes += e.RecordBytes(); !bulk {
+		n.bulkBytes = 0
+	}
 	prompt := n.cluster != nil && n.Format() >= format.V2
 	if prompt {
 		n.generator.BePrompt()
@@ -178,15 +191,20 @@ func (n *Node) take(ctx context.Context, e backend.Entry) (_ backend.Ack, queued
 		}
 	}
 	shipped := n.buffer(entry, ticket, offset)
-	n.positions[e.Stream] = entry.Position
-	if n.cluster == nil {
-		n.next[e.Stream] = offset + uint64(len(e.Records))
-	}
+	n.advance(entry, offset)
 	if !entry.Decided {
 		return shipped, queuedIn, nil
 	}
 	n.last = &loggedAck{node: n, ticket: ticket, offset: offset, shipped: shipped}
 	return n.last, queuedIn, nil
+}
+
+// advance moves a stream past an append that the generator has.
+func (n *Node) advance(e datadir.Append, offset uint64) {
+	n.positions[e.Stream] = e.Position
+	if n.cluster == nil {
+		n.next[e.Stream] = offset + uint64(len(e.Records))
+	}
 }
 
 // judge returns nothing for an append that is to be stored. What a verdict rests on may
@@ -199,7 +217,7 @@ func (n *Node) judge(e backend.Entry, offset uint64) (backend.Ack, error) {
 	at.Next = offset
 	duplicate, refusal := e.Claim.Judge(at)
 	if duplicate || errors.Is(refusal, fault.ErrOffset) {
-		return &loggedAck{node: n, ticket: n.last.ticket, duplicate: duplicate, refusal: refusal}, nil
+		return &loggedAck{node: n, ticket: n.last.ticket, stored: n.last.stored, duplicate: duplicate, refusal: refusal}, nil
 	}
 	return nil, refusal
 }
@@ -228,33 +246,37 @@ func (n *Node) makeRoom(ctx context.Context, size int64) error {
 
 // buffer hands an append to the generator. In a cluster it returns what the quorum will say.
 func (n *Node) buffer(e datadir.Append, ticket wal.Ticket, offset uint64) (shipped *quorumAck) {
-	n.generator.Add(e.Entry, func(note *blockNote) {
-		n.mu.Lock()
-		defer n.mu.Unlock()
-		if note.put.First == 0 {
-			note.put, note.log = fsm.Put{Stream: e.Stream, Writer: n.writer, First: e.Position, Decided: e.Decided}, n.wal
-			if note.offset = offset; n.cluster != nil {
-				note.outcome = newOutcome()
-			}
-			n.unstored[e.Stream] = append(n.unstored[e.Stream], n.lastIndex+1)
+	n.generator.Add(e.Entry, func(note *blockNote) { shipped = n.annotate(note, e, ticket, offset) })
+	return shipped
+}
+
+// annotate adds an append to the note of its block.
+func (n *Node) annotate(note *blockNote, e datadir.Append, ticket wal.Ticket, offset uint64) (shipped *quorumAck) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if note.put.First == 0 {
+		note.put, note.log = fsm.Put{Stream: e.Stream, Writer: n.writer, First: e.Position, Decided: e.Decided}, n.wal
+		if note.offset = offset; n.cluster != nil {
+			note.outcome = newOutcome()
 		}
-		if note.outcome != nil {
-			shipped = &quorumAck{node: n, outcome: note.outcome, position: e.Position, after: note.records}
+		n.unstored[e.Stream] = append(n.unstored[e.Stream], n.lastIndex+1)
+	}
+	if note.outcome != nil {
+		shipped = &quorumAck{node: n, outcome: note.outcome, position: e.Position, after: note.records}
+	}
+	note.put.AddAppend(len(e.Records), e.Claim)
+	note.size += entryOverhead(e.Entry)
+	note.records += uint64(len(e.Records))
+	note.ticket, n.lastIndex = ticket, max(n.lastIndex, ticket.Index)
+	if waiting := n.followers[e.Stream]; waiting != nil {
+		close(waiting.open)
+		delete(n.followers, e.Stream)
+	}
+	if claim := note.put.Runs[len(note.put.Runs)-1].Claim; claim != nil && e.Decided {
+		for _, key := range claimKeys(e.Stream, claim.Producer, claim.Source) {
+			n.claims[key] = pendingClaim{at: backend.Position{Sequence: claim.Sequence, Cursor: claim.To}, position: e.Position}
 		}
-		note.put.AddAppend(len(e.Records), e.Claim)
-		note.size += entryOverhead(e.Entry)
-		note.records += uint64(len(e.Records))
-		note.ticket, n.lastIndex = ticket, max(n.lastIndex, ticket.Index)
-		if waiting := n.followers[e.Stream]; waiting != nil {
-			close(waiting.open)
-			delete(n.followers, e.Stream)
-		}
-		if claim := note.put.Runs[len(note.put.Runs)-1].Claim; claim != nil && e.Decided {
-			for _, key := range claimKeys(e.Stream, claim.Producer, claim.Source) {
-				n.claims[key] = pendingClaim{at: backend.Position{Sequence: claim.Sequence, Cursor: claim.To}, index: ticket.Index}
-			}
-		}
-	})
+	}
 	return shipped
 }
 

@@ -15,6 +15,8 @@ import (
 
 var noon = time.Date(2030, 1, 1, 12, 0, 0, 0, time.UTC)
 
+const segmentBytes = 8 << 10
+
 var check = expect.NoError
 
 var wantErr = expect.Error
@@ -38,7 +40,7 @@ func newRig(t *testing.T) *rig {
 }
 
 func (r *rig) tryOpen() (*Node, error) {
-	return Open(r.dir, Options{Clock: r.clock, SegmentBytes: 8 << 10})
+	return Open(r.dir, Options{Clock: r.clock, SegmentBytes: segmentBytes})
 }
 
 func (r *rig) open() *Node {

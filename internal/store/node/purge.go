@@ -149,17 +149,7 @@ func (n *Node) replaceLog(ctx context.Context) error {
 	if err := n.generator.Flush(ctx); err != nil {
 		return err
 	}
-	n.trimming.Wait()
-	err := n.wal.Close()
-	n.wal, n.creation, n.last, n.transactions = nil, nil, &loggedAck{}, 0
-	clear(n.positions)
-	n.mu.Lock()
-	n.lastIndex = 0
-	n.mu.Unlock()
-	if err == nil {
-		err = n.retireLogs()
-	}
-	if err != nil {
+	if err := n.retire(n.detachLog()); err != nil {
 		return n.fail(err)
 	}
 	return nil

@@ -34,13 +34,7 @@ func (n *Node) openLog(ctx context.Context) error {
 		return nil
 	}
 	if n.creation == nil {
-		c := &logCreation{done: make(chan struct{})}
-		n.creation = c
-		n.space.SetDescriptorTimeout(0) // it has a writer to serve now
-		go func() {
-			defer close(c.done)
-			c.log, c.err = n.nextLog()
-		}()
+		n.createLog(nil)
 	}
 	select {
 	case <-n.creation.done:
@@ -50,6 +44,41 @@ func (n *Node) openLog(ctx context.Context) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+}
+
+// createLog begins a creation, which first retires old, unless that is nil.
+func (n *Node) createLog(old *wal.Log) {
+	c := &logCreation{done: make(chan struct{})}
+	n.creation = c
+	n.space.SetDescriptorTimeout(0) // it has a writer to serve now
+	go func() {
+		defer close(c.done)
+		if old != nil {
+			c.err = n.retire(old)
+		}
+		if c.err == nil {
+			c.log, c.err = n.nextLog()
+		}
+	}()
+}
+
+// detachLog ends a generation whose appends are all stored. The caller holds the admission.
+func (n *Node) detachLog() (old *wal.Log) {
+	old, n.wal, n.creation, n.last, n.transactions, n.bulkBytes = n.wal, nil, nil, &loggedAck{}, 0, 0
+	clear(n.positions)
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.lastIndex = 0
+	return old
+}
+
+// retire closes and removes a detached log.
+func (n *Node) retire(old *wal.Log) error {
+	n.trimming.Wait()
+	if err := old.Close(); err != nil {
+		return err
+	}
+	return n.retireLogs()
 }
 
 // adoptLog waits for the creation. The caller holds the admission.
@@ -69,7 +98,7 @@ func (n *Node) adoptLog() error {
 func (n *Node) nextLog() (*wal.Log, error) {
 	m := &n.dir.Marker
 	m.Generation++
-	log, err := wal.Create(n.dir.LogPath(m.Generation), wal.Options{SegmentBytes: cmp.Or(n.options.SegmentBytes, n.space.Unit()), Retry: n.space.Retry})
+	log, err := wal.Create(n.dir.LogPath(m.Generation), wal.Options{SegmentBytes: n.segmentBytes(), Retry: n.space.Retry})
 	if err != nil {
 		return nil, err
 	}

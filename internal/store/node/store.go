@@ -120,12 +120,13 @@ func (n *Node) forget(cuts []generator.Cut[blockNote]) (stored uint64, log *wal.
 		if len(n.unstored[cut.Stream]) == 0 {
 			delete(n.unstored, cut.Stream)
 		}
+		end := cut.Note.put.First
 		for _, run := range cut.Note.put.Runs {
-			if run.Claim == nil {
+			if end += uint64(run.Appends); run.Claim == nil {
 				continue
 			}
 			for _, key := range claimKeys(cut.Stream, run.Claim.Producer, run.Claim.Source) {
-				if n.claims[key].index <= cut.Note.ticket.Index {
+				if n.claims[key].position < end {
 					delete(n.claims, key)
 				}
 			}

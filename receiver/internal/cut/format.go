@@ -56,7 +56,7 @@ func NewScanner(format Format, name string, text io.Reader, at Position, o Optio
 		return format.scan(name, text, at, o)
 	}
 	return &lineScanner{
-		name: name, source: text, buffer: make([]byte, startBytes), offset: at.Offset, ended: at.Lines,
-		growing: o.Growing, quiet: o.Quiet, afterCR: o.AfterCR, crOnly: string(at.State) == CROnly,
+		name: name, source: text, buffer: make([]byte, startBytes), offset: at.Offset, ended: at.Lines, longFrom: at.Offset + blockBytes,
+		growing: o.Growing, quiet: o.Quiet, live: o.Live, afterCR: o.AfterCR, crOnly: string(at.State) == CROnly,
 	}, nil
 }

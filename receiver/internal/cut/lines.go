@@ -13,6 +13,9 @@ const (
 	// AppendBytes is large enough to amortise an append, and small enough for
 	// blocks to close near their size limit.
 	AppendBytes = 256 << 10
+	// blockBytes of lines fit a block with their lengths. A long text comes in such
+	// appends, which the store can take without its write-ahead log.
+	blockBytes = 1000 << 10
 	// startBytes keeps a small file cheap.
 	startBytes = 8 << 10
 	// CROnly is the state of a text whose lines end with CR alone.
@@ -29,6 +32,7 @@ type lineScanner struct {
 	err     error // of the last read
 	growing bool  // a last line without its end is no record yet
 	quiet   bool  // see Options
+	live    bool  // likewise
 	crOnly  bool
 	afterCR bool // the last line ended with a CR, to which an LF may belong
 
@@ -37,8 +41,9 @@ type lineScanner struct {
 	start, end, searched int
 	records              [][]byte
 
-	offset int64 // of buffer[start] in the text
-	ended  int64 // lines before offset that have their line end
+	offset   int64 // of buffer[start] in the text
+	longFrom int64 // the offset from which the text counts as long
+	ended    int64 // lines before offset that have their line end
 }
 
 // Next returns 1 to limit records and the text that they were cut from, both
@@ -117,7 +122,7 @@ func (s *lineScanner) cut(limit int) (size int) {
 		return -1
 	}
 	records := append(s.records, record)
-	for text = text[:max(size, min(len(text), AppendBytes))]; len(records) < limit; {
+	for text = text[:max(size, min(len(text), s.appendBytes()))]; len(records) < limit; {
 		length := s.lineEnd(text[size:])
 		if length < 0 {
 			break
@@ -131,9 +136,17 @@ func (s *lineScanner) cut(limit int) (size int) {
 
 func trimCR(line []byte) []byte { return bytes.TrimSuffix(line, []byte("\r")) }
 
+// appendBytes is the most text for the next append, unless its first line is longer.
+func (s *lineScanner) appendBytes() int {
+	if s.live || s.offset < s.longFrom {
+		return AppendBytes
+	}
+	return blockBytes
+}
+
 func (s *lineScanner) fill() {
-	if s.end == len(s.buffer) && s.end < AppendBytes {
-		s.buffer = append(s.buffer, make([]byte, AppendBytes-s.end)...)
+	if size := s.appendBytes(); s.end == len(s.buffer) && s.end < size {
+		s.buffer = append(s.buffer, make([]byte, size-s.end)...)
 	}
 	if s.start > 0 {
 		s.start, s.end = 0, copy(s.buffer, s.buffer[s.start:s.end])
