@@ -16,7 +16,7 @@ import (
 
 func TestWordsEqualsFields(t *testing.T) {
 	pieces := rapid.OneOf(rapid.String(), rapid.SampledFrom([]string{
-		" ", "\t", "\n", "\v", "\x00", "\x1f", "!", "\x7f", "\u0085", "\u00a0", "\u2003", "\x85", "\xa0", "\xc2", "\xff", "a", "longerthaneight",
+		" ", "\t", "\n", "\v", strings.Repeat("x", 61), "\x00", "\x1f", "!", "\x7f", "\u0085", "\u00a0", "\u2003", "\x85", "\xa0", "\xc2", "\xff", "a", "longerthaneight",
 	}))
 	rapid.Check(t, func(rt *rapid.T) {
 		for _, parts := range rapid.SliceOfN(rapid.SliceOf(pieces), 20, 20).Draw(rt, "lines") {

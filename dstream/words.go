@@ -10,20 +10,20 @@ import (
 // meant for [FlatMap], and allocates nothing.
 func Words(line string, emit func(string)) error {
 	start := 0
-	for i := skipPrintable(line, 0); i < len(line); i = skipPrintable(line, i) {
-		isSpace, size := line[i] == ' ', 1
-		if !isSpace {
-			var r rune
-			r, size = utf8.DecodeRuneInString(line[i:])
-			isSpace = unicode.IsSpace(r)
-		}
-		if isSpace {
+	for base := 0; base < len(line); base += 64 {
+		for places := maybeSpaces(line, base); places != 0; places &= places - 1 {
+			i, size := base+bits.TrailingZeros64(places), 1
+			if line[i] != ' ' {
+				var r rune
+				if r, size = utf8.DecodeRuneInString(line[i:]); !unicode.IsSpace(r) {
+					continue
+				}
+			}
 			if i > start {
 				emit(line[start:i])
 			}
 			start = i + size
 		}
-		i += size
 	}
 	if start < len(line) {
 		emit(line[start:])
@@ -31,21 +31,20 @@ func Words(line string, emit func(string)) error {
 	return nil
 }
 
-// skipPrintable returns the first position from i on whose byte is a space, a
-// control character or not ASCII. It looks at eight bytes at a time, because a
-// loop over bytes mispredicts a branch for every word.
-func skipPrintable(s string, i int) int {
-	const ones = 0x0101010101010101
-	for ; i+8 <= len(s); i += 8 {
-		b := s[i : i+8]
+// maybeSpaces has a bit for each of up to 64 bytes from base on, which is set if a space can
+// start there. Looking for one word's end at a time would mispredict a branch for most words.
+func maybeSpaces(s string, base int) (places uint64) {
+	if len(s) < 8 {
+		return 1<<len(s) - 1
+	}
+	for i, end := base, min(base+64, len(s)); i < end; i += 8 {
+		from := min(i, len(s)-8) // the last eight may overlap those before
+		b := s[from : from+8]
 		word := uint64(b[0]) | uint64(b[1])<<8 | uint64(b[2])<<16 | uint64(b[3])<<24 |
 			uint64(b[4])<<32 | uint64(b[5])<<40 | uint64(b[6])<<48 | uint64(b[7])<<56
-		if found := ((word - '!'*ones) | word) & (0x80 * ones); found != 0 {
-			return i + bits.TrailingZeros64(found)/8
-		}
+		const ones, gather = 0x0101010101010101, 0x0002040810204081
+		low, leading := (word-'!'*ones)&^word, word&(word<<1) // in the top bit of each byte
+		places |= (low | leading) & (0x80 * ones) * gather >> 56 >> ((i - from) & 7) << ((i - base) & 63)
 	}
-	for i < len(s) && s[i] > ' ' && s[i] < utf8.RuneSelf {
-		i++
-	}
-	return i
+	return places
 }

@@ -45,12 +45,20 @@ func fingerprint(key string) (head uint64, tail uint32) {
 	if n == 0 {
 		return 0, tailEmpty
 	}
-	at, data := &packings[n], unsafe.Pointer(unsafe.StringData(key))
-	sources := [2]unsafe.Pointer{unsafe.Pointer(&zeros), data}
-	words := sources[at.wide&1]
-	head = load32(words, 0) | load32(words, at.second)<<32
-	tail = uint32(n)<<24 | load8(data, at.back3)<<16 | load8(data, at.back2)<<8 | uint32(key[n-1])
-	return head, tail
+	return packedHead(key), packedTail(key)
+}
+
+// These two are for a key of 1 to maxPacked bytes, and are apart so that each is inlined.
+
+func packedHead(key string) uint64 {
+	at := &packings[len(key)]
+	words := [2]unsafe.Pointer{unsafe.Pointer(&zeros), unsafe.Pointer(unsafe.StringData(key))}[at.wide&1]
+	return load32(words, 0) | load32(words, at.second)<<32
+}
+
+func packedTail(key string) uint32 {
+	at, data := &packings[len(key)], unsafe.Pointer(unsafe.StringData(key))
+	return uint32(len(key))<<24 | load8(data, at.back3)<<16 | load8(data, at.back2)<<8 | uint32(key[len(key)-1])
 }
 
 // unpack returns the key of a fingerprint that identifies it.

@@ -25,13 +25,15 @@ type pendingKey struct {
 // Put adds a copy of key to the group, which must not be full, and reports
 // whether it now is.
 func (g *Group) Put(key string) (full bool) {
-	k := &g.keys[g.n%GroupSize]
-	k.head, k.tail = fingerprint(key)
-	if len(key) > maxPacked {
+	k := &g.keys[uint(g.n)%GroupSize]
+	g.n++
+	if len(key) > 0 && len(key) <= maxPacked {
+		k.head, k.tail = packedHead(key), packedTail(key)
+	} else {
+		k.head, k.tail = fingerprint(key)
 		k.start, g.long = len(g.long), append(g.long, key...)
 		k.end = len(g.long)
 	}
-	g.n++
 	return g.n == GroupSize
 }
 
