@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"hash/crc32"
 	"iter"
+	"slices"
 
 	"github.com/weir/weir/internal/base/fault"
 )
@@ -39,6 +40,19 @@ func (b *Builder) Add(record []byte) {
 	b.data = append(b.data, record...)
 	b.lengths = binary.AppendUvarint(b.lengths, uint64(len(record)))
 	b.records++
+}
+
+// AddAll is Add for each record, but makes room only once.
+func (b *Builder) AddAll(records [][]byte) {
+	size := 0
+	for _, record := range records {
+		size += len(record) + 2 // Encode puts the lengths there too
+	}
+	data, lengths := slices.Grow(b.data, size), b.lengths
+	for _, record := range records {
+		data, lengths = append(data, record...), binary.AppendUvarint(lengths, uint64(len(record)))
+	}
+	b.data, b.lengths, b.records = data, lengths, b.records+len(records)
 }
 
 // AddWithMeta copies a record and its metadata, whose bytes mean nothing here.

@@ -69,12 +69,12 @@ func isNoMessage(meta []byte) bool { return len(meta) > 0 && meta[0] >= isErased
 
 // AddTo adds the records to a block.
 func (e Entry) AddTo(b *blocks.Builder) {
+	if e.Meta == nil {
+		b.AddAll(e.Records)
+		return
+	}
 	for i, record := range e.Records {
-		if e.Meta == nil {
-			b.Add(record)
-		} else {
-			b.AddWithMeta(record, e.Meta[i])
-		}
+		b.AddWithMeta(record, e.Meta[i])
 	}
 }
 

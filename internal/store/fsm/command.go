@@ -209,8 +209,13 @@ func (c Command) Encode() []byte {
 	if room := c.stateRoom(); room > 0 {
 		return c.encodeInPlace(room)
 	}
+	return c.encodeOver(nil)
+}
+
+// encodeOver uses the memory of old, if that is enough.
+func (c Command) encodeOver(old []byte) []byte {
 	header := wire.Encode(c)
-	data := make([]byte, 0, 1+binary.MaxVarintLen32+len(header)+len(c.Block))
+	data := slices.Grow(old[:0], 1+binary.MaxVarintLen32+len(header)+len(c.Block))
 	data = binary.AppendUvarint(append(data, byte(c.Needs())), uint64(len(header)))
 	return append(append(data, header...), c.Block...)
 }

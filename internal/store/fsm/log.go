@@ -2,6 +2,7 @@ package fsm
 
 import (
 	"context"
+	"sync"
 
 	"golang.org/x/sync/semaphore"
 
@@ -22,6 +23,9 @@ type Local struct {
 	err     error
 }
 
+// putBuffers spare the collector a copy of every block. The machine keeps no view of a Put.
+var putBuffers = sync.Pool{New: func() any { return new([]byte) }}
+
 // NewLocal returns a log that continues from what m has applied.
 func NewLocal(m *Machine) *Local { return &Local{machine: m, turn: semaphore.NewWeighted(1)} }
 
@@ -29,8 +33,15 @@ func NewLocal(m *Machine) *Local { return &Local{machine: m, turn: semaphore.New
 // write for long.
 func (l *Local) Submit(ctx context.Context, commands ...Command) ([]Result, error) {
 	entries := make([]Entry, len(commands))
+	var borrowed []*[]byte
 	for i, c := range commands {
-		entries[i].Command = c.Encode()
+		if c.Put == nil {
+			entries[i].Command = c.Encode()
+			continue
+		}
+		buffer := putBuffers.Get().(*[]byte)
+		*buffer = c.encodeOver(*buffer)
+		entries[i].Command, borrowed = *buffer, append(borrowed, buffer)
 	}
 	if err := l.turn.Acquire(ctx, 1); err != nil {
 		return nil, err
@@ -41,6 +52,9 @@ func (l *Local) Submit(ctx context.Context, commands ...Command) ([]Result, erro
 		defer l.turn.Release(1)
 		if l.err == nil {
 			results, l.err = l.apply(entries)
+		}
+		for _, buffer := range borrowed {
+			putBuffers.Put(buffer)
 		}
 		applied <- l.err
 	}()
