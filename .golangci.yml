@@ -40,7 +40,7 @@ linters:
             - {pkg: github.com/weir/weir/cli, desc: &roof it stands on all the libraries}
             - {pkg: github.com/weir/weir/server, desc: *roof}
         testkit:
-          files: ["!$test", "!${config-path}/internal/testkit/**"]
+          files: ["!$test", "!${config-path}/{internal/testkit,benchmarks}/**"]
           deny: [{pkg: github.com/weir/weir/internal/testkit, desc: it is for tests}]
         raft:
           files: ["!$test", "!${config-path}/{raftrepl,cli,examples,benchmarks}/**"]
@@ -48,7 +48,7 @@ linters:
             - {pkg: github.com/hashicorp/raft, desc: &raft only a program that asks for a cluster may link Raft}
             - {pkg: github.com/weir/weir/raftrepl, desc: *raft}
         sql:
-          files: ["!$test", "!${config-path}/{internal/sql,weirsql,cli,server}/**"]
+          files: ["!$test", "!${config-path}/{internal/sql,weirsql,cli,server,benchmarks}/**"]
           deny: [{pkg: github.com/weir/weir/internal/sql, desc: only a program that asks for SQL may link it}]
         parser:
           files: ["!$test", "!${config-path}/internal/sql/bind/**"]

@@ -89,7 +89,7 @@ func TestSaveWritesOddValuesAsEncodingJSONDoes(t *testing.T) {
 		A int `json:",string"`
 	}{})
 	holdToEncodingJSON(t, false, struct {
-		A int `json:"a\"b"`
+		A int `json:"a\"b"` //nolint:staticcheck // encoding/json passes over such a name
 	}{})
 	holdToEncodingJSON(t, false, struct {
 		A int

@@ -45,7 +45,9 @@ func TestBaselineOfTheGoAPI(t *testing.T) {
 	holdToBaseline(t, "api.txt", features)
 }
 
-func isInternal(path string) bool { return strings.Contains(path, "/internal/") }
+func isInternal(path string) bool {
+	return strings.Contains(path, "/internal/") || strings.Contains(path, "/benchmarks/")
+}
 
 func shortPath(pkg *types.Package) string { return strings.Replace(pkg.Path(), module, "weir", 1) }
 
