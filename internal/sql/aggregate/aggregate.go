@@ -89,12 +89,7 @@ func NewOverPanes(n *plan.Node, panes *plan.Panes, env *flow.Env, down flow.Sink
 
 // Load implements flow.Timed.
 func (o *operator) Load(ctx context.Context) (err error) {
-	for _, table := range []*engine.State{o.groups, o.values} {
-		if table != nil && err == nil {
-			err = table.Warm(ctx)
-		}
-	}
-	if err == nil && o.node.Closes != nil {
+	if o.node.Closes != nil {
 		o.next, err = o.groups.FirstTime(ctx, prefixGroup, -flow.Never)
 	}
 	return err

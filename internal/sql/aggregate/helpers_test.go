@@ -94,6 +94,9 @@ func (r *rig) restart() {
 	r.op, err = aggregate.New(r.node, r.env, func(w *flow.Worker, b *vec.Batch) error { return r.down(w, b) })
 	check(r.t, err)
 	check(r.t, r.op.(flow.Timed).Load(context.Background()))
+	for _, table := range r.tables {
+		check(r.t, table.Warm(context.Background()))
+	}
 }
 
 func (r *rig) take(_ *flow.Worker, b *vec.Batch) error {

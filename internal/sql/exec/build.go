@@ -44,6 +44,7 @@ type builder struct {
 	nodes   map[*plan.Node][]*engine.Node
 	own     map[*plan.Node]*engine.Node
 	clock   *clock
+	cold    []*engine.State // until the first record
 	rejects rejects
 }
 
@@ -82,7 +83,9 @@ func Build(g *engine.Graph, p *plan.Plan, options BuildOptions) {
 func (b *builder) envOf(n *plan.Node) *flow.Env {
 	env := *b.env
 	env.State = func(name string) *engine.State {
-		return b.own[n].SavePart(name, jobs.Operator{Kind: fmt.Sprintf("SQL %s, %s", n.Op, name)})
+		table := b.own[n].SavePart(name, jobs.Operator{Kind: fmt.Sprintf("SQL %s, %s", n.Op, name)})
+		b.cold = append(b.cold, table)
+		return table
 	}
 	return &env
 }
@@ -130,6 +133,9 @@ func (b *builder) addScan(n *plan.Node, place int, misfits *tally) *engine.Node 
 	watch := b.clock.addInput(n, place, node, b.env, func(w *flow.Worker, rows *vec.Batch) error { return b.down[n](w, rows) })
 	node.Operator = operator{step: b.stepping(func() error {
 		for _, in := range node.Inputs() {
+			if err := b.warm(); err != nil {
+				return err
+			}
 			err := b.env.Run(len(in.Current), func(w *flow.Worker, i int) error {
 				fetch := func(spare backend.Records) (backend.Records, error) {
 					return in.Recycle(b.env.Context(), in.Current[i], spare)
@@ -143,6 +149,14 @@ func (b *builder) addScan(n *plan.Node, place int, misfits *tally) *engine.Node 
 		return nil
 	})}
 	return node
+}
+
+// warm has the tables kept in memory, as far as they fit. A run that gets no record has no need to.
+func (b *builder) warm() (err error) {
+	for ; err == nil && len(b.cold) > 0; b.cold = b.cold[1:] {
+		err = b.cold[0].Warm(b.env.Context())
+	}
+	return err
 }
 
 // addStart adds what tells the first batch, and has that run without input, if the plan has
@@ -204,8 +218,8 @@ func (b *builder) addNode(n *plan.Node, place int, start, mark *engine.Node) {
 	node.Operator = operator{
 		step: b.stepping(func() error { return b.operators[n].Finish() }),
 		load: func(ctx context.Context) error {
-			if loader, is := b.operators[n].(interface{ Load(context.Context) error }); is {
-				return loader.Load(ctx)
+			if timed, is := b.operators[n].(flow.Timed); is {
+				return timed.Load(ctx)
 			}
 			return nil
 		},

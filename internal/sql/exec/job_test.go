@@ -194,7 +194,7 @@ func TestJoinFindsRowsInBundlesAndAfterThem(t *testing.T) {
 			left = append(left, record(k, second))
 		}
 		r.Append("b", record(second, second), record(keys-1, second))
-		if r.batch("a", left...); second%18 == 17 {
+		if r.batch("a", left...); second == 9 || second == 34 {
 			r.Restart()
 		}
 	}

@@ -23,8 +23,8 @@ const (
 func (b *builder) addView(node *engine.Node) flow.Sink {
 	table, changes := node.Save(viewState, jobs.Operator{Kind: "SQL view"}), spill.NewExchange(b.env.Memory, b.env.Workers)
 	node.AddAction()
+	b.cold = append(b.cold, table)
 	node.Operator = operator{
-		load: func(ctx context.Context) error { return table.Warm(ctx) },
 		step: b.stepping(func() error {
 			if err := b.endStep(); err != nil {
 				return err

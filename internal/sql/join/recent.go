@@ -10,10 +10,10 @@ import (
 )
 
 // Rows that soon expire are not worth a key each. So many chunks of one step lie in a few
-// bundles at first, which a probe reads whole. Those that outlive recentBatches get their keys.
+// bundles at first, which a probe reads whole. Those that outlive recentSteps get their keys.
 const (
-	prefixBundle  = 'b'
-	recentBatches = 16
+	prefixBundle = 'b'
+	recentSteps  = 16
 	// leastBundled is how many chunks a task must have to bundle them.
 	leastBundled = 32
 )
@@ -109,7 +109,11 @@ func (s *store) scanBundles(groups *spill.Groups, x *index, visit func(g int, r 
 
 // unbundle gives the chunks of old bundles their keys.
 func (s *store) unbundle() error {
-	through := s.env.Batch.End - recentBatches*s.env.Batch.Job.Batch.Milliseconds()
+	if s.recent = append(s.recent, s.env.Batch.End); len(s.recent) <= recentSteps {
+		return nil
+	}
+	through := s.recent[0]
+	s.recent = s.recent[1:]
 	return s.dequeue(state.PrefixTimer, &s.unbundled, through, func(key string) (changes, error) {
 		values, err := s.table.Get(s.env.Context(), key)
 		if err != nil || values[0] == nil {

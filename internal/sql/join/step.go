@@ -1,22 +1,10 @@
 package join
 
 import (
-	"context"
-
 	"github.com/weir/weir/internal/sql/flow"
 	"github.com/weir/weir/internal/sql/spill"
 	"github.com/weir/weir/internal/sql/vec"
 )
-
-// Load has the tables kept in memory, as far as they fit.
-func (j *Join) Load(ctx context.Context) error {
-	for _, s := range j.stores {
-		if err := s.table.Warm(ctx); err != nil {
-			return err
-		}
-	}
-	return nil
-}
 
 // finishStep gives new × new, old × new and new × old, and then stores the new.
 func (j *Join) finishStep() error {

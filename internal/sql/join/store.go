@@ -43,6 +43,8 @@ type store struct {
 	hasKeys, hasBundles bool
 	// These are the times up to which its two queues are known to be empty.
 	expired, unbundled int64
+	// recent has the batches of this run's last steps.
+	recent []int64
 }
 
 func newStore(j *Join, side int, table *engine.State) *store {

@@ -63,9 +63,6 @@ func (b *Base) Load(ctx context.Context) error {
 	if b.Table == nil {
 		return nil
 	}
-	if err := b.Table.Warm(ctx); err != nil {
-		return err
-	}
 	if err := b.Waiting.load(ctx); err != nil {
 		return err
 	}
