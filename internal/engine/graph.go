@@ -180,8 +180,13 @@ func (g *Graph) takeChanges() (changes []jobs.Changes) {
 	return changes
 }
 
-// stateIsLarge reports whether changed state should be committed now.
+// stateIsLarge reports whether changed state should be committed now. A job with little state
+// may wait longer, since what comes and goes between two commits is never written.
 func (g *Graph) stateIsLarge() bool {
-	const maxPendingBytes = 8 << 20
-	return g.budget.PendingBytes() > min(maxPendingBytes, g.Job.Memory/8)
+	const maxPendingBytes, roomyFactor = 8 << 20, 4
+	limit := min(maxPendingBytes, g.Job.Memory/8)
+	if g.budget.IsRoomy() {
+		limit = min(roomyFactor*limit, g.Job.Memory/4)
+	}
+	return g.budget.PendingBytes() > limit
 }

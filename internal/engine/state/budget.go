@@ -77,6 +77,12 @@ func (b *Budget) PendingBytes() int {
 	return pending
 }
 
+// IsRoomy reports whether all that is stored is in memory, and leaves half of the budget free.
+func (b *Budget) IsRoomy() bool {
+	pending, kept, reserved := b.used()
+	return pending+kept+reserved < b.limit/2 && !slices.ContainsFunc(b.tables, func(t *Table) bool { return t.keeps && !t.complete })
+}
+
 // Fit spills changes and drops copies of stored state, until the rest fits.
 func (b *Budget) Fit(ctx context.Context) error {
 	b.mu.Lock()

@@ -207,7 +207,7 @@ func TestJoinFindsRowsInBundlesAndAfterThem(t *testing.T) {
 	r.Append("b", record(0, 200))
 	r.batch("a", record(1, 200))
 	page, err := backend.Of(r.Store.Store()).State(t.Context(), backend.StateQuery{Job: "j", Operator: "join-2.left"})
-	if err != nil || len(page.Keys) == 0 || len(page.Keys) > 16+2 { // the last row with its expiry, and notes of recent bundles
+	if err != nil || len(page.Keys) == 0 || len(page.Keys) > batches { // the last row with its expiry, and notes of recent bundles
 		t.Errorf("it holds %d keys (%v)", len(page.Keys), err)
 	}
 }
