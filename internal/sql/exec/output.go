@@ -49,12 +49,17 @@ func (b *builder) addResult(parents []*engine.Node) flow.Sink {
 	} else if o.inOrder = inTaskOrder(b.env, o.encode, o.write); b.plan.Root.Sequence() == plan.Stored {
 		return o.inOrder
 	}
-	key := flow.PerWorker(b.env, func() *[]byte { return new([]byte) })
+	return asKeys(b.env, o.changes.Add)
+}
+
+// asKeys gives add each row as a key with its weight, so that equal rows can be summed.
+func asKeys(env *flow.Env, add func(worker int, key, value []byte, weight int64) error) flow.Sink {
+	key := flow.PerWorker(env, func() *[]byte { return new([]byte) })
 	return func(w *flow.Worker, rows *vec.Batch) (err error) {
 		key := key(w)
 		for i := 0; err == nil && i < rows.Len; i++ {
 			*key = vec.AppendKey((*key)[:0], rows.Columns, i)
-			err = o.changes.Add(w.ID, *key, nil, rows.Weight(i))
+			err = add(w.ID, *key, nil, rows.Weight(i))
 		}
 		return err
 	}

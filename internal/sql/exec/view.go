@@ -32,15 +32,7 @@ func (b *builder) addView(node *engine.Node) flow.Sink {
 			return b.env.EachGroup(changes, func(_ *flow.Worker, groups *spill.Groups) error { return applyToView(b.env.Context(), table, groups) })
 		}),
 	}
-	key := flow.PerWorker(b.env, func() *[]byte { return new([]byte) })
-	return func(w *flow.Worker, rows *vec.Batch) (err error) {
-		key := key(w)
-		for i := 0; err == nil && i < rows.Len; i++ {
-			*key = vec.AppendKey((*key)[:0], rows.Columns, i)
-			err = changes.Add(w.ID, *key, nil, rows.Weight(i))
-		}
-		return err
-	}
+	return asKeys(b.env, changes.Add)
 }
 
 func applyToView(ctx context.Context, table *engine.State, groups *spill.Groups) error {

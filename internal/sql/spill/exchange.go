@@ -150,12 +150,6 @@ func (x *Exchange) Seal() (parts int) {
 // Spilled reports whether any entry has left memory.
 func (x *Exchange) Spilled() bool { return x.file.os != nil }
 
-// Bytes returns the size of the entries, after Seal.
-func (x *Exchange) Bytes() (size int64) {
-	x.eachShard([2]int{0, Shards}, func(s *shard) { size += s.bytes })
-	return size
-}
-
 func (x *Exchange) eachShard(part [2]int, visit func(*shard)) {
 	for _, w := range x.writers {
 		for i := part[0]; w != nil && i < part[1]; i++ {
