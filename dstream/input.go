@@ -52,11 +52,11 @@ func records[T any](g *Graph, stream string, pass func(emit func(T), record []by
 
 // input has rows turn each partition of the streams that op reads into rows.
 func input[T any](op *engine.Node, rows func(t *engine.Task, block backend.Records, at time.Time, emit func(T))) DStream[T] {
-	return source(op, func(b *engine.Batch) (rdd RDD[T], _ error) {
+	return source(op, func(*engine.Batch) (rdd RDD[T], _ error) {
 		for _, in := range op.Inputs() {
 			for _, ref := range in.Current {
 				rdd.partitions = append(rdd.partitions, func(t *engine.Task, emit func(T)) {
-					block, err := in.Read(b.Ctx, ref)
+					block, err := op.Graph.Read(t, in, ref)
 					if err != nil {
 						t.Stop(err)
 						return

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/binary"
 	"slices"
+	"sync"
 
 	"github.com/weir/weir/internal/backend"
 	"github.com/weir/weir/internal/base/clock"
@@ -47,6 +48,7 @@ type ownMark struct {
 	// What the batch in hand has brought: its greatest time, and what the guard makes of them all.
 	greatest Optional[int64]
 	guard    watermark.Progress
+	spare    sync.Pool // of *[]int64, for the times of a partition
 }
 
 func newOwnMark(op *engine.Node, w EventWindow, d dial, windows openWindows) *ownMark {
@@ -82,18 +84,21 @@ func (m *ownMark) Watermark(t int64) backend.Watermark {
 func (m *ownMark) before() int64 { return m.progress.Watermark }
 
 func (m *ownMark) open(t *engine.Task) func(int64, bool) {
-	var (
-		greatest Optional[int64]
-		times    []int64
-	)
+	var greatest Optional[int64]
+	times, reused := m.spare.Get().(*[]int64)
+	if !reused {
+		times = new([]int64)
+	}
 	now := m.read(t.Batch.Time)
 	t.InOrder(m.op.Label, func() error {
 		if greatest.Present && !m.greatest.Present {
 			m.guard.Begin(t.Batch.End, now, m.op.Slide, m.rules())
 		}
-		for _, at := range times {
+		for _, at := range *times {
 			m.guard.See(at)
 		}
+		*times = (*times)[:0]
+		m.spare.Put(times)
 		m.greatest = mergeOptional(m.greatest, greatest, func(a, b int64) int64 { return max(a, b) })
 		return nil
 	})
@@ -103,7 +108,7 @@ func (m *ownMark) open(t *engine.Task) func(int64, bool) {
 			return
 		}
 		if greatest.Value = max(greatest.Value, at); m.confirms {
-			times = append(times, at)
+			*times = append(*times, at)
 		}
 	}
 }

@@ -3,6 +3,7 @@ package dstream
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/weir/weir/internal/backend"
 	"github.com/weir/weir/internal/engine"
@@ -94,14 +95,22 @@ func (o *windowOperator[T, K, V]) take(t *engine.Task) func(T) {
 		return nil
 	})
 	slots, see, mark := o.windows.Open(t), o.open(t), o.before()
+	// These are of the row before, whose time the next one often has.
+	var (
+		last                time.Time
+		at, place           int64
+		known, held, isLate bool
+	)
 	return guard(t, o.out.Label, func(row T) error {
 		key, instant := o.place(t, row)
-		if err := watermark.CheckTime(instant); err != nil {
-			return err
+		if !known || !instant.Equal(last) {
+			if err := watermark.CheckTime(instant); err != nil {
+				return err
+			}
+			last, known, at = instant, true, o.read(instant)
+			place, held = o.windows.Place(at)
+			isLate = held && o.closedFor(at) <= mark
 		}
-		at := o.read(instant)
-		place, held := o.windows.Place(at)
-		isLate := held && o.closedFor(at) <= mark
 		if isLate {
 			late = append(late, row)
 		} else if held {

@@ -14,9 +14,10 @@ import (
 	"github.com/weir/weir/internal/base/format"
 )
 
-// maxInFlight bounds the appends of one receiver that await their
-// acknowledgement. The store bounds their bytes.
-const maxInFlight = 256
+// maxInFlight bounds the appends of one receiver that await their acknowledgement. The
+// store bounds their bytes only once they are compressed, and its log holds them as they
+// are. So an append takes a place for each placeBytes, up to mostPlaces.
+const maxInFlight, placeBytes, mostPlaces = 256, 16 << 10, 4
 
 // A Writer stores the records of one call of Receive. It is safe for
 // concurrent use, and refuses records once that call has returned.
@@ -38,7 +39,7 @@ type Writer struct {
 	fail   context.CancelCauseFunc
 }
 
-// pending is an append in flight, or the mark that a Flush waits for.
+// pending is an append in flight, a further place that it takes, or the mark that a Flush waits for.
 type pending struct {
 	ack     weir.Ack
 	records int
@@ -135,10 +136,18 @@ func (w *Writer) append(ctx context.Context, entry weir.Entry) error {
 		return err
 	}
 	ack, err := w.store.AppendAsync(ctx, entry)
-	if err == nil {
-		w.inFlight <- pending{ack: ack, records: countRecords(entry)}
+	if err != nil {
+		return err
 	}
-	return err
+	w.inFlight <- pending{ack: ack, records: countRecords(entry)}
+	size := 0
+	for _, record := range entry.Records {
+		size += len(record)
+	}
+	for range min(size/placeBytes, mostPlaces-1) {
+		w.inFlight <- pending{}
+	}
+	return nil
 }
 
 // Flush returns nil once everything stored so far is durable. A source calls it

@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/weir/weir/internal/backend/jobs"
@@ -28,6 +29,7 @@ type Graph struct {
 	outputs           []*output
 	saved             map[string]*State
 	budget            *state.Budget
+	spare             sync.Pool // of *backend.Records, under LendsRecords
 	err               error
 
 	// Rules1Through is the last batch that has the first release's rules, and
@@ -43,6 +45,9 @@ type Graph struct {
 	Resumed   int64
 	backfills []jobs.Backfill
 
+	// LendsRecords means that no operator keeps a record's memory beyond its task, so
+	// later blocks are read into it. Users' functions make no such promise.
+	LendsRecords bool
 	// Replaying means that state is not checkpointed.
 	Replaying bool
 	// EventsFrom and EventsTo, unless zero, select the rows of a replay by their event time.

@@ -48,12 +48,24 @@ func (node *Node) Inputs() []*Input {
 // Stream returns the name of the input's stream.
 func (in *Input) Stream() string { return in.stream }
 
-// Read returns the records of a partition. It is safe for concurrent use.
-func (in *Input) Read(ctx context.Context, ref backend.BlockRef) (backend.Records, error) {
-	return in.Recycle(ctx, ref, backend.Records{})
+// Read returns the records of a task's partition. It is safe for concurrent use.
+func (g *Graph) Read(t *Task, in *Input, ref backend.BlockRef) (_ backend.Records, err error) {
+	if !g.LendsRecords {
+		return in.Recycle(t.Batch.Ctx, ref, backend.Records{})
+	}
+	records, reused := g.spare.Get().(*backend.Records)
+	if !reused {
+		records = new(backend.Records)
+	}
+	t.InOrder(t.label, func() error {
+		g.spare.Put(records)
+		return nil
+	})
+	*records, err = in.Recycle(t.Batch.Ctx, ref, *records)
+	return *records, err
 }
 
-// Recycle is Read into the memory of records that are no longer in use.
+// Recycle reads a partition into the memory of records that are no longer in use.
 func (in *Input) Recycle(ctx context.Context, ref backend.BlockRef, spare backend.Records) (backend.Records, error) {
 	records, err := spare.Recycle(ctx, in.backend, in.stream, ref)
 	if err != nil {

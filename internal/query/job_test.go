@@ -81,3 +81,29 @@ func summarize(t *testing.T, output string, origin time.Time) string {
 	}
 	return strings.Join(rows, ", ")
 }
+
+// Each block is read into the memory of an earlier one, where its key lies at the same place.
+func TestKeysOutliveTheirBlock(t *testing.T) {
+	const blocks = 40
+	h := weirtest.New(t)
+	for i := range blocks {
+		h.Append("s", fmt.Sprintf(`{"t":5,"v":1,"k":" key%02d "}`, i))
+		h.Advance(time.Second)
+	}
+	for _, q := range []Query{
+		{Words: true}, {Key: "k"}, {Key: "k", Agg: "sum:v"}, {Key: "k", Total: true}, {Key: "k", Agg: "max:v", Total: true, Top: blocks},
+		{Key: "k", TimeField: "t"}, {Words: true, TimeField: "t", Top: 2 * blocks},
+	} {
+		q.Stream, q.Window = "s", time.Hour
+		var out strings.Builder
+		_, job := compile(t, q, Options{})
+		if err := job.Replay(t.Context(), h.Store(), &out, dstream.ReplayOptions{}); err != nil {
+			t.Fatal(err)
+		}
+		for i := range blocks {
+			if key := fmt.Sprintf("key%02d", i); strings.Count(out.String(), key) != 1 {
+				t.Errorf("%v has %s %d times", q, key, strings.Count(out.String(), key))
+			}
+		}
+	}
+}

@@ -10,6 +10,7 @@ import (
 	"github.com/weir/weir"
 	"github.com/weir/weir/dstream"
 	"github.com/weir/weir/internal/base/fault"
+	"github.com/weir/weir/internal/engine"
 	"github.com/weir/weir/sink"
 )
 
@@ -92,6 +93,7 @@ func (p *Plan) Job(name string) (*dstream.Job, error) {
 			dstream.SaveAs(g.Messages(q.Stream), outputName, o.Whole.appendRecord, o.Sink)
 			return
 		}
+		engine.Of(g).LendsRecords = true // tables copy their keys, and the tally its examples
 		rows := &encoder{whole: o.Whole, partial: o.Partial}
 		if q.TimeField != "" && !o.OneResult {
 			dstream.SaveAs(p.selected(p.eventRows(g)), outputName, func(dst []byte, b dstream.Batch, row windowRow) ([]byte, error) {

@@ -57,7 +57,11 @@ func entryBytes(key string, value []byte) int { return len(key) + cap(value) + e
 func byKey(a, b Item) int { return strings.Compare(a.Key, b.Key) }
 
 func (t *tree) remove(key string) {
-	if old, found := t.Delete(key); found {
+	// Windows close from the front, where a key is found without a search.
+	if first, old, found := t.Min(); found && first == key {
+		t.PopMin()
+		t.bytes -= entryBytes(key, old)
+	} else if old, found := t.Delete(key); found {
 		t.bytes -= entryBytes(key, old)
 	}
 }

@@ -1,6 +1,8 @@
 package aggregate
 
 import (
+	"slices"
+
 	"github.com/weir/weir/internal/engine/state"
 	"github.com/weir/weir/internal/sql/flow"
 )
@@ -51,40 +53,43 @@ func (o *operator) closeStored() (err error) {
 
 func (o *operator) closeBetween(from, to int64) error {
 	lower, upper := state.TimeKey(prefixGroup, from, ""), state.TimeKey(prefixGroup, to, "")
-	return o.drain(o.groups.Table, lower, upper, func(items []state.Item) error {
-		return o.env.Run((len(items)+closingPage-1)/closingPage, func(w *flow.Worker, i int) error {
-			m := o.mergerOf(w)
-			for _, item := range items[i*closingPage : min((i+1)*closingPage, len(items))] {
-				m.load(item.Value)
-				if err := m.closeGroup(w, item.Key[1:]); err != nil {
-					return err
-				}
+	return o.drain(o.groups.Table, lower, upper, func(w *flow.Worker, items []state.Item) error {
+		m := o.mergerOf(w)
+		for _, item := range items {
+			m.load(item.Value)
+			if err := m.closeGroup(w, item.Key[1:]); err != nil {
+				return err
 			}
-			return m.out.Flush(w)
-		})
+		}
+		return m.out.Flush(w)
 	})
 }
 
 func (o *operator) dropValues(set int, from, to int64) error {
 	bound := func(t int64) string { return string(state.AppendTime(appendSetPrefix(nil, set, ""), t)) }
-	return o.drain(o.values.Table, bound(from), bound(to), func([]state.Item) error { return nil })
+	return o.drain(o.values.Table, bound(from), bound(to), func(*flow.Worker, []state.Item) error { return nil })
 }
 
-// drain visits a range of a table a page at a time, and deletes it.
-func (o *operator) drain(table *state.Table, lower, upper string, visit func([]state.Item) error) error {
+// drain has the workers visit a range of a table a page at a time, while one deletes those pages.
+func (o *operator) drain(table *state.Table, lower, upper string, visit func(*flow.Worker, []state.Item) error) error {
 	ctx := o.env.Context()
 	for lower != "" && ctx.Err() == nil {
-		items, next, err := table.Page(ctx, lower, upper, closingPage*o.env.Workers)
-		if err == nil {
-			err = visit(items)
-		}
+		items, next, err := table.Page(ctx, lower, upper, 2*closingPage*o.env.Workers)
 		if err != nil {
 			return err
 		}
-		for i := range items {
-			items[i].Value = nil
-		}
-		if err := table.Apply(ctx, items); err != nil {
+		pages := slices.Collect(slices.Chunk(items, closingPage))
+		err = o.env.Run(1+len(pages), func(w *flow.Worker, i int) error {
+			if i > 0 {
+				return visit(w, pages[i-1])
+			}
+			deletions := make([]state.Item, len(items))
+			for k, item := range items {
+				deletions[k].Key = item.Key
+			}
+			return table.Apply(ctx, deletions)
+		})
+		if err != nil {
 			return err
 		}
 		lower = next

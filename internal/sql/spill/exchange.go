@@ -20,8 +20,8 @@ const (
 	chunkBytes = 16 << 10
 	// leastSpill keeps a worker from writing crumbs while others hold the memory.
 	leastSpill = 4 * Shards * chunkBytes
-	// partBytes is about the least that is worth a task of its own.
-	partBytes = 128 << 10
+	// A part has about partBytes, or down to leastPartBytes if there would be few.
+	partBytes, leastPartBytes, fewParts = 128 << 10, 16 << 10, 8
 )
 
 var (
@@ -134,13 +134,15 @@ func (x *Exchange) spill(w *writer) error {
 // Seal ends the adding, and returns the number of parts to read.
 func (x *Exchange) Seal() (parts int) {
 	x.parts = x.parts[:0]
-	start, size := 0, int64(0)
+	var total int64
+	x.eachShard([2]int{0, Shards}, func(s *shard) {
+		s.close()
+		total += s.bytes
+	})
+	start, size, enough := 0, int64(0), min(max(total/fewParts, leastPartBytes), partBytes)
 	for i := range Shards {
-		x.eachShard([2]int{i, i + 1}, func(s *shard) {
-			s.close()
-			size += s.bytes
-		})
-		if size >= partBytes || size > 0 && i == Shards-1 {
+		x.eachShard([2]int{i, i + 1}, func(s *shard) { size += s.bytes })
+		if size >= enough || size > 0 && i == Shards-1 {
 			x.parts, start, size = append(x.parts, [2]int{start, i + 1}), i+1, 0
 		}
 	}
