@@ -32,7 +32,7 @@ func (a *Access) field(i int) Value {
 // ignores a virtual host before the client and any fields after the agent, and
 // lets the line's end close the last quote.
 func ParseAccessLog(line string) (Access, bool) {
-	who, rest, _ := strings.Cut(strings.TrimSpace(line), " [")
+	who, rest := cutAtTime(strings.TrimSpace(line))
 	var a Access
 	a.Time, rest, _ = strings.Cut(rest, "] ")
 	request, rest, quoted := cutQuoted(rest)
@@ -55,6 +55,18 @@ func ParseAccessLog(line string) (Access, bool) {
 		a.Path, a.Query, _ = strings.Cut(target, "?")
 	}
 	return a, true
+}
+
+// cutAtTime cuts at the first bracket, or at a later one that has the usual date, since a user's name may hold one.
+func cutAtTime(line string) (who, rest string) {
+	head, _, _ := strings.Cut(line, `"`)
+	for before := range len(head) {
+		if s := line[before:]; strings.HasPrefix(s, " [") && len(s) > 13 && s[4] == '/' && s[8] == '/' && s[13] == ':' {
+			return line[:before], s[2:]
+		}
+	}
+	who, rest, _ = strings.Cut(line, " [")
+	return who, rest
 }
 
 // clientAndUser reads "[host] client[, proxy...] identity user". The identity

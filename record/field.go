@@ -7,6 +7,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/weir/weir/internal/base/logformat"
 )
 
 // A Format says how a record holds its fields.
@@ -16,7 +18,7 @@ type Format int
 const (
 	// JSON is an object or array. A field is a path of keys and array indexes
 	// with dots between, matched exactly. A key may itself hold dots. A record
-	// nested deeper than [MaxDepth] is not in the format.
+	// nested deeper than [MaxDepth] is not in the format. Of a repeated key, the first counts.
 	JSON Format = iota
 	// CSV is a row stored as a JSON object. A column of the very name wins;
 	// otherwise letter case, surrounding spaces and the difference between a
@@ -25,7 +27,42 @@ const (
 	// AccessLog is a line for [ParseAccessLog]. Its fields are client, user,
 	// time, method, path, query, protocol, status, bytes, referer and agent.
 	AccessLog
+
+	// The fields of the rest are looked up as those of CSV. If a record has a name twice, the
+	// second is called NAME_2. Their numbers are for a [Numbers] with Durations.
+
+	// Logfmt is pairs such as level=info msg="a b". A name alone, after a pair, is "true".
+	Logfmt
+	// Syslog is a message of RFC 3164 or 5424, or a line of a daemon's file. Its fields are time,
+	// host, app, pid, severity, facility and message, and also severity_code, msgid and data.
+	// It lacks those that it does not state.
+	Syslog
+	// Container is an entry of Docker's json-file or of CRI. Its fields are time, stream and log,
+	// which is the program's text, and then those of a JSON object or of logfmt in that text.
+	Container
+	// W3C is a row of a log with a #Fields line, as package receiver stores it.
+	W3C
 )
+
+var logNames = map[Format]string{Logfmt: logformat.Logfmt, Syslog: logformat.Syslog, Container: logformat.Container, W3C: logformat.W3C}
+
+// FormatNamed returns the one that streamctl's --format calls so. Other names, such as "lines", are JSON.
+func FormatNamed(name string) Format {
+	for f, logName := range logNames {
+		if name == logName {
+			return f
+		}
+	}
+	return map[string]Format{logformat.CSV: CSV, logformat.AccessLog: AccessLog}[name]
+}
+
+// newParser returns nil unless the format is that of a log which is read as a row of CSV.
+func (f Format) newParser() *logformat.Parser {
+	if f < Logfmt || f > W3C {
+		return nil
+	}
+	return logformat.NewParser(logformat.Find(logNames[f]))
+}
 
 // A Kind says what a record has for a field.
 type Kind int
@@ -75,6 +112,10 @@ type Row struct {
 
 // Parse returns the row of a record, and false if that is not in the format.
 func (f Format) Parse(text string) (Row, bool) {
+	if parser := f.newParser(); parser != nil {
+		object, ok := parser.Object(text)
+		return Row{format: CSV, json: object}, ok
+	}
 	if f == AccessLog {
 		if access, ok := ParseAccessLog(text); ok {
 			return Row{format: f, access: access}, true

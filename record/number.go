@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/weir/weir/internal/base/fault"
+	"github.com/weir/weir/internal/base/logformat"
 )
 
 var (
@@ -26,6 +27,8 @@ type Numbers struct {
 	// Decimal is the decimal mark, '.' or ','. If it is 0, each text speaks for
 	// itself, except that "1.234" has a decimal point and "1,234" is ambiguous.
 	Decimal rune
+	// Durations reads the likes of 18ms and 1m2s as seconds.
+	Durations bool
 }
 
 // Parse returns the value of text, ErrNotNumber, or an error that matches
@@ -33,6 +36,11 @@ type Numbers struct {
 func (n Numbers) Parse(text string) (float64, error) {
 	if n.Decimal != ',' && isPlainNumber(text) {
 		return parseFloat(text)
+	}
+	if n.Durations {
+		if seconds, ok := logformat.Seconds(text); ok {
+			return seconds, nil
+		}
 	}
 	v, ok := splitNumeral(text)
 	if !ok {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/weir/weir/internal/base/logformat"
 	"github.com/weir/weir/internal/base/rawjson"
 )
 
@@ -14,6 +15,7 @@ import (
 // before. It is for one goroutine.
 type Reader struct {
 	format Format
+	parser *logformat.Parser // nil unless records are first made objects
 	fields []Field
 	dotted []bool
 	row    Row
@@ -26,6 +28,9 @@ type Reader struct {
 // NewReader returns a reader of fields in records of this format.
 func (f Format) NewReader(fields ...Field) *Reader {
 	r := &Reader{format: f, fields: slices.Clone(fields), cells: make([]rawjson.Cell, len(fields))}
+	if r.parser = f.newParser(); r.parser != nil {
+		r.format = CSV
+	}
 	for _, field := range fields {
 		r.dotted = append(r.dotted, strings.Contains(field.name, "."))
 	}
@@ -49,6 +54,9 @@ func (r *Reader) targetsOf(quoted string) (targets []rawjson.Target) {
 // Read moves on to a record, and reports whether it is in the format. If not, it has no fields.
 func (r *Reader) Read(text string) (ok bool) {
 	clear(r.cells)
+	if r.parser != nil {
+		text, _ = r.parser.Object(text) // "" is no row
+	}
 	if r.picked = r.format != AccessLog && r.picker.Pick(text, r.cells); r.picked {
 		r.row.format, r.row.json = r.format, text
 		return true

@@ -26,7 +26,8 @@ type Times struct {
 
 // Parse returns the time of text in UTC, ErrNotTime, or an error that matches
 // [ErrAmbiguous]. A time without a year gets the latest year that puts it at
-// most two days after arrival.
+// most two days after arrival, so for an old log pass the time of its end. One without
+// a zone, in an hour that the clocks repeat, is taken as [time.Date] takes it.
 func (t Times) Parse(text string, arrival time.Time) (time.Time, error) {
 	if t.Layout == "" {
 		if at, ok := parseISO(text, t.Zone); ok {

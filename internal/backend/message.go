@@ -3,6 +3,7 @@ package backend
 import (
 	"encoding/binary"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/weir/weir/internal/base/fault"
@@ -162,4 +163,20 @@ func SetMessages[M ~struct {
 		e.Meta = nil
 	}
 	return nil
+}
+
+// The headers that say where a record came from, and the fields by which queries read them.
+const (
+	HostHeader, HostField = "host", "_host"
+	FileHeader, FileField = "file", "_file"
+)
+
+// HeaderValue returns that of the last header with a name, and false if there is none or it is null.
+func HeaderValue(headers []MessageHeader, name string) (_ []byte, ok bool) {
+	for _, h := range slices.Backward(headers) {
+		if h.Name == name {
+			return h.Value, h.Value != nil
+		}
+	}
+	return nil, false
 }

@@ -20,6 +20,10 @@ var (
 	Delimiter        = Remedy{Spelling: "CSV.Delimiter"}
 	HeaderLine       = Remedy{Spelling: "CSV.HeaderLine"}
 	KeepRows         = Remedy{Spelling: "CSV.KeepRows"}
+	Quotes           = Remedy{Spelling: "CSV.Quotes as true"}
+	NoQuotes         = Remedy{Spelling: "CSV.Quotes as false"}
+	Multiline        = Remedy{Spelling: "the pattern First"}
+	Syslog           = Remedy{Spelling: "the Format Syslog"}
 	Decimal          = Remedy{Spelling: "Numbers.Decimal"}
 	TimeLayout       = Remedy{Spelling: "Times.Layout"}
 	Zone             = Remedy{Spelling: "Times.Zone"}
