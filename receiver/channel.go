@@ -34,7 +34,9 @@ func (c channel[T]) Name() string { return c.name }
 
 func (channel[T]) singleUse() {}
 
-func (c channel[T]) Receive(ctx context.Context, w *Writer) error {
+func (c channel[T]) Receive(ctx context.Context, w *Writer) error { return Permanent(c.drain(ctx, w)) }
+
+func (c channel[T]) drain(ctx context.Context, w *Writer) error {
 	uncancelled, waiting := context.WithoutCancel(ctx), c.newBatch()
 	flush := func() error { return waiting.store(uncancelled, w) }
 	take := func(value T) error {
@@ -73,5 +75,5 @@ func (c channel[T]) Receive(ctx context.Context, w *Writer) error {
 	if err == nil {
 		err = flush()
 	}
-	return Permanent(errors.Join(err, w.Flush(uncancelled))) // what was stored before a failure counts
+	return errors.Join(err, w.Flush(uncancelled)) // what was stored before a failure counts
 }

@@ -86,7 +86,7 @@ func (d dialer) copy(ctx context.Context, w *Writer, connected func()) error {
 	defer stopReadingAfter(ctx, conn)()
 	// A proxy accepts connections for a server that is down, and ends them at once.
 	defer time.AfterFunc(settleTime, connected).Stop()
-	return copyLive(ctx, w, d.Name(), notifyingReader{conn, sync.OnceFunc(connected)}, d.options.Format)
+	return copyLive(ctx, w, d.Name(), peerOrigin(d.address), notifyingReader{conn, sync.OnceFunc(connected)}, d.options.Format)
 }
 
 type notifyingReader struct {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"path/filepath"
 
-	"github.com/weir/weir"
 	"github.com/weir/weir/receiver/internal/follow"
 )
 
@@ -37,8 +36,8 @@ type FileOptions struct {
 // Run again, it goes on where it stopped, also in a file that has grown. A file
 // that was truncated or replaced is a permanent error: see [FileOptions.Again].
 // A last line without a line end is a record. If that line later grows, the rest
-// of it becomes the next record, and a warning is logged. With a Format, that
-// rest is left out, as it is no record.
+// of it becomes the next record, and a warning is logged. In CSV and W3C, that
+// rest is left out, as it is no row.
 //
 // Several hosts may each have a file at the path: a receiver knows its own
 // cursor by the file.
@@ -125,7 +124,7 @@ func (f *files) Receive(ctx context.Context, w *Writer) error {
 	}
 	pipe := &lazyFile{path: f.source.Path}
 	defer pipe.close()
-	return reader{f.source.Path, pipe, f.format}.Receive(ctx, w)
+	return reader{f.source.Path, pipe, f.format, f.source.Path}.Receive(ctx, w)
 }
 
 // manyCursors is a Writer for a receiver that names its cursors itself.
@@ -135,11 +134,16 @@ func (w manyCursors) Load(ctx context.Context, name string) ([]byte, error) {
 	return w.store.Cursor(ctx, w.stream, name)
 }
 
-func (w manyCursors) Append(ctx context.Context, name string, records [][]byte, from, to []byte) error {
-	if err := w.pacer.wait(ctx, len(records)); err != nil {
+func (w manyCursors) Append(ctx context.Context, name string, records follow.Records, from, to []byte) error {
+	entry, err := w.entryFrom(ctx, fileOrigin(records.File), records.Data)
+	if err != nil {
+		return err
+	}
+	if err := w.pacer.wait(ctx, len(records.Data)); err != nil {
 		return err
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return w.append(ctx, weir.Entry{Stream: w.stream, Records: records, Source: name, PreviousCursor: from, Cursor: to})
+	entry.Stream, entry.Source, entry.PreviousCursor, entry.Cursor = w.stream, name, from, to
+	return w.append(ctx, entry)
 }

@@ -55,6 +55,7 @@ type listener struct {
 	name, address string
 	options       ListenOptions
 	bound         bool
+	warnOfSyslog  sync.Once
 }
 
 func (l *listener) Name() string { return l.name }
@@ -142,8 +143,13 @@ func (l *listener) serve(ctx context.Context, w *Writer, plain *net.TCPConn) err
 			return err
 		} else if cut.IsZstd(start) { // each client could claim a large window
 			return errors.New(client + " sends zstd, but this port takes plain text or gzip")
+		} else if l.options.Format == nil && cut.IsOctetCounted(start) {
+			l.warnOfSyslog.Do(func() {
+				w.logger.Warn("a client seems to send syslog with a length before each message, and those run together as lines",
+					"client", conn.RemoteAddr(), "remedy", fault.Errorf("pass %v", fault.Syslog))
+			})
 		}
-		return copyLive(ctx, w, client, text, l.options.Format)
+		return copyLive(ctx, w, client, peerOrigin(conn.RemoteAddr().String()), text, l.options.Format)
 	})
 	switch {
 	case isStoreFailure(err):

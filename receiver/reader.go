@@ -7,6 +7,7 @@ import (
 	"io"
 	"log/slog"
 
+	"github.com/weir/weir"
 	"github.com/weir/weir/internal/base/clock"
 	"github.com/weir/weir/receiver/internal/cut"
 )
@@ -27,13 +28,14 @@ type ReaderOptions struct {
 // that it has read. It does not wait for a blocked Read, whose goroutine ends
 // when that Read returns, as it does for most readers once they are closed.
 func Reader(name string, r io.Reader, options ReaderOptions) Receiver {
-	return reader{name, r, options.Format}
+	return reader{name: name, source: r, format: options.Format}
 }
 
 type reader struct {
 	name   string
 	source io.Reader
 	format Format
+	path   string // "" unless it is a named pipe or a device
 }
 
 func (r reader) Name() string { return r.name }
@@ -41,7 +43,7 @@ func (r reader) Name() string { return r.name }
 func (reader) singleUse() {}
 
 func (r reader) Receive(ctx context.Context, w *Writer) error {
-	err := copyLive(ctx, w, r.name, stoppable{r, ctx, w.logger}, r.format)
+	err := copyLive(ctx, w, r.name, fileOrigin(r.path), stoppable{r, ctx, w.logger}, r.format)
 	if err == nil || errors.Is(err, errStopped) {
 		err = w.Flush(context.WithoutCancel(ctx)) // a restart would hide a lost append
 	}
@@ -50,7 +52,7 @@ func (r reader) Receive(ctx context.Context, w *Writer) error {
 
 // copyLive stores the records of a source that cannot be read again, until it
 // ends or fails. Whole records that have been read are stored even after ctx.
-func copyLive(ctx context.Context, w *Writer, name string, source io.Reader, format Format) error {
+func copyLive(ctx context.Context, w *Writer, name string, from origin, source io.Reader, format Format) error {
 	text, _, err := cut.Decode(name, source)
 	if err != nil {
 		return err
@@ -58,8 +60,12 @@ func copyLive(ctx context.Context, w *Writer, name string, source io.Reader, for
 	scanner, err := cut.NewScanner(cutterOf(format), name, text, cut.Position{}, cut.Options{Live: true, Warn: w.logger.Warn})
 	for uncancelled := context.WithoutCancel(ctx); err == nil; {
 		var records [][]byte
+		var entry weir.Entry
 		if records, _, err = scanner.Next(w.Quota()); err == nil {
-			err = w.Store(uncancelled, records, nil)
+			entry, err = w.entryFrom(uncancelled, from, records)
+		}
+		if err == nil {
+			err = w.write(uncancelled, entry, nil)
 		}
 	}
 	if errors.Is(err, io.EOF) {

@@ -116,7 +116,7 @@ func (s *Supervisor) attempt(ctx context.Context, i int, name string, logger *sl
 	failed, fail := context.WithCancelCause(context.Background())
 	defer fail(nil)
 	w := &Writer{
-		store: s.store, stream: s.stream, source: name, cursorName: name, pacer: s.pacer, logger: logger,
+		store: s.store, stream: s.stream, source: name, cursorName: name, pacer: s.pacer, logger: logger, origin: s.options.Origin,
 		cursor: cursor, inFlight: make(chan pending, maxInFlight),
 		failed: failed, fail: func(cause error) { fail(cause); interrupt() },
 	}

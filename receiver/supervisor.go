@@ -33,6 +33,11 @@ type Options struct {
 	// is an error of Wait, and one without an end is tried again every MaxBackoff.
 	// A failed store, or an address that [Listen] cannot bind, still ends them all.
 	KeepGoing bool
+	// Origin gives each record of a file, pipe or socket the header "host", and that of a file
+	// also "file". The host is this machine's name, or the address of a socket's other end. The
+	// file is its absolute path, which for a rotation is the log's. Headers raise the store's
+	// format version to 2.
+	Origin bool
 }
 
 // A State is what a receiver is doing.

@@ -26,6 +26,7 @@ type Writer struct {
 	stream, source string
 	pacer          *pacer
 	logger         *slog.Logger
+	origin         bool        // see Options
 	raised         atomic.Bool // the store is known to take messages
 
 	mu         sync.Mutex // orders appends
@@ -76,7 +77,12 @@ func (w *Writer) Logger() *slog.Logger { return w.logger }
 
 // Quota returns the most records to put in one Store. More are accepted, up to
 // weir.MaxAppendRecords, but make a rate limit uneven.
-func (w *Writer) Quota() int { return w.pacer.recordsIn(paceStep) }
+func (w *Writer) Quota() int {
+	if w.origin {
+		return min(w.pacer.recordsIn(paceStep), originRecords)
+	}
+	return w.pacer.recordsIn(paceStep)
+}
 
 // Store appends records, all or none, together with the cursor at which to go
 // on reading after them. A nil cursor leaves the stored one as it is.
@@ -94,14 +100,21 @@ func (w *Writer) Store(ctx context.Context, records [][]byte, cursor []byte) err
 // holds the store, is too old for that, it stores nothing and returns an error,
 // after which Store still works.
 func (w *Writer) StoreMessages(ctx context.Context, messages []weir.Message, cursor []byte) error {
-	// The append would raise it too, but through a socket its refusal comes late and fails the Writer.
 	if !w.raised.Load() && slices.ContainsFunc(messages, hasMeta) {
-		if err := backend.Of(w.store).RatchetFormat(ctx, format.V2); err != nil {
+		if err := w.raiseFormat(ctx); err != nil {
 			return err
 		}
-		w.raised.Store(true)
 	}
 	return w.write(ctx, weir.Entry{Messages: messages}, cursor)
+}
+
+// raiseFormat has the store take messages. An append would too, but through a socket its refusal comes late and fails the Writer.
+func (w *Writer) raiseFormat(ctx context.Context) (err error) {
+	if !w.raised.Load() {
+		err = backend.Of(w.store).RatchetFormat(ctx, format.V2)
+		w.raised.Store(err == nil)
+	}
+	return err
 }
 
 func hasMeta(m weir.Message) bool {

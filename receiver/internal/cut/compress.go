@@ -153,7 +153,7 @@ func refuseNonText(name, start string) error {
 	return nil
 }
 
-// IsZstd reports whether a source starts with a frame of zstd, or a skippable one as from pzstd.
+// IsZstd reports whether a source starts with a frame of zstd, or one of its 16 kinds of skippable frame.
 func IsZstd(start string) bool {
-	return strings.HasPrefix(start, zstdMark) || strings.HasPrefix(start, "\x50\x2a\x4d\x18")
+	return strings.HasPrefix(start, zstdMark) || len(start) > 0 && start[0]&0xf0 == 0x50 && strings.HasPrefix(start[1:], "\x2a\x4d\x18")
 }

@@ -17,6 +17,7 @@ type CSV struct {
 	HeaderLine int
 	Columns    []string
 	KeepRows   bool
+	Quotes     *bool
 }
 
 func (c CSV) scan(name string, text io.Reader, at Position, o Options) (Scanner, error) {
@@ -34,7 +35,7 @@ func (c CSV) scan(name string, text io.Reader, at Position, o Options) (Scanner,
 	}
 	var d csvDialect
 	if err := json.Unmarshal(at.State, &d); err != nil || d.Version != csvStateVersion || !isDelimiter(d.Delimiter) || len(d.Names) == 0 {
-		return nil, fault.New(weir.ErrInvalid, "%s was begun in another format or by a newer weir; go on with that, or store it anew with %v", name, fault.Again)
+		return nil, begunOtherwise(name)
 	}
 	if c.Delimiter != 0 && c.Delimiter != d.Delimiter || c.HeaderLine != 0 && int64(c.HeaderLine) != d.HeaderLine ||
 		len(c.Columns) > 0 && !slices.Equal(trimAll(c.Columns), d.Names) {
@@ -87,12 +88,12 @@ type csvScanner struct {
 	objects []byte
 	records [][]byte
 
-	warnedShort, warnedTotal, warnedEmpty, warnedHeld, warnedDashes bool
-	skippedHeaders                                                  int
+	warnedShort, warnedTotal, warnedEmpty, warnedHeld, warnedDashes, warnedQuotes bool
+	skippedHeaders                                                                int
 }
 
 func (s *csvScanner) use(d csvDialect) {
-	s.parser, s.columns = newCSVParser(s.text, d.Delimiter), newCSVColumns(d.Names)
+	s.parser, s.columns = newCSVParser(s.text, d.Delimiter, s.format.Quotes), newCSVColumns(d.Names)
 }
 
 func (s *csvScanner) Position() Position {
@@ -154,6 +155,11 @@ func (s *csvScanner) row(at int) (end int, err error) {
 	if extent > 0 && len(fields) < s.columns.named && !s.warnedShort {
 		s.warnedShort = true
 		s.warn(at, "a row has fewer fields than the header; the missing ones are stored empty, here and in later rows")
+	}
+	if s.parser.guessed && !s.warnedQuotes {
+		s.warnedQuotes = true
+		s.warn(at, "a quote that its field does not close is taken as text, here and in later rows like this",
+			"remedy", fault.Errorf("pass %v if no value is in quotes, or %v if values hold tabs and line ends", fault.NoQuotes, fault.Quotes))
 	}
 	if !s.format.KeepRows && !s.warnedDashes && hasOnlyDashes(fields) {
 		s.warnedDashes = true

@@ -20,6 +20,8 @@ var errCSVQuote = errors.New("unbalanced quote")
 type csvParser struct {
 	text      *csvText
 	delimiter rune
+	quotes    *bool // see CSV
+	guessed   bool  // that some row's are text
 	reader    *csv.Reader
 
 	start, end int    // of the lines fed for this row
@@ -28,8 +30,8 @@ type csvParser struct {
 	err        error  // why the reader got no more
 }
 
-func newCSVParser(text *csvText, delimiter rune) *csvParser {
-	p := &csvParser{text: text, delimiter: delimiter}
+func newCSVParser(text *csvText, delimiter rune, quotes *bool) *csvParser {
+	p := &csvParser{text: text, delimiter: delimiter, quotes: quotes}
 	p.reader = csv.NewReader(p)
 	p.reader.Comma, p.reader.FieldsPerRecord, p.reader.ReuseRecord = delimiter, -1, true
 	p.reader.TrimLeadingSpace = !unicode.IsSpace(delimiter) // or it would drop empty fields
@@ -59,6 +61,9 @@ func (p *csvParser) Read(into []byte) (int, error) {
 // row returns the fields of the row at an offset, valid until the next call, and
 // its end. width is the number of fields expected, or 0.
 func (p *csvParser) row(at, width int) (fields []string, end int, err error) {
+	if fields, end, err = p.plainRow(at, width); fields != nil || err != nil {
+		return fields, end, err
+	}
 	fields, err = p.parse(at, false)
 	if errors.Is(err, csv.ErrBareQuote) {
 		fields, err = p.parse(at, true)
@@ -156,7 +161,8 @@ func (p *csvParser) misquotedRow(at, width int) (fields []string, end int, err e
 		}
 	}
 	return nil, end, fault.Mark(errCSVQuote, p.text.invalid(at,
-		"opens a quote that is not closed at the end of a field; close it, and double each quote inside. If %q is not the delimiter, pass %v", p.delimiter, fault.Delimiter))
+		"opens a quote that is not closed at the end of a field; close it, and double each quote inside. "+
+			"If quotes are only text, pass %v, and if %q is not the delimiter, %v", fault.NoQuotes, p.delimiter, fault.Delimiter))
 }
 
 // unquoteWhole removes the quotes that enclose a whole field, and fails if a

@@ -130,7 +130,7 @@ func (h *csvSearch) pair(row *csvSample) (first, next *csvSample, err error) {
 
 func (h *csvSearch) parse(at int, delimiter rune) (*csvSample, error) {
 	if h.parsers[delimiter] == nil {
-		h.parsers[delimiter] = newCSVParser(h.text, delimiter)
+		h.parsers[delimiter] = newCSVParser(h.text, delimiter, h.format.Quotes)
 	}
 	fields, end, err := h.parsers[delimiter].row(at, 0)
 	if err != nil && !errors.Is(err, errCSVQuote) {

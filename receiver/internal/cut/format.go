@@ -1,13 +1,37 @@
-// Package cut unpacks and decodes a text, and cuts it into records: lines or CSV rows.
+// Package cut unpacks and decodes a text, and cuts it into records: lines, rows, events or messages.
 package cut
 
-import "io"
+import (
+	"io"
+
+	"github.com/weir/weir"
+	"github.com/weir/weir/internal/base/fault"
+)
 
 // A Format says how a source's text is cut into records. Where it is nil, a
 // record is a line.
 type Format interface {
 	// scan starts at a position, which is where text goes on.
 	scan(name string, text io.Reader, at Position, o Options) (Scanner, error)
+}
+
+// IsTable reports whether a format's records are rows, of which a part is worthless.
+func IsTable(f Format) bool {
+	switch f.(type) {
+	case CSV, W3C:
+		return true
+	}
+	return false
+}
+
+// Joins reports whether a format holds whole lines back until it is told that their text is Idle.
+func Joins(f Format) bool {
+	_, joins := f.(Joined)
+	return joins
+}
+
+func begunOtherwise(name string) error {
+	return fault.New(weir.ErrInvalid, "%s was begun in another format or by a newer weir; go on with that, or store it anew with %v", name, fault.Again)
 }
 
 // Options say what may yet come of a text.
@@ -17,6 +41,8 @@ type Options struct {
 	// Quiet says that no more text is on its way for now, so that one without an
 	// LF is taken to end its lines with CR.
 	Quiet bool
+	// Idle says that none has come for IdleTime, so that an event is taken to be whole.
+	Idle bool
 	// AfterCR says that the text before the position ends with a CR.
 	AfterCR bool
 	// Live says that a Read may block for long, so that a record must not wait
@@ -49,14 +75,12 @@ type Scanner interface {
 
 // NewScanner starts at a position, which is where text goes on.
 func NewScanner(format Format, name string, text io.Reader, at Position, o Options) (Scanner, error) {
-	if o.Live { // a reader of files has a filter of its own
+	// A reader of files has a filter of its own, and a NUL may end a message of syslog.
+	if _, framed := format.(Syslog); o.Live && !framed {
 		text = &ZeroFilter{Source: text, LineStart: true}
 	}
 	if format != nil {
 		return format.scan(name, text, at, o)
 	}
-	return &lineScanner{
-		name: name, source: text, buffer: make([]byte, startBytes), offset: at.Offset, ended: at.Lines, longFrom: at.Offset + blockBytes,
-		growing: o.Growing, quiet: o.Quiet, live: o.Live, afterCR: o.AfterCR, crOnly: string(at.State) == CROnly,
-	}, nil
+	return newLineScanner(name, text, at, o), nil
 }

@@ -46,25 +46,47 @@ type lineScanner struct {
 	ended    int64 // lines before offset that have their line end
 }
 
+func newLineScanner(name string, text io.Reader, at Position, o Options) *lineScanner {
+	return &lineScanner{
+		name: name, source: text, buffer: make([]byte, startBytes), offset: at.Offset, ended: at.Lines, longFrom: at.Offset + blockBytes,
+		growing: o.Growing, quiet: o.Quiet, live: o.Live, afterCR: o.AfterCR, crOnly: string(at.State) == CROnly,
+	}
+}
+
 // Next returns 1 to limit records and the text that they were cut from, both
 // valid until the next call, or io.EOF. It reads only if it has no whole line.
 func (s *lineScanner) Next(limit int) (records [][]byte, text []byte, err error) {
-	for {
-		if size := s.cut(limit); len(s.records) > 0 {
-			text = s.buffer[s.start : s.start+size]
-			s.start, s.offset, s.searched = s.start+size, s.offset+int64(size), 0
-			s.afterCR = text[size-1] == '\r'
-			return s.records, text, nil
-		} else if size < 0 {
-			return nil, nil, fault.New(weir.ErrTooLarge,
-				"%s: line %d is longer than 4 MiB, the limit of a record; the lines before it are stored. Split or remove it",
-				s.name, s.ended+1)
-		}
-		if s.err != nil {
+	for ; ; s.fill() {
+		if records, text, err = s.take(limit); records != nil || err != nil {
+			return records, text, err
+		} else if s.err != nil {
 			return nil, nil, s.err
 		}
-		s.fill()
 	}
+}
+
+// take is Next of what has been read, and returns nil if that has no whole line.
+func (s *lineScanner) take(limit int) (records [][]byte, text []byte, err error) {
+	size := s.cut(limit)
+	if size < 0 {
+		return nil, nil, fault.New(weir.ErrTooLarge,
+			"%s: line %d is longer than 4 MiB, the limit of a record; the lines before it are stored. Split or remove it",
+			s.name, s.ended+1)
+	} else if len(s.records) == 0 {
+		return nil, nil, nil
+	}
+	text = s.buffer[s.start : s.start+size]
+	s.start, s.offset, s.searched = s.start+size, s.offset+int64(size), 0
+	s.afterCR = text[size-1] == '\r'
+	return s.records, text, nil
+}
+
+// hasUnfinished reports whether a line has begun, once take has returned nil.
+func (s *lineScanner) hasUnfinished() bool { return s.start < s.end }
+
+// hasShort reports whether a whole line of up to AppendBytes has been read.
+func (s *lineScanner) hasShort() bool {
+	return s.lineEnd(s.buffer[s.start:min(s.end, s.start+AppendBytes)]) >= 0
 }
 
 func (s *lineScanner) Position() Position {

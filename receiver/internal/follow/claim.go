@@ -232,7 +232,7 @@ func (c *claim) store(ctx context.Context, records [][]byte, to fileCursor, targ
 		}
 		c.taking = false
 	}
-	return c.list.setCursor(ctx, c.slot, records, to.encode())
+	return c.list.setCursor(ctx, c.slot, Records{c.path, records}, to.encode())
 }
 
 // takeOver names the new owner last, so that the old one finds its cursor
@@ -248,7 +248,7 @@ func (c *claim) takeOver(ctx context.Context, records [][]byte, to fileCursor, n
 	if err := c.list.setOwner(ctx, c.slot, interim); err != nil {
 		return err
 	}
-	if err := c.list.setCursor(ctx, c.slot, records, to.encode()); err != nil {
+	if err := c.list.setCursor(ctx, c.slot, Records{c.path, records}, to.encode()); err != nil {
 		return err
 	}
 	if err := c.list.w.flushNow(ctx); err != nil {

@@ -66,7 +66,7 @@ func (r *dirReader) claim(ctx context.Context, again bool) error {
 				return err
 			}
 		}
-		if err := list.setCursor(ctx, s, nil, binary.AppendUvarint([]byte{dirCursorVersion}, round)); err != nil {
+		if err := list.setCursor(ctx, s, Records{}, binary.AppendUvarint([]byte{dirCursorVersion}, round)); err != nil {
 			return err
 		}
 	}

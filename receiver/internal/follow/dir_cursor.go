@@ -55,8 +55,13 @@ func (r *dirReader) preload(ctx context.Context, files []*dirFile) error {
 	return nil
 }
 
-// save replaces what a key holds, in one append with any records.
-func (r *dirReader) save(ctx context.Context, key string, to []byte, records ...[]byte) error {
+// save replaces what a key holds.
+func (r *dirReader) save(ctx context.Context, key string, to []byte) error {
+	return r.saveWith(ctx, key, to, Records{})
+}
+
+// saveWith is save in one append with records.
+func (r *dirReader) saveWith(ctx context.Context, key string, to []byte, records Records) error {
 	from, err := r.load(ctx, key)
 	if err != nil {
 		return err

@@ -1,6 +1,7 @@
 package follow
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -222,7 +223,7 @@ func (r *dirReader) readOpen(ctx context.Context, f *dirFile, source *os.File) e
 		if complete && !unchangedSince(f, source) { // its last line may be cut off
 			return errMoved
 		}
-		return r.save(ctx, key, to.encode(), records...)
+		return r.saveWith(ctx, key, to.encode(), Records{cmp.Or(f.name, f.path), records})
 	}
 	err = pass.run(r.w, source, &at)
 	if errors.Is(err, errMoved) {

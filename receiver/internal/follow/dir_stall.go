@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/weir/weir"
+	"github.com/weir/weir/receiver/internal/cut"
 )
 
 const (
@@ -64,7 +65,7 @@ func (r *dirReader) looksCut(source *os.File, size int64) bool {
 		return false
 	}
 	before, line := cutLastLine(end)
-	if r.Options.Format != nil {
+	if cut.IsTable(r.Options.Format) {
 		text, err := openText("", source)
 		return err == nil && !text.converted && isShortRow(line, before)
 	}

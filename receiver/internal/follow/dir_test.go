@@ -21,7 +21,8 @@ func (s memoryStore) Load(_ context.Context, name string) ([]byte, error) {
 	return s.cursors[name], nil
 }
 
-func (s memoryStore) Append(_ context.Context, name string, records [][]byte, _, to []byte) error {
+func (s memoryStore) Append(_ context.Context, name string, of Records, _, to []byte) error {
+	records := of.Data
 	s.cursors[name] = to
 	for _, record := range records {
 		s.onRecord(record)

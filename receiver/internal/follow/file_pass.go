@@ -14,10 +14,10 @@ import (
 
 // A filePass reads one file from a cursor to its present end.
 type filePass struct {
-	name    string
-	format  cut.Format
-	growing bool // an unfinished last record stays unread
-	quiet   bool // see cut.Options
+	name        string
+	format      cut.Format
+	growing     bool // an unfinished last record stays unread
+	quiet, idle bool // see cut.Options
 	// turn, if not 0, is the number of appends after which the pass ends with
 	// errTurnOver, unless it would be slow to resume.
 	turn     int
@@ -48,7 +48,7 @@ func (p filePass) run(w *Writer, source *os.File, at *fileCursor) error {
 	next := *at
 	next.Inode, next.Modified = identify(source.Name(), info).Inode, max(at.Modified, info.ModTime().UnixNano())
 	from, rest := cut.Position{Offset: at.Offset, Lines: at.Lines, State: at.state}, io.Reader(text)
-	endsWithCR := read.endsWith('\r') && (p.format != nil || string(at.state) == cut.CROnly)
+	endsWithCR := read.endsWith('\r') && (cut.IsTable(p.format) || string(at.state) == cut.CROnly)
 	midLine := at.Offset > 0 && !read.endsWith('\n') && !endsWithCR && !read.endsWith(0)
 	var zeros int64 // that the scanner has not counted
 	if at.Offset == 0 && !text.converted {
@@ -58,7 +58,7 @@ func (p filePass) run(w *Writer, source *os.File, at *fileCursor) error {
 			return err
 		}
 	}
-	if midLine && p.format != nil {
+	if midLine && cut.IsTable(p.format) {
 		buffered := bufio.NewReader(text)
 		dropped, err := finishLine(buffered, &from, &read)
 		if err != nil && !errors.Is(err, io.EOF) {
@@ -75,7 +75,7 @@ func (p filePass) run(w *Writer, source *os.File, at *fileCursor) error {
 		rest, midLine = buffered, false
 	}
 	filter := &cut.ZeroFilter{Source: rest, IsFile: true, LineStart: !midLine}
-	options := cut.Options{Growing: p.growing, Quiet: p.quiet, AfterCR: endsWithCR, Warn: w.Logger.Warn}
+	options := cut.Options{Growing: p.growing, Quiet: p.quiet, Idle: p.idle, AfterCR: endsWithCR, Warn: w.Logger.Warn}
 	scan, err := cut.NewScanner(p.format, p.name, filter, from, options)
 	if err != nil {
 		return err

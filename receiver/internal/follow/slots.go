@@ -95,7 +95,7 @@ func (l *slotList) add(ctx context.Context, o owner, cursor []byte) (*slot, erro
 		l.slots = append(l.slots, s)
 	} else {
 		s = slices.MinFunc(unused, func(a, b *slot) int { return cmp.Compare(a.owner.Since, b.owner.Since) })
-		if err := l.setCursor(ctx, s, nil, fileCursor{}.encode()); err != nil {
+		if err := l.setCursor(ctx, s, Records{}, fileCursor{}.encode()); err != nil {
 			return nil, err
 		}
 	}
@@ -105,13 +105,13 @@ func (l *slotList) add(ctx context.Context, o owner, cursor []byte) (*slot, erro
 	if err := l.w.flushNow(ctx); err != nil || cursor == nil {
 		return s, err
 	}
-	if err := l.setCursor(ctx, s, nil, cursor); err != nil {
+	if err := l.setCursor(ctx, s, Records{}, cursor); err != nil {
 		return nil, err
 	}
 	return s, l.w.flushNow(ctx)
 }
 
-func (l *slotList) setCursor(ctx context.Context, s *slot, records [][]byte, cursor []byte) error {
+func (l *slotList) setCursor(ctx context.Context, s *slot, records Records, cursor []byte) error {
 	if err := l.w.append(ctx, s.cursorKey, records, s.cursor, cursor); err != nil {
 		return err
 	}
@@ -124,7 +124,7 @@ func (l *slotList) setOwner(ctx context.Context, s *slot, o owner) error {
 	if string(encoded) == string(s.rawOwner) {
 		return nil
 	}
-	if err := l.w.append(ctx, s.ownerKey, nil, s.rawOwner, encoded); err != nil {
+	if err := l.w.append(ctx, s.ownerKey, Records{}, s.rawOwner, encoded); err != nil {
 		return err
 	}
 	s.owner, s.rawOwner = o, encoded

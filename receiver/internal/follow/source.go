@@ -38,11 +38,17 @@ var ErrNotRegular = errors.New("not a regular file")
 type CursorStore interface {
 	Load(ctx context.Context, name string) ([]byte, error)
 	// Append stores records and moves a cursor, without waiting for the disk.
-	Append(ctx context.Context, name string, records [][]byte, from, to []byte) error
+	Append(ctx context.Context, name string, records Records, from, to []byte) error
 	// Flush waits until all that was appended is durable.
 	Flush(ctx context.Context) error
 	// Quota returns the most records to put in one append.
 	Quota() int
+}
+
+// Records are some of one file. The file is named as the source knows it, also while a rotation of it is read.
+type Records struct {
+	File string
+	Data [][]byte
 }
 
 // A Writer is where one run of a reader stores and reports.
@@ -57,7 +63,7 @@ func (w *Writer) load(ctx context.Context, name string) ([]byte, error) {
 	return stored, fault.Mark(errStore, err)
 }
 
-func (w *Writer) append(ctx context.Context, name string, records [][]byte, from, to []byte) error {
+func (w *Writer) append(ctx context.Context, name string, records Records, from, to []byte) error {
 	return fault.Mark(errStore, w.Append(ctx, name, records, from, to))
 }
 

@@ -36,6 +36,9 @@ type follower struct {
 	last    view
 	settled view      // in which there was nothing left to do
 	changed time.Time // when a rotation last came, went or grew
+	// idleAt, unless zero, is when an event that waits for lines is taken to be whole.
+	idleAt time.Time
+	idle   bool
 }
 
 // begin starts at the cursor of the slot that claim.choose has returned.
@@ -114,9 +117,11 @@ func (f *follower) step(ctx context.Context) (again bool, err error) {
 		}
 		f.heldInfo = info
 	}
-	if slices.Equal(all, f.settled) {
+	same := slices.Equal(all, f.settled)
+	if f.idle = same && !f.idleAt.IsZero() && time.Now().After(f.idleAt); same && !f.idle {
 		return false, nil
 	}
+	f.idleAt = time.Time{}
 	v := all.withText(f.at)
 	if f.at.isUnset() {
 		first := len(v) - 1
@@ -227,8 +232,13 @@ func (f *follower) read(ctx context.Context, name string, growing bool) error {
 	if f.group != nil {
 		turn = appendsPerTurn
 	}
+	// Only weir's own clock counts: after a restart, the writer too may have been away.
+	idle := f.idle || f.options.Once
+	if cut.Joins(f.options.Format) && !idle {
+		f.idleAt = time.Now().Add(cut.IdleTime)
+	}
 	return filePass{
-		name: name, format: f.options.Format, growing: growing, quiet: f.isQuiet(), turn: turn, progress: f.options.Progress,
+		name: name, format: f.options.Format, growing: growing, quiet: f.isQuiet(), idle: idle, turn: turn, progress: f.options.Progress,
 		store: func(records [][]byte, to fileCursor) error {
 			if f.at.Offset <= sampleBytes { // too little text to have shown a truncation
 				if err := f.confirm(); err != nil {

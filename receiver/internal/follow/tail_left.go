@@ -29,7 +29,7 @@ func (f *follower) noteLeft(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return f.w.append(ctx, key, nil, stored, binary.BigEndian.AppendUint64(f.at.encode(), uint64(f.file.Born)))
+	return f.w.append(ctx, key, Records{}, stored, binary.BigEndian.AppendUint64(f.at.encode(), uint64(f.file.Born)))
 }
 
 // resumeLeft moves a cursor from the start of the held file to where that file
