@@ -49,10 +49,10 @@ paths:
           schema: {type: string, format: date-time}
         - name: Weir-Body
           in: header
-          description: Whether each line is a record, the whole body is one, or the empty body stands for a tombstone.
-          schema: {type: string, enum: [lines, record, tombstone], default: lines}
+          description: Whether each line is a record, each element of a JSON array is one, the whole body is one, or the empty body stands for a tombstone.
+          schema: {type: string, enum: [lines, array, record, tombstone], default: lines}
       requestBody:
-        description: Up to 4 MiB in 1,048,576 records. Its Content-Type is ignored.
+        description: Up to 4 MiB in 1,048,576 records, once a Content-Encoding of gzip or zstd is undone. Its Content-Type is ignored.
         content:
           application/octet-stream:
             schema: {type: string, format: binary}
@@ -77,7 +77,7 @@ paths:
           description: The append is too large. Key, headers and time count once for each record.
           content: *refusal
         "415":
-          description: The body has a Content-Encoding.
+          description: The body has a Content-Encoding other than gzip or zstd.
           content: *refusal
         "501":
           description: The request needs format version 2, and a member of the cluster is down or runs an earlier release.

@@ -1,7 +1,6 @@
 package server
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -9,9 +8,6 @@ import (
 	"net/http"
 	"os"
 	"time"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/weir/weir"
 	"github.com/weir/weir/internal/base/fault"
@@ -77,26 +73,4 @@ func (u *upload) enlarge(r *http.Request, body []byte, memory *reservation) ([]b
 		return nil, err
 	}
 	return append(make([]byte, 0, size), body...), nil
-}
-
-// cutLines returns the records that a receiver would make of the same text.
-func cutLines(text []byte) (records [][]byte, err error) {
-	if bytes.HasPrefix(text, []byte("\xff\xfe\x00\x00")) || bytes.HasPrefix(text, []byte("\x00\x00\xfe\xff")) {
-		return nil, fault.New(weir.ErrInvalid, "the body is UTF-32; send UTF-8")
-	}
-	if text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), text); err != nil {
-		return nil, fault.New(weir.ErrInvalid, "the body starts like UTF-16, but is not (%v); send UTF-8", err)
-	}
-	ends := bytes.Count(text, []byte("\n"))
-	if ends > weir.MaxAppendRecords {
-		return nil, errTooLarge
-	}
-	records = make([][]byte, 0, ends+1)
-	for line := range bytes.Lines(text) {
-		if record, ended := bytes.CutSuffix(line, []byte("\n")); ended {
-			line = bytes.TrimSuffix(record, []byte("\r"))
-		}
-		records = append(records, line)
-	}
-	return records, nil
 }

@@ -22,9 +22,12 @@ type head struct {
 	entry backend.Entry // without its records
 	// message has what each record gets beside its data.
 	message backend.Message
-	// whole makes the body one record.
-	whole bool
+	// body is the value of Weir-Body, or "".
+	body     string
+	encoding string // "" for none
 }
+
+const linesBody, arrayBody, recordBody, tombstoneBody = "lines", "array", "record", "tombstone"
 
 var postHeaders = parameters[head]{
 	producerHeader: func(h *head, v string) error {
@@ -40,9 +43,9 @@ var postHeaders = parameters[head]{
 	"Weir-Time":          func(h *head, v string) (err error) { h.message.Time, err = parseTime(v); return err },
 	headersHeader:        func(h *head, v string) (err error) { h.message.Headers, err = parseHeaders(v); return err },
 	"Weir-Body": func(h *head, v string) error {
-		h.whole, h.message.Tombstone = v != "lines", v == "tombstone"
-		if h.whole && !h.message.Tombstone && v != "record" {
-			return errors.New("lines, record or tombstone")
+		h.body, h.message.Tombstone = v, v == tombstoneBody
+		if !slices.Contains([]string{linesBody, arrayBody, recordBody, tombstoneBody}, v) {
+			return errors.New("lines, array, record or tombstone")
 		}
 		return nil
 	},
@@ -65,8 +68,10 @@ func parseHead(r *http.Request) (h head, err error) {
 	if err := h.entry.Check(); err != nil {
 		return h, &refusal{status: http.StatusBadRequest, Message: err.Error()}
 	}
-	if encoding := r.Header.Get("Content-Encoding"); encoding != "" && encoding != "identity" {
-		return h, &refusal{status: http.StatusUnsupportedMediaType, Message: "a Content-Encoding is not supported; send the lines as they are"}
+	if h.encoding = strings.ToLower(strings.Join(r.Header.Values("Content-Encoding"), ",")); h.encoding == "identity" {
+		h.encoding = ""
+	} else if h.encoding != "" && unpackers[h.encoding] == nil {
+		return h, &refusal{status: http.StatusUnsupportedMediaType, Message: "that Content-Encoding is not supported; use gzip or zstd, or send the body as it is"}
 	}
 	if r.ContentLength > maxBodyBytes {
 		return h, errTooLarge
@@ -115,11 +120,18 @@ func parseHeaders(list string) (headers []backend.MessageHeader, _ error) {
 // entryOf returns the append that a body makes.
 func (h head) entryOf(body []byte) (e backend.Entry, err error) {
 	e = h.entry
-	if h.message.Tombstone && len(body) > 0 {
-		return e, invalid("a tombstone has no data; send an empty body")
-	} else if h.whole {
+	switch body, err = unpack(h.encoding, body); {
+	case err != nil:
+	case h.message.Tombstone && len(body) > 0:
+		err = invalid("a tombstone has no data; send an empty body")
+	case h.body == recordBody, h.body == tombstoneBody:
 		e.Records = [][]byte{body}
-	} else if e.Records, err = cutLines(body); err != nil {
+	case h.body == arrayBody:
+		e.Records, err = cutArray(body)
+	default:
+		e.Records, err = cutLines(body)
+	}
+	if err != nil {
 		return e, err
 	}
 	meta := h.message.AppendMeta(nil)

@@ -24,10 +24,11 @@ type receipt struct {
 // An upload is a request on its way into the store.
 type upload struct {
 	head
-	records  int
-	ack      backend.Ack
-	refused  error // by the store, in place of an ack
-	deadline time.Time
+	records    int
+	mayBeArray bool
+	ack        backend.Ack
+	refused    error // by the store, in place of an ack
+	deadline   time.Time
 }
 
 func (h *handler) ingest(w http.ResponseWriter, r *http.Request) {
@@ -46,7 +47,9 @@ func (h *handler) ingest(w http.ResponseWriter, r *http.Request) {
 	if done, err := u.await(ctx); err != nil {
 		refuse(w, h.explainVerdict(ctx, u.entry, err))
 	} else {
-		done.Warning = warnOfIgnored(r)
+		if done.Warning = warnOfIgnored(r); done.Warning == "" && u.mayBeArray {
+			done.Warning = "the body looks like a JSON array, and is stored as lines; for a record of each element, send Weir-Body: array"
+		}
 		reply(w, http.StatusOK, done)
 	}
 }
@@ -87,7 +90,7 @@ func (h *handler) submit(w http.ResponseWriter, r *http.Request, u *upload) erro
 	if err != nil {
 		return err
 	}
-	u.records = len(entry.Records)
+	u.records, u.mayBeArray = len(entry.Records), u.body == "" && looksLikeArray(entry.Records)
 	u.ack, u.refused = h.store.Append(ctx, entry) // a store in a cluster gives the same verdicts later
 	return nil
 }

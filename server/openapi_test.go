@@ -158,7 +158,7 @@ func TestHandlerAnswersAsDescribed(t *testing.T) {
 	c.expect(h, post("a", producerHeader, "p", sequenceHeader, "3"), 409)
 	c.expect(h, post("a", "Weir-Expect-Offset", "0"), 409)
 	c.expect(h, post(strings.Repeat("x", weir.MaxAppendBytes+1)), 413)
-	c.expect(h, post("a", "Content-Encoding", "gzip"), 415)
+	c.expect(h, post("a", "Content-Encoding", "br"), 415)
 	c.expect(refusingHandler(fault.ErrOlderMember), post("a", "Weir-Key", "k"), 501)
 	c.expect(refusingHandler(weir.ErrNoQuorum), post("a"), 503)
 	c.expect(refusingHandler(weir.ErrNoQuorum), get(""), 503)

@@ -70,7 +70,7 @@ func TestBadRequestsStoreNothing(t *testing.T) {
 	} {
 		expect(t, h, r, 400, `"error"`)
 	}
-	expect(t, h, post("a", "Content-Encoding", "gzip"), 415, "Content-Encoding")
+	expect(t, h, post("a", "Content-Encoding", "br"), 415, "Content-Encoding")
 	expectStored(t, store)
 }
 
