@@ -25,12 +25,15 @@ func (d *differ) ofQuery(ctx context.Context, c *console, s store, stored string
 	if err != nil {
 		return how, err
 	}
-	if !q.HasFields() { // it had no use for the stream's format, and so did not store it
+	if !q.HasFields() && q.Format == "" { // it had no use for the stream's format, and so did not store it
 		stream, err := s.stream(ctx, q.Stream)
 		if err != nil {
 			return how, err
 		}
 		amended.Format = stream.Format
+	}
+	if err := amended.CheckForJob(); err != nil {
+		return how, err
 	}
 	options := query.Options{Workers: d.workers, Memory: d.memory, EventsFrom: d.eventsFrom.Time, EventsTo: d.eventsTo.Time}
 	oldPlan, oldJob, err := q.Compile(d.job, options)

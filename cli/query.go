@@ -30,6 +30,7 @@ result for the whole input.
 		Example: `  streamctl query --words --top 10 book.txt
   streamctl query --format access-log --where 'status >= 500' --time-field time --window 1h access.log
   streamctl query --key city --agg avg:temp --time-field when --window 1d --tz Europe/Berlin --csv weather.csv
+  streamctl query --format syslog --key app --top 5 /var/log/syslog
   gunzip -c app.log.gz | streamctl query --grep 'status=5\d\d' --json -`,
 		RunE: action(func(ctx context.Context, c *console, files []string) error {
 			if len(files) == 0 {
@@ -59,7 +60,7 @@ result for the whole input.
 
 func (a *app) queryFiles(ctx context.Context, c *console, flags *queryFlags, source *sourceFlags, files []string, replay dstream.ReplayOptions) error {
 	q := flags.query
-	q.Stream = "input"
+	q.Stream, source.origin = "input", q.NamesOrigin()
 	options := openOptions{Codec: blocks.S2, Logger: c.logger()}
 	var stopped *clock.Manual
 	if q.Window == 0 || q.TimeField != "" { // while time stands still, every record lands in one batch

@@ -28,7 +28,7 @@ type queryFlags struct {
 // The first of these is the only one that also applies to replay --batches.
 var queryFlagNames = []string{
 	"batch", "grep", "where", "words", "key", "agg", "window", "slide", "total", "top",
-	"time-field", "time-layout", "tz", "lateness", "decimal",
+	"time-field", "time-layout", "tz", "lateness", "decimal", "year", "week-start",
 }
 
 const queryHelp = `A QUERY filters records (--grep, --where), groups them (--words, --key) and
@@ -36,9 +36,14 @@ aggregates each group (--agg, --total, --top) in each batch or window (--window,
 --slide). Windows follow the time at which records were stored or, with
 --time-field, the records' own time.
 
-A FIELD is a dotted JSON path, a CSV column, a named group of --grep or, in an
-access log, client, user, time, method, path, query, protocol, status, bytes,
-referer or agent. Records that are left out are counted on standard error.
+A FIELD is a named group of --grep, _file, _host, or by the format:
+  jsonl       a dotted path
+  csv, w3c    a column
+  logfmt      a name; a duration such as 18ms is a number of seconds
+  access-log  client user time method path query protocol status bytes referer agent
+  syslog      time host app pid severity facility message
+  container   time stream log, and the fields of JSON or logfmt in the log
+Records that are left out are counted on standard error.
 
 Results are a table on a terminal, tab-separated columns (start, end, key,
 value) in a pipe, JSON Lines with --json and CSV with --csv.`
@@ -55,7 +60,9 @@ func (f *queryFlags) addQueryFlags(cmd *cobra.Command) {
 	flags.Var(durationValue(&q.Slide), "slide", "time between windows; without --time-field, a multiple of --batch (default: --window)")
 	flags.BoolVar(&q.Total, "total", false, "keep running totals, with a row whenever one changes")
 	flags.Var(countValue(&q.Top), "top", "keep the N largest of each window, or of all totals")
-	flags.StringVar(&q.TimeField, "time-field", "", "make windows on the time in this `FIELD`")
+	flags.StringVar(&q.TimeField, "time-field", "", "make windows on the time in this `FIELD`, or in several, as date,time")
+	flags.StringVar(&q.Year, "year", "", "the `year` of the first time that has none, or as 2025-12 the first of the twelve months that hold them all")
+	flags.StringVar(&q.WeekStart, "week-start", "", "the `day` on which windows of weeks start, such as monday (default thursday)")
 	flags.StringVar(&q.TimeLayout, "time-layout", "", "that time's Go `layout`, such as '02/01/2006 15:04' (default: any that is unambiguous)")
 	flags.StringVar(&q.TZ, "tz", "", "the `zone` of times that name none, and of the midnight at which day windows start (default UTC)")
 	flags.Var(&parsedValue[*time.Duration]{target: &q.Lateness, parse: query.ParseLateness, kind: "duration"}, "lateness",

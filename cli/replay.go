@@ -23,6 +23,7 @@ type replayer struct {
 	selectionFlags
 	replayFlags
 	follow, batches, backtest bool
+	readFormat                string
 }
 
 func (a *app) replayCommand() *cobra.Command {
@@ -63,6 +64,7 @@ A time is RFC 3339, a date (midnight UTC) or a duration ago (-1h).`,
 	r.addEngineFlags(r.cmd)
 	r.addSelectionFlags(r.cmd)
 	r.addReplayFlags(r.cmd, "with --job, ")
+	addFormatFlag(r.cmd, &r.readFormat, "with a QUERY, read the records as this `kind`, whatever the stream says: jsonl, access-log, logfmt, syslog or container")
 	flags := r.cmd.Flags()
 	flags.Var(&r.from, "from", "only batches after this time; with --time-field, events from it on")
 	flags.Var(&r.to, "to", "only batches up to and including this time; with --time-field, events before it")
@@ -97,6 +99,11 @@ func (r *replayer) chooseMode() (func(context.Context, *console, store) error, e
 			return nil, err
 		}
 	}
+	if firstGiven(r.cmd, "job", "sql", "batches") != "" || firstGiven(r.cmd, queryFlagNames...) == "" {
+		if err := refuseFlags(r.cmd, "here, but only to the flags of a query", "format"); err != nil {
+			return nil, err
+		}
+	}
 	if r.job != "" {
 		return r.replayJob, refuseFlags(r.cmd, "to a job, which has its own query", append([]string{"follow", "batches", "sql"}, queryFlagNames...)...)
 	}
@@ -123,7 +130,9 @@ func (r *replayer) replayQuery(ctx context.Context, c *console, s store) error {
 	if err != nil {
 		return err
 	}
-	r.query.Format = stream.Format
+	if r.query.Format, err = readAs(r.readFormat, r.query.Stream, stream.Format); err != nil {
+		return err
+	}
 	if r.engine == sparkEngine {
 		return r.replayOnSpark(ctx, c, s)
 	}

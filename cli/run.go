@@ -155,6 +155,9 @@ func (r *runner) check(sources []string) error {
 	if job == nil {
 		return cmp.Or(r.checkQuery(), r.checkOut())
 	}
+	if len(sources) == 0 && r.sources.format != "" {
+		return refuseFlags(r.cmd, "without a SOURCE (- is standard input)", "format")
+	}
 	if (len(sources) > 0 || r.sources.limits.retention != nil) && r.query.Stream == "" {
 		return usageError("name the stream for the sources, or for --retain, with --stream")
 	}

@@ -25,10 +25,18 @@ func (r *runner) runQuery(ctx context.Context, c *console, s store, sources []st
 		return err
 	}
 	if r.sql != "" || isSQL(record.Definition.Query) && (record.First != 0 || firstGiven(r.cmd, queryFlagNames[1:]...) == "") {
+		if len(sources) == 0 {
+			if err := refuseFlags(r.cmd, "to SQL without a SOURCE; CREATE TABLE has the option format", "format"); err != nil {
+				return err
+			}
+		}
 		return r.runSQL(ctx, c, s, record, sources)
 	}
 	q, err := r.chooseQuery(ctx, s, record)
 	if err != nil {
+		return err
+	}
+	if err := q.CheckForJob(); err != nil {
 		return err
 	}
 	if q.Forward && !r.toKafka() {
@@ -42,14 +50,18 @@ func (r *runner) runQuery(ctx context.Context, c *console, s store, sources []st
 	var streamFormat string
 	if len(sources) > 0 {
 		streamFormat, err = r.sources.configureStream(ctx, s, q.Stream, sources)
-	} else {
-		streamFormat, err = r.expectStream(ctx, c, s, q.Stream)
+	} else if streamFormat, err = r.expectStream(ctx, c, s, q.Stream); err == nil {
+		streamFormat, err = readAs(r.sources.format, q.Stream, streamFormat)
 	}
 	if err != nil {
 		return err
 	}
 	if record.First == 0 {
 		q.Format = streamFormat
+	} else if other := q; len(sources) == 0 && r.sources.format != "" {
+		if other.Format = streamFormat; other.Stored() != q.Stored() {
+			return usageError("job %q does not read its records as %s; leave out --format, use another name, or %s", r.job, streamFormat, resetAdvice(ctx, s.public(), r.job))
+		}
 	}
 
 	format, stdout := r.results(c)

@@ -23,6 +23,7 @@ const (
 	dirSource    sourceKind = "dir:"
 	tcpSource    sourceKind = "tcp://"
 	listenSource sourceKind = "listen://"
+	udpSource    sourceKind = "udp://"
 	kafkaSource  sourceKind = kafkaurl.Scheme
 )
 
@@ -33,6 +34,7 @@ const sourceHelp = `A SOURCE is one of:
   dir:FOLDER[/GLOB]   each file that is, or arrives, in a folder
   tcp://HOST:PORT     a server to read from, again whenever the connection ends
   listen://HOST:PORT  clients that connect and send
+  udp://HOST:PORT     datagrams, as of syslog, which may be lost unnoticed
   kafka://BROKERS/TOPIC[?partitions=0-3&start=latest&tls=true&sasl=...]
                       the committed messages of a Kafka topic, with keys, headers
                       and timestamps unless values-only=true is added
@@ -49,7 +51,7 @@ func parseSource(text string) source {
 	if text == string(stdinSource) {
 		return source{kind: stdinSource}
 	}
-	for _, kind := range []sourceKind{tailSource, dirSource, tcpSource, listenSource, kafkaSource} {
+	for _, kind := range []sourceKind{tailSource, dirSource, tcpSource, listenSource, udpSource, kafkaSource} {
 		if target, found := strings.CutPrefix(text, string(kind)); found {
 			return source{kind, target}
 		}
@@ -73,10 +75,14 @@ func (s source) check(kafka Kafka) error {
 	switch s.kind {
 	case stdinSource:
 		return nil
-	case tcpSource, listenSource:
+	case tcpSource, listenSource, udpSource:
+		network := "tcp"
+		if s.kind == udpSource {
+			network = "udp"
+		}
 		_, port, err := net.SplitHostPort(s.target)
 		if err == nil {
-			_, err = net.LookupPort("tcp", port)
+			_, err = net.LookupPort(network, port)
 		}
 		if err != nil || port == "" {
 			return usageError("%s is not an address; write %sHOST:PORT, such as %[2]s127.0.0.1:9999", s, s.kind)

@@ -25,11 +25,11 @@ const reconnectPause = 3 * time.Second
 // sourceFlags say how to read sources and store their records.
 type sourceFlags struct {
 	formatFlags
-	limits                    limitFlags
-	again, acks, backpressure bool
-	rate                      float64
-	blockInterval             time.Duration
-	codec                     blocks.Codec
+	limits                            limitFlags
+	again, acks, backpressure, origin bool
+	rate                              float64
+	blockInterval                     time.Duration
+	codec                             blocks.Codec
 
 	kafka  Kafka
 	once   bool   // sources end with what they have now
@@ -38,7 +38,7 @@ type sourceFlags struct {
 }
 
 // sourceFlagNames are the flags that mean nothing without a source.
-var sourceFlagNames = []string{"again", "acks", "rate", "backpressure", "format", "delimiter", "header-line", "columns", "keep-rows"}
+var sourceFlagNames = append([]string{"again", "acks", "rate", "backpressure", "origin"}, cuttingFlagNames...)
 
 func (f *sourceFlags) addTo(cmd *cobra.Command) {
 	f.addFormatTo(cmd)
@@ -46,6 +46,7 @@ func (f *sourceFlags) addTo(cmd *cobra.Command) {
 	flags.BoolVar(&f.again, "again", false, "store files and topics from their start, though they were stored before")
 	flags.BoolVar(&f.acks, "acks", false, "print the number of records acknowledged so far, each time it rises")
 	flags.Float64Var(&f.rate, "rate", 0, "store at most `N` records a second")
+	flags.BoolVar(&f.origin, "origin", false, "store with each record the file and the host that it came from, as the fields _file and _host")
 	f.limits.addTo(cmd)
 	f.addBlockFlagsTo(cmd)
 }
@@ -67,7 +68,7 @@ func (f *sourceFlags) check(texts []string) error {
 		if slices.Contains(sources[:i], source) {
 			return usageError("the source %s is named twice; name it once", source)
 		}
-		if f.once && source.kind == listenSource {
+		if f.once && (source.kind == listenSource || source.kind == udpSource) {
 			return usageError("%s never ends; use `streamctl run` without --drain", source)
 		}
 		if err := source.check(f.kafka); err != nil {
@@ -75,7 +76,7 @@ func (f *sourceFlags) check(texts []string) error {
 		}
 	}
 	format, err := f.impliedFormat(sources)
-	return cmp.Or(err, checkFormatFits(format, sources))
+	return cmp.Or(err, f.checkFits(format, sources))
 }
 
 func (f *sourceFlags) storeOptions(mustExist bool) openOptions {
@@ -106,7 +107,7 @@ func (f *sourceFlags) store(ctx context.Context, c *console, s store, stream str
 	var ackErr error
 	for _, phase := range f.phases(parseSources(sources)) {
 		before := stored
-		options := receiver.Options{Rate: f.rate, MaxBackoff: reconnectPause, KeepGoing: f.served, OnAck: func(total uint64) {
+		options := receiver.Options{Rate: f.rate, MaxBackoff: reconnectPause, KeepGoing: f.served, Origin: f.origin, OnAck: func(total uint64) {
 			stored = before + total
 			if f.acks && ackErr == nil {
 				_, ackErr = fmt.Fprintln(c, stored)
@@ -154,6 +155,12 @@ func (f *sourceFlags) phases(sources []source) (phases [][]source) {
 
 func (f *sourceFlags) receiver(c *console, s source) (receiver.Receiver, error) {
 	format := f.cutter()
+	onListen := func(address net.Addr) {
+		c.tell("listening for records on %s", address)
+		if !loopback.Is(s.target) {
+			c.warn("%s takes records from anyone who can reach it; --http has TLS and a token", s)
+		}
+	}
 	switch s.kind {
 	case kafkaSource:
 		return f.kafka.Receiver(s.String(), kafkaurl.SourceOptions{Once: f.once, Again: f.again})
@@ -166,12 +173,9 @@ func (f *sourceFlags) receiver(c *console, s source) (receiver.Receiver, error) 
 	case tcpSource:
 		return receiver.Dial(s.target, receiver.DialOptions{Format: format, Once: f.once}), nil
 	case listenSource:
-		return receiver.Listen(s.target, receiver.ListenOptions{Format: format, OnListen: func(address net.Addr) {
-			c.tell("listening for records on %s", address)
-			if !loopback.Is(s.target) {
-				c.warn("%s takes records from anyone who can reach it; --http has TLS and a token", s)
-			}
-		}}), nil
+		return receiver.Listen(s.target, receiver.ListenOptions{Format: format, OnListen: onListen}), nil
+	case udpSource:
+		return receiver.UDP(s.target, receiver.UDPOptions{Format: format, OnListen: onListen}), nil
 	}
 	return receiver.File(s.target, receiver.FileOptions{Format: format, Again: f.again, Progress: c.progress(filepath.Base(s.target))}), nil
 }

@@ -13,29 +13,51 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/weir/weir/internal/base/logformat"
 	"github.com/weir/weir/receiver"
 )
 
-// The formats, as --format and a stream's summary spell them.
-const (
-	linesFormat     = "lines"
-	jsonlFormat     = "jsonl"
-	csvFormat       = "csv"
-	accessLogFormat = "access-log"
-)
-
-var formats = []string{linesFormat, jsonlFormat, csvFormat, accessLogFormat}
-
 // formatFlags say how the text of sources is cut into records.
 type formatFlags struct {
-	format string
-	csv    receiver.CSV
+	format    string
+	csv       receiver.CSV
+	multiline *regexp.Regexp
+}
+
+// cuttingFlagNames are those of them that only storing heeds.
+var cuttingFlagNames = []string{"delimiter", "header-line", "columns", "keep-rows", "quotes", "multiline"}
+
+func addFormatFlag(cmd *cobra.Command, format *string, usage string) {
+	cmd.Flags().StringVar(format, "format", "", usage)
+	completeFlag(cmd, "format", cobra.FixedCompletions(logformat.Names(), cobra.ShellCompDirectiveNoFileComp))
+}
+
+func checkFormatName(format string) error {
+	if format != "" && !slices.Contains(logformat.Names(), strings.ToLower(format)) {
+		return usageError("there is no --format %q; use %s", format, logformat.List())
+	}
+	return nil
+}
+
+// readAs returns the format in which to read a stream that is stored, given that of --format.
+func readAs(given, stream, stored string) (string, error) {
+	switch given = strings.ToLower(given); {
+	case given == "" || given == stored:
+		return stored, nil
+	case logformat.IsTable(given) || logformat.IsTable(stored):
+		return "", usageError("stream %q cannot be read as %s, since the rows of csv and w3c get their columns as they are stored; store the text again with --format %[2]s", stream, given)
+	}
+	return given, checkFormatName(given)
 }
 
 func (f *formatFlags) addFormatTo(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringVar(&f.format, "format", "", "the `kind` of records: lines, jsonl, csv or access-log (default: the stream's, or by the file's extension)")
-	completeFlag(cmd, "format", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp))
+	addFormatFlag(cmd, &f.format, "the `kind` of records: "+logformat.List()+" (default: the stream's, or by the file's extension)")
+	flags.Func("multiline", "join lines into events, such as errors with their stack traces, each from a line that matches this `regexp`", func(text string) (err error) {
+		f.multiline, err = regexp.Compile(text)
+		return err
+	})
+	flags.Func("quotes", "whether values of CSV may be in quotes: `on` or off (default: on, but between tabs as the rows show)", f.setQuotes)
 	flags.Func("delimiter", "the `character` between the columns of CSV, or tab (default: found from the text)", f.setDelimiter)
 	flags.Var(countValue(&f.csv.HeaderLine), "header-line", "the line of a CSV file that holds its header (default: found from the text)")
 	flags.StringSliceVar(&f.csv.Columns, "columns", nil, "the `names` of the columns of CSV that has no header, as a,b,c")
@@ -53,8 +75,17 @@ func (f *formatFlags) setDelimiter(text string) error {
 	return nil
 }
 
+func (f *formatFlags) setQuotes(text string) error {
+	on, known := map[string]bool{"on": true, "off": false}[strings.ToLower(text)]
+	if f.csv.Quotes = &on; !known {
+		return errors.New("use on or off")
+	}
+	return nil
+}
+
 func (f *formatFlags) describesCSV() bool {
-	return f.csv.Delimiter != 0 || f.csv.HeaderLine != 0 || len(f.csv.Columns) > 0 || f.csv.KeepRows
+	namesColumns := len(f.csv.Columns) > 0 && !strings.EqualFold(f.format, logformat.W3C)
+	return f.csv.Delimiter != 0 || f.csv.HeaderLine != 0 || namesColumns || f.csv.KeepRows || f.csv.Quotes != nil
 }
 
 // impliedFormat returns the format that the flags, or else the names of the
@@ -62,14 +93,16 @@ func (f *formatFlags) describesCSV() bool {
 func (f *formatFlags) impliedFormat(sources []source) (string, error) {
 	format := strings.ToLower(f.format)
 	switch {
-	case format != "" && !slices.Contains(formats, format):
-		return "", usageError("there is no --format %q; use %s", f.format, strings.Join(formats, ", "))
-	case f.csv.KeepRows && cmp.Or(format, csvFormat) != csvFormat:
+	case checkFormatName(format) != nil:
+		return "", checkFormatName(f.format)
+	case f.csv.Quotes != nil && cmp.Or(format, logformat.CSV) != logformat.CSV:
+		return "", usageError("--quotes is for CSV, not for --format %s; leave it out", format)
+	case f.csv.KeepRows && cmp.Or(format, logformat.CSV) != logformat.CSV:
 		return "", usageError("--keep-rows is for CSV, not for --format %s; leave it out", format)
-	case f.describesCSV() && cmp.Or(format, csvFormat) != csvFormat:
+	case f.describesCSV() && cmp.Or(format, logformat.CSV) != logformat.CSV:
 		return "", usageError("--delimiter, --header-line and --columns are for CSV, not for --format %s; leave them out", format)
 	case f.describesCSV():
-		return csvFormat, nil
+		return logformat.CSV, nil
 	case format != "":
 		return format, nil
 	}
@@ -105,12 +138,30 @@ func (s source) paths() (paths []string) {
 // afterExtension is what compression, rotation and uploads add to a name.
 var afterExtension = regexp.MustCompile(`(\.(gz|zst|\d+|tmp|part|crdownload)|~)+$`)
 
+func extensionOf(path string) string {
+	return filepath.Ext(afterExtension.ReplaceAllString(strings.ToLower(path), ""))
+}
+
+// logFormatOfNames returns the format of a log whose name is the extension of all the sources, or "".
+// It is only for a new stream, since the first release stored such files as lines.
+func logFormatOfNames(sources []source) (format string) {
+	for _, source := range sources {
+		for _, path := range source.paths() {
+			name := strings.TrimPrefix(extensionOf(path), ".")
+			if format = cmp.Or(format, name); name != format || logformat.Find(name) == nil {
+				return ""
+			}
+		}
+	}
+	return format
+}
+
 func formatOfName(path string) string {
-	switch filepath.Ext(afterExtension.ReplaceAllString(strings.ToLower(path), "")) {
+	switch extensionOf(path) {
 	case ".jsonl", ".ndjson":
-		return jsonlFormat
+		return logformat.JSONL
 	case ".csv", ".tsv":
-		return csvFormat
+		return logformat.CSV
 	}
 	return ""
 }
@@ -121,8 +172,8 @@ func (f *formatFlags) configureStream(ctx context.Context, s store, name string,
 		return "", err
 	}
 	stream, err := s.stream(ctx, name)
-	f.format = cmp.Or(format, stream.Format, linesFormat)
-	err = cmp.Or(err, checkFormatFits(f.format, parseSources(sources)))
+	f.format = cmp.Or(format, stream.Format, logFormatOfNames(parseSources(sources)), logformat.Lines)
+	err = cmp.Or(err, f.checkFits(f.format, parseSources(sources)))
 	switch {
 	case err != nil || stream.Format == f.format:
 		return f.format, err
@@ -132,17 +183,38 @@ func (f *formatFlags) configureStream(ctx context.Context, s store, name string,
 	return f.format, s.SetFormat(ctx, name, f.format)
 }
 
-func checkFormatFits(format string, sources []source) error {
-	if format == csvFormat && slices.ContainsFunc(sources, func(s source) bool { return s.kind == kafkaSource }) {
-		return usageError("a Kafka message is stored as it is, so it cannot go into a stream of CSV; use lines, and name its columns with the groups of --grep")
+// checkFits refuses a source that cannot be cut as the format and the flags say.
+func (f *formatFlags) checkFits(format string, sources []source) error {
+	has := func(kinds ...sourceKind) bool {
+		return slices.ContainsFunc(sources, func(s source) bool { return slices.Contains(kinds, s.kind) })
+	}
+	switch isTable := logformat.IsTable(format); {
+	case isTable && has(kafkaSource):
+		return usageError("a Kafka message is stored as it is, so it cannot go into a stream of %s; use lines, and name its columns with the groups of --grep", strings.ToUpper(format))
+	case (isTable || format == logformat.Container) && has(udpSource):
+		return usageError("a datagram stands alone, so it cannot go into a stream of the format %s; use listen://", format)
+	case f.multiline == nil:
+	case isTable:
+		return usageError("--multiline does not apply to the rows of %s; leave it out", format)
+	case has(kafkaSource, udpSource), format == logformat.Syslog && has(listenSource, tcpSource):
+		return usageError("--multiline does not apply to Kafka, datagrams or syslog from a socket, where each message is a record; leave it out")
 	}
 	return nil
 }
 
 // cutter returns how to cut text, once configureStream has settled the format.
 func (f *formatFlags) cutter() receiver.Format {
-	if f.format == csvFormat {
+	switch {
+	case f.format == logformat.CSV:
 		return f.csv
+	case f.format == logformat.W3C:
+		return receiver.W3C{Columns: f.csv.Columns}
+	case f.format == logformat.Container:
+		return receiver.Container{First: f.multiline}
+	case f.multiline != nil:
+		return receiver.Multiline{First: f.multiline}
+	case f.format == logformat.Syslog:
+		return receiver.Syslog{}
 	}
 	return nil
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weir/weir"
+	"github.com/weir/weir/internal/base/logformat"
 	"github.com/weir/weir/internal/sql/bind"
 )
 
@@ -29,6 +30,7 @@ type sqlFlags struct {
 	workers, memory int
 	engine, master  string
 	stage           string
+	year            logformat.Year
 }
 
 func (a *app) sqlCommand() *cobra.Command {
@@ -63,6 +65,10 @@ A time is RFC 3339, a date (midnight UTC) or a duration ago (-1h).`,
 	flags.StringArrayVarP(&f.scripts, "file", "f", nil, "read the statements from this `file`, or - for standard input (repeatable)")
 	flags.StringArrayVar(&f.params, "param", nil, "the `value` of $1, and when repeated of $2 and so on")
 	flags.Var(&f.asOf, "as-of", "answer from the records that were stored by this time")
+	flags.Func("year", "the `year` of the first time that has none, or as 2025-12 the first of the twelve months that hold them all", func(text string) (err error) {
+		f.year, err = logformat.ParseYear(text)
+		return err
+	})
 	flags.BoolVar(&f.json, "json", false, "write JSON Lines")
 	flags.BoolVar(&f.csv, "csv", false, "write CSV")
 	flags.Var(countValue(&f.workers), "workers", "partitions to compute at once (default: one for each core)")
@@ -85,6 +91,7 @@ func (f *sqlFlags) run(ctx context.Context, c *console, args []string) error {
 	if err := cmp.Or(checkPlaceOfSQL(text, fromStdin, args), f.check(args)); err != nil {
 		return err
 	}
+	f.source.origin = text == nil || namesOrigin.MatchString(*text) // it slows the storing
 	tables, err := f.fileTables(args)
 	if err != nil {
 		return err
@@ -101,6 +108,8 @@ func (f *sqlFlags) run(ctx context.Context, c *console, args []string) error {
 	}
 	return adviseOnQuotes(err, tables)
 }
+
+var namesOrigin = regexp.MustCompile(`(?i)_(file|host|headers)\b`)
 
 // checkPlaceOfSQL catches statements that would be taken for files.
 func checkPlaceOfSQL(text *string, fromStdin bool, files []string) error {
@@ -147,7 +156,7 @@ func (f *sqlFlags) check(files []string) error {
 	case len(files) > 0:
 		return refuseFlags(f.cmd, "to files, which have no history", "as-of")
 	}
-	return refuseFlags(f.cmd, "without a FILE (- is standard input)", "format", "delimiter", "header-line", "columns", "keep-rows")
+	return refuseFlags(f.cmd, "without a FILE (- is standard input)", append([]string{"format"}, cuttingFlagNames...)...)
 }
 
 func (f *sqlFlags) runScript(ctx context.Context, c *console, text *string, tables []fileTable) error {

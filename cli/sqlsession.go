@@ -32,7 +32,7 @@ func (s store) database(c *console, options database.Options) *database.DB {
 }
 
 func (f *sqlFlags) newSession(c *console, s store) *sqlSession {
-	options := database.Options{Workers: f.workers, Memory: int64(f.memory), AsOf: f.asOf.Time}
+	options := database.Options{Workers: f.workers, Memory: int64(f.memory), AsOf: f.asOf.Time, Year: f.year}
 	if f.engine == sparkEngine {
 		staging := func(dir string) { f.staged.Store(&dir) }
 		options.Engine = spark.Engine{Master: f.master, Stage: f.stage, Staging: staging, Waiting: c.warnOfIdleSpark}.Select

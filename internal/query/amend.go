@@ -18,7 +18,7 @@ func (q Query) Amend(other Query, flags ...string) Query {
 	}
 	dropsTime := named("time-field") && other.TimeField == ""
 	if dropsTime {
-		q.TimeLayout, q.Lateness = "", nil
+		q.TimeLayout, q.Lateness, q.Year, q.WeekStart = "", nil, "", ""
 	}
 	replace(named("batch"), &q.Batch, other.Batch)
 	replace(named("grep"), &q.Grep, other.Grep)
@@ -34,6 +34,8 @@ func (q Query) Amend(other Query, flags ...string) Query {
 	replace(named("time-layout"), &q.TimeLayout, other.TimeLayout)
 	replace(named("tz"), &q.TZ, other.TZ)
 	replace(named("lateness"), &q.Lateness, other.Lateness)
+	replace(named("year"), &q.Year, other.Year)
+	replace(named("week-start"), &q.WeekStart, other.WeekStart)
 	replace(named("decimal"), &q.Decimal, other.Decimal)
 	if !named("tz") && q.TimeField == "" && !q.comparesTimes() {
 		q.TZ = ""

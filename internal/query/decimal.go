@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/weir/weir/internal/base/logformat"
 	"github.com/weir/weir/record"
 )
 
@@ -110,7 +111,7 @@ func (x *extractor) checkValues() error {
 
 func (p *Plan) decimalWarnings() []string {
 	lines := slices.Clone(p.borrowed)
-	if point, comma := p.tally.cells.proof(); p.extractor.format != formatCSV || point != "" && comma == "" {
+	if point, comma := p.tally.cells.proof(); p.extractor.format != logformat.CSV || point != "" && comma == "" {
 		return lines
 	}
 	for i := range p.tally.columns {

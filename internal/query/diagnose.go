@@ -5,39 +5,42 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
-	"strings"
-	"unicode/utf8"
-
-	"github.com/agnivade/levenshtein"
 
 	"github.com/weir/weir"
-	"github.com/weir/weir/dstream"
-	"github.com/weir/weir/record"
+	"github.com/weir/weir/internal/base/logformat"
 )
 
 // Survey reads the start of the stream, before the job does. It fails if no
 // record has some field, and lets the values of a column settle its decimal
-// mark. It reads on only while one of those questions is open.
-func (p *Plan) Survey(ctx context.Context, store *weir.Store) error {
-	const sample = 1000
-	if !p.query.HasFields() {
-		return nil
-	}
-	x, t, read := p.extractor, newTally(p.extractor), 0
-	for r, err := range store.Read(ctx, p.query.Stream, weir.ReadOptions{SkipGaps: true}) {
-		if err != nil {
+// mark. It reads on only while one of those questions is open, or to find the
+// years of a log that has none.
+func (p *Plan) Survey(ctx context.Context, store *weir.Store) (err error) {
+	x, t := p.extractor, newTally(p.extractor)
+	for m, err := range store.ReadMessages(ctx, p.query.Stream, weir.ReadOptions{SkipGaps: true}) {
+		if err != nil && !p.query.HasFields() { // the job may have no need of that block
+			break
+		} else if err != nil {
 			return err
 		}
-		_ = x.extract(t, dstream.Record{Text: string(r.Data), Offset: r.Offset, Time: r.Time}, func(*item) {}) // t is not strict
-		if x.format == formatCSV && x.guessesDecimals && x.readsNumbers() {
-			if row, ok := x.parse(string(r.Data)); ok {
+		r := recordOf(m)
+		if p.sample.add(p, r, m.Headers); p.query.HasFields() {
+			_ = x.extract(t, r, m.Headers, func(*item) {}) // t is not strict
+		}
+		if x.format == logformat.CSV && x.guessesDecimals && x.readsNumbers() {
+			if row, ok := x.parse(r.Text); ok {
 				t.cells.note(&row, r.Offset)
 			}
 		}
-		if read++; read >= sample && t.foundAll.Load() && !t.lacksProof() {
+		if p.sample.read >= sampleRecords && t.foundAll.Load() && !t.lacksProof() {
 			break
+		}
+	}
+	if p.sample.joinsTimes = t.joined.Load(); t.timed.Load() {
+		if x.timeline, err = newTimeline(ctx, store, p.query); err != nil {
+			return err
 		}
 	}
 	for i := range t.columns {
@@ -76,8 +79,8 @@ func (t *tally) lacksProof() bool {
 // LeftOut describes the records that the job has left out so far, a line for
 // each reason, and then what else may have made the result a surprise.
 func (p *Plan) LeftOut() []string {
-	lines := append(p.tally.report(), p.decimalWarnings()...)
-	if !p.csv || !p.options.Reported.IsZero() {
+	lines := slices.Concat(p.tally.report(), p.decimalWarnings(), p.sample.warnings(p), p.timeWarnings())
+	if !logformat.IsTable(p.format) || !p.options.Reported.IsZero() {
 		return lines
 	}
 	if p.query.Words {
@@ -88,6 +91,21 @@ func (p *Plan) LeftOut() []string {
 	}
 	return lines
 }
+
+func (p *Plan) timeWarnings() (lines []string) {
+	if line := p.extractor.timeline; line != nil && line.warning != "" {
+		lines = append(lines, line.warning)
+	}
+	if old := p.tally.yearless.Load(); old != nil {
+		lines = append(lines, fmt.Sprintf("record %d has the time %s, which is taken to be less than a year old; for an older log, pass --year YYYY-MM", old.offset+1, old.text))
+	}
+	if p.extractor.timeline != nil && p.query.WeekStart == "" && p.query.slidesByWeeks() {
+		lines = append(lines, "these weeks start on Thursday, as the Unix epoch did; pass --week-start monday for those of a calendar")
+	}
+	return lines
+}
+
+var timeOfDay = regexp.MustCompile(`^"\d\d?:\d\d`)
 
 // Misfit returns an error if the records so far show that the query does not
 // fit them: none has some field, any time or any number to aggregate, they are
@@ -105,6 +123,9 @@ func (p *Plan) Misfit() error {
 	}
 	if g, found := p.tally.first(noTime, p.query.TimeField); found && !p.tally.timed.Load() {
 		advice := "describe it with --time-layout"
+		if timeOfDay.MatchString(g.first.text) {
+			advice = fmt.Sprintf("name the field of its date too, as in --time-field date,%s, or %s", g.first.field, advice)
+		}
 		if p.query.TimeLayout != "" {
 			advice = fmt.Sprintf("--time-layout %q does not fit", p.query.TimeLayout)
 		}
@@ -135,71 +156,4 @@ func (x *extractor) missingField(t *tally) error {
 		}
 	}
 	return nil
-}
-
-func (x *extractor) suggest(name string, samples []dstream.Record) string {
-	var fields []string
-	for _, sample := range samples {
-		row, _ := x.parse(sample.Text)
-		fields = append(fields, row.Names()...)
-	}
-	groups := slices.DeleteFunc(slices.Clone(x.groupNames()), func(group string) bool { return group == "" })
-	if rest, isArray := strings.CutPrefix(strings.TrimSpace(samples[0].Text), "["); isArray && strings.HasPrefix(strings.TrimSpace(rest), "{") {
-		return arrayAdvice
-	}
-	if len(fields) > 0 {
-		return "try " + closest(name, append(groups, fields...))
-	}
-	first := samples[0].Text
-	isAccessLog := slices.ContainsFunc(samples, func(r dstream.Record) bool {
-		_, ok := record.ParseAccessLog(r.Text)
-		return ok
-	})
-	switch {
-	case isAccessLog:
-		return "the records look like an access log, which has fields if it is read with --format access-log"
-	case len(groups) > 0:
-		return "try " + closest(name, groups)
-	case x.format == formatAccessLog:
-		return "the records are not in the common or combined log format; the first is " + Excerpt(first)
-	case strings.IndexAny(strings.TrimSpace(first), "{[") == 0:
-		return "the records are not JSON Lines, with one whole object on each line; the first is " + Excerpt(first) +
-			"; `jq -c` makes such lines of other JSON, and a named group of --grep makes a field of any text"
-	case strings.ContainsAny(first, ",;\t|") && strings.Contains(strings.ToLower(first), strings.ToLower(name)):
-		return "the records look like CSV, which has columns if it is read with --format csv"
-	}
-	return "the records are plain text, such as " + Excerpt(first) +
-		"; make a field with a named group, as in --grep '(?P<name>\\w+)', or read them with --format csv, jsonl or access-log"
-}
-
-// closest lists some of names, those most like the wanted one first.
-func closest(wanted string, names []string) string {
-	const mostListed, longestCompared = 12, 100
-	fold := func(name string) string {
-		runes := []rune(strings.ToLower(name))
-		return string(runes[max(len(runes)-longestCompared, 0):])
-	}
-	distances := map[string]int{}
-	names = slices.DeleteFunc(names, func(name string) bool {
-		_, repeated := distances[name]
-		if !repeated {
-			last := name[strings.LastIndexByte(name, '.')+1:]
-			distances[name] = min(levenshtein.ComputeDistance(fold(wanted), fold(name)), levenshtein.ComputeDistance(fold(wanted), fold(last)))
-			if strings.Contains(fold(name), fold(wanted)) {
-				distances[name] = min(distances[name], 1)
-			}
-		}
-		return repeated
-	})
-	// Names that are not close keep the record's order.
-	far := max(utf8.RuneCountInString(fold(wanted))/2, 2) + 1
-	slices.SortStableFunc(names, func(a, b string) int { return cmp.Compare(min(distances[a], far), min(distances[b], far)) })
-	var listed []string
-	for _, name := range names[:min(len(names), mostListed)] {
-		listed = append(listed, Excerpt(name))
-	}
-	if len(names) > mostListed {
-		listed = append(listed, "...")
-	}
-	return strings.Join(listed, ", ")
 }

@@ -60,7 +60,6 @@ func (p *Plan) selected(rows dstream.DStream[windowRow]) dstream.DStream[windowR
 }
 
 func (p *Plan) eventWindow() dstream.EventWindow {
-	const day = 24 * time.Hour
 	q := p.query
 	w := dstream.EventWindow{Name: windowsName, Length: cmp.Or(q.Window, q.Batch), Slide: q.Slide, Lateness: DefaultLateness, Patient: true, ConfirmJumps: true}
 	if q.Lateness != nil {
@@ -68,6 +67,9 @@ func (p *Plan) eventWindow() dstream.EventWindow {
 	}
 	if q.TZ != "" && w.Length%day == 0 && w.Slide%day == 0 {
 		w.Zone = p.extractor.times.Zone
+	}
+	if weekday, given := q.weekStart(); given {
+		w.Offset = time.Duration((weekday-time.Thursday+7)%7) * day // the Unix epoch was one
 	}
 	return w
 }

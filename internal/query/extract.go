@@ -2,31 +2,16 @@ package query
 
 import (
 	"regexp"
-	"slices"
 	"sync"
 	"time"
 
+	"github.com/weir/weir/internal/base/logformat"
 	"github.com/weir/weir/record"
 )
 
-const (
-	formatCSV       = "csv"
-	formatAccessLog = "access-log"
-	// AnyFormat is for a stream that does not exist yet. Each record is read as a
-	// CSV row or other JSON if it is that, and else as a line of an access log.
-	AnyFormat = "any"
-)
-
-// none is the index of a column that the query does not use.
-const none = -1
-
-// A column is a FIELD that the query names.
-type column struct {
-	name    string
-	groups  []int // of --grep with that name; without any it is a field
-	field   record.Field
-	numbers record.Numbers
-}
+// AnyFormat is for a stream that does not exist yet. Each record is read as a
+// CSV row or other JSON if it is that, and else as a line of an access log.
+const AnyFormat = "any"
 
 // An extractor turns records into what is aggregated.
 type extractor struct {
@@ -41,6 +26,11 @@ type extractor struct {
 	guessesDecimals  bool
 	hasGroups        bool
 	hasFields        bool
+	hasHeaders       bool
+	onlyHeaders      bool                       // every column that may be a field may also be a header
+	textOf           func(record string) string // nil unless the format wraps what was logged
+	yearEnd          time.Time                  // the arrival of all records, under --year
+	timeline         *timeline                  // nil in a job
 	from, to         time.Time
 	readings         sync.Pool // of *reading
 }
@@ -55,7 +45,7 @@ type item struct {
 }
 
 func newExtractor(q Query) (_ *extractor, err error) {
-	x := &extractor{format: q.Format, words: q.Words, guessesDecimals: q.Decimal == ""}
+	x := &extractor{format: q.Format, words: q.Words, guessesDecimals: q.numbers().Decimal == 0, textOf: logformat.TextOf(q.Format)}
 	if q.Grep != "" {
 		if x.grep, err = regexp.Compile(q.Grep); err != nil {
 			return nil, err
@@ -77,46 +67,31 @@ func newExtractor(q Query) (_ *extractor, err error) {
 		return nil, err
 	}
 	x.key, x.value, x.time = x.addColumn(q.Key, q), x.addColumn(valueField, q), x.addColumn(q.TimeField, q)
+	x.addTimeParts(q)
+	x.noteKinds()
 	if x.times.Zone, err = q.zone(); err != nil {
 		return nil, err
+	}
+	if year, err := q.year(); err != nil {
+		return nil, err
+	} else if q.Year != "" {
+		x.yearEnd = year.Arrival(x.times.Zone)
 	}
 	x.times.Layout = q.TimeLayout
 	return x, InFlags(x.times.Check())
 }
 
-func (x *extractor) addColumn(name string, q Query) int {
-	if i := slices.IndexFunc(x.columns, func(c column) bool { return c.name == name }); i >= 0 || name == "" {
-		return i
-	}
-	c := column{name: name, field: record.NewField(name), numbers: record.Numbers{Decimal: q.decimalMark()}}
-	for i, group := range x.groupNames() {
-		if group == name {
-			c.groups = append(c.groups, i)
-		}
-	}
-	x.hasGroups, x.hasFields = x.hasGroups || c.groups != nil, x.hasFields || c.groups == nil
-	x.columns = append(x.columns, c)
-	return len(x.columns) - 1
-}
-
-func (x *extractor) groupNames() []string {
-	if x.grep == nil {
-		return nil
-	}
-	return x.grep.SubexpNames()
-}
-
 // recordFormats returns those to try, in order.
 func (x *extractor) recordFormats() []record.Format {
-	switch x.format {
-	case formatCSV:
-		return []record.Format{record.CSV}
-	case formatAccessLog:
-		return []record.Format{record.AccessLog}
-	case AnyFormat:
+	if x.format == AnyFormat {
 		return []record.Format{record.CSV, record.AccessLog}
 	}
-	return []record.Format{record.JSON}
+	return []record.Format{record.FormatNamed(x.format)}
+}
+
+// expectsJSON reports whether a record that cannot be read may be JSON that is laid out wrongly.
+func (x *extractor) expectsJSON() bool {
+	return x.format != logformat.AccessLog && logformat.Find(x.format) == nil
 }
 
 func (x *extractor) parse(text string) (record.Row, bool) {

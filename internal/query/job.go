@@ -1,6 +1,9 @@
 package query
 
-import "github.com/weir/weir/dstream"
+import (
+	"github.com/weir/weir"
+	"github.com/weir/weir/dstream"
+)
 
 // The names of a query's output and state, as sinks and checkpoints know them.
 const (
@@ -32,14 +35,18 @@ func (p *Plan) batchRows(g *dstream.Graph) dstream.DStream[result] {
 // items gives what emit makes of each item, which it may not keep.
 func items[T any](p *Plan, g *dstream.Graph, emit func(it *item, down func(T))) dstream.DStream[T] {
 	measuresExtent := p.options.OneResult && p.query.TimeField != ""
-	return dstream.FlatMap(g.Records(p.query.Stream), func(r dstream.Record, down func(T)) error {
-		return p.extractor.extract(p.tally, r, func(it *item) {
+	extract := func(r dstream.Record, headers []weir.Header, down func(T)) error {
+		return p.extractor.extract(p.tally, r, headers, func(it *item) {
 			if measuresExtent {
 				p.extent.include(it.time)
 			}
 			emit(it, down)
 		})
-	})
+	}
+	if p.extractor.hasHeaders {
+		return dstream.FlatMap(g.Messages(p.query.Stream), func(m weir.Message, down func(T)) error { return extract(recordOf(m), m.Headers, down) })
+	}
+	return dstream.FlatMap(g.Records(p.query.Stream), func(r dstream.Record, down func(T)) error { return extract(r, nil, down) })
 }
 
 // keys has one element for each thing to count.
@@ -48,6 +55,9 @@ func (p *Plan) keys(g *dstream.Graph) dstream.DStream[string] {
 		return items(p, g, func(it *item, down func(string)) { down(it.key) })
 	}
 	lines := g.Lines(p.query.Stream)
+	if textOf := p.extractor.textOf; textOf != nil {
+		lines = dstream.Map(lines, textOf)
+	}
 	if grep := p.extractor.grep; grep != nil {
 		lines = dstream.Filter(lines, func(line string) bool {
 			matches := grep.MatchString(line)

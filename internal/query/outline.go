@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/weir/weir/internal/base/logformat"
 	"github.com/weir/weir/record"
 )
 
@@ -22,6 +23,8 @@ type Outline struct {
 	Zone             *time.Location
 	// LocalDays says that windows are measured on the clocks of Zone.
 	LocalDays bool
+	// Unsupported, unless "", names something that the outline cannot express.
+	Unsupported string
 }
 
 // A Field is a FIELD that the query names.
@@ -37,12 +40,30 @@ func (p *Plan) Outline() Outline {
 	o := Outline{
 		Query: p.query, Grep: x.grep, Conditions: x.where, Key: x.key, Value: x.value, Time: x.time, Agg: string(x.agg),
 		Zone: x.times.Zone, LocalDays: p.eventWindow().Zone != nil && x.time != none,
-		Format: map[string]record.Format{formatCSV: record.CSV, formatAccessLog: record.AccessLog}[x.format],
+		Format: record.FormatNamed(x.format), Unsupported: p.unsupported(),
 	}
 	for _, c := range x.columns {
 		o.Fields = append(o.Fields, Field{c.name, c.groups, c.numbers.Decimal})
 	}
 	return o
+}
+
+func (p *Plan) unsupported() string {
+	switch q, x := p.query, p.extractor; {
+	case logformat.Find(q.Format) != nil:
+		return "the format " + q.Format
+	case q.Year != "":
+		return "--year"
+	case q.WeekStart != "":
+		return "--week-start"
+	case x.timeline != nil && x.timeline.years != nil:
+		return "a log without years that is over a year old"
+	case p.sample.joinsTimes:
+		return "a time in several fields"
+	case p.sample.hasOrigin:
+		return "_file or _host"
+	}
+	return ""
 }
 
 // A Row is a result that another engine has computed.

@@ -52,7 +52,8 @@ type Plan struct {
 	extractor *extractor
 	tally     *tally
 	extent    extent
-	csv       bool     // the stream holds rows of CSV
+	format    string // the stream's, even if the query has no use for it
+	sample    sample
 	borrowed  []string // a warning for each decimal comma that other columns gave
 }
 
@@ -65,14 +66,14 @@ func (q Query) Plan(options Options) (*Plan, error) {
 		return nil, invalid("--events-from and --events-to select by the records' own time, and the query has no --time-field; select batches with --from and --to")
 	}
 	options.Sink = cmp.Or(options.Sink, sink.Writer(io.Discard))
-	csv := q.Format == formatCSV
+	format := q.Format
 	q = q.Canonical()
 	x, err := newExtractor(q)
 	if err != nil {
 		return nil, err
 	}
 	x.from, x.to = options.From, options.To
-	p := &Plan{query: q, options: options, extractor: x, tally: newTally(x), csv: csv}
+	p := &Plan{query: q, options: options, extractor: x, tally: newTally(x), format: format}
 	p.tally.strict, p.tally.after = options.Strict, options.Reported
 	return p, nil
 }

@@ -13,9 +13,12 @@ import (
 	"time"
 
 	"github.com/weir/weir/internal/base/fault"
+	"github.com/weir/weir/internal/base/logformat"
+	"github.com/weir/weir/record"
 )
 
-const version = 1
+// A query is stored with the least version that has its flags and its format.
+const firstVersion, latestVersion = 1, 2
 
 // DefaultBatch is the batch interval of a query that names none.
 const DefaultBatch = time.Second
@@ -43,6 +46,8 @@ type Query struct {
 	TimeLayout string         `json:"timeLayout,omitempty"`
 	TZ         string         `json:"tz,omitempty"`
 	Lateness   *time.Duration `json:"lateness,omitempty"`
+	Year       string         `json:"year,omitempty"`
+	WeekStart  string         `json:"weekStart,omitempty"`
 
 	// Forward passes on the records themselves. Only Stream and Batch then apply.
 	Forward bool `json:"forward,omitempty"`
@@ -73,7 +78,11 @@ func (q Query) Canonical() Query {
 		}
 	}
 	slices.Sort(q.Where)
-	if !q.HasFields() || q.Format != formatCSV && q.Format != formatAccessLog && q.Format != AnyFormat {
+	if weekday, given := q.weekStart(); given {
+		q.WeekStart = strings.ToLower(weekday.String())
+	}
+	readsText := logformat.TextOf(q.Format) != nil && (q.Grep != "" || q.Words)
+	if !q.HasFields() && !readsText || record.FormatNamed(q.Format) == record.JSON && q.Format != AnyFormat {
 		q.Format = "" // it would make no difference
 	}
 	return q
@@ -106,9 +115,38 @@ func (q Query) Check() error {
 		return invalid("--decimal is %q, but must be . or ,", q.Decimal)
 	case q.TimeField == "" && (q.TimeLayout != "" || q.TZ != "" && !q.comparesTimes() || q.Lateness != nil):
 		return invalid("--time-layout, --tz and --lateness apply to the records' own time; name its field with --time-field")
+	case q.TimeField == "" && q.Year+q.WeekStart != "":
+		return invalid("--year and --week-start apply to the records' own time; name its field with --time-field")
+	}
+	if _, given := q.weekStart(); q.WeekStart != "" && !given {
+		return invalid("--week-start is %q, but must be a day such as monday", q.WeekStart)
+	} else if given && !q.slidesByWeeks() {
+		return invalid("--week-start is for windows that start every whole number of weeks, as with --window 7d")
 	}
 	_, err := newExtractor(q)
 	return err
+}
+
+// CheckForJob refuses what only a query over stored history can do.
+func (q Query) CheckForJob() error {
+	if year, err := q.year(); err == nil && q.Year != "" && year.Month == 0 {
+		return invalid("a job takes each record by itself, so --year needs the first of the twelve months that hold them, as in --year %s-01", q.Year)
+	}
+	return nil
+}
+
+// numbers returns how its fields spell them, as far as the flags and the format say.
+func (q Query) numbers() record.Numbers {
+	if logformat.Find(q.Format) != nil {
+		return record.Numbers{Decimal: cmp.Or(q.decimalMark(), '.'), Durations: true}
+	}
+	return record.Numbers{Decimal: q.decimalMark()}
+}
+
+// NamesOrigin reports whether q reads the headers that say where a record came from.
+func (q Query) NamesOrigin() bool {
+	x, err := newExtractor(q)
+	return err == nil && x.hasHeaders
 }
 
 // HasFields reports whether q reads fields, and so depends on the format of its stream.
@@ -130,33 +168,15 @@ func (q Query) decimalMark() rune {
 	return 0
 }
 
-// zone returns the place or fixed offset that TZ names.
-func (q Query) zone() (*time.Location, error) {
-	if at, err := time.Parse("-07:00", q.TZ); err == nil {
-		_, offset := at.Zone()
-		return time.FixedZone(q.TZ, offset), nil
-	}
-	zone, err := time.LoadLocation(q.TZ)
-	if err != nil || q.TZ == "Local" { // a stored query must mean the same everywhere
-		return nil, invalid("--tz %q is not a time zone; use a name such as Europe/Berlin or UTC, or an offset such as +05:30", q.TZ)
-	}
-	return zone, nil
-}
-
-// LocalMidnight returns the start of a UTC date's day in the query's zone.
-func (q Query) LocalMidnight(date time.Time) time.Time {
-	zone, err := q.zone()
-	if err != nil {
-		return date
-	}
-	return time.Date(date.Year(), date.Month(), date.Day(), 0, 0, 0, 0, zone)
-}
-
 func invalid(format string, args ...any) error { return fault.New(fault.ErrInvalid, format, args...) }
 
 // Stored returns the text from which Parse rebuilds q.
 func (q Query) Stored() string {
-	text, _ := json.Marshal(stored{version, q.Canonical()}) // these field types always marshal
+	s := stored{firstVersion, q.Canonical()}
+	if logformat.Find(s.Format) != nil || s.Year+s.WeekStart != "" {
+		s.Version = latestVersion
+	}
+	text, _ := json.Marshal(s) // these field types always marshal
 	return string(text)
 }
 
@@ -165,7 +185,7 @@ func Parse(text string) (Query, error) {
 	var s stored
 	decoder := json.NewDecoder(strings.NewReader(text))
 	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(&s); err != nil || s.Version != version {
+	if err := decoder.Decode(&s); err != nil || s.Version < firstVersion || s.Version > latestVersion {
 		return Query{}, fault.New(fault.ErrNewerFormat, "this streamctl cannot run the stored query %q; use the program that made the job, or a later one", text)
 	}
 	return s.Query, nil
@@ -194,6 +214,8 @@ func (q Query) String() string {
 	addText("time-field", q.TimeField)
 	addText("time-layout", q.TimeLayout)
 	addText("tz", q.TZ)
+	addText("year", q.Year)
+	addText("week-start", q.WeekStart)
 	if q.Lateness != nil {
 		add(true, " --lateness %v", *q.Lateness)
 	}

@@ -46,7 +46,7 @@ func TestSpellingsMatch(t *testing.T) {
 }
 
 func TestParseRefusesWhatItCannotRun(t *testing.T) {
-	for _, text := range []string{`{"version":2,"stream":"s"}`, `{"version":1,"stream":"s","join":"user"}`, "SELECT 1"} {
+	for _, text := range []string{`{"version":3,"stream":"s"}`, `{"version":1,"stream":"s","join":"user"}`, "SELECT 1"} {
 		if _, err := Parse(text); !errors.Is(err, fault.ErrNewerFormat) {
 			t.Errorf("%s: got %v", text, err)
 		}

@@ -7,9 +7,11 @@ import (
 	"math"
 	"strconv"
 	"strings"
-	"time"
+	"unsafe"
 
+	"github.com/weir/weir"
 	"github.com/weir/weir/dstream"
+	"github.com/weir/weir/internal/base/logformat"
 	"github.com/weir/weir/record"
 )
 
@@ -19,10 +21,15 @@ type reading struct {
 	readers []*record.Reader // one for each format to try
 	tally   *tally
 	dstream.Record
-	item   item
-	match  []int
-	fields *record.Reader // the one that has read the record, if any has
-	skip   error          // dstream.ErrSkip if it cannot be read
+	headers  []weir.Header
+	logged   string // what --grep and --words see of it
+	repeated bool   // its time is one of two, and nothing tells which
+	// The Unix times in [plainFrom, plainTo) are known to be in no repeated hour.
+	plainFrom, plainTo int64
+	item               item
+	match              []int
+	fields             *record.Reader // the one that has read the record, if any has
+	skip               error          // dstream.ErrSkip if it cannot be read
 }
 
 func (x *extractor) newReading() *reading {
@@ -38,16 +45,28 @@ func (x *extractor) newReading() *reading {
 
 // extract lends emit a record's items, or tells the tally why there are none and
 // skips it. It fails only for an ambiguous value, and only if the tally is strict.
-func (x *extractor) extract(t *tally, source dstream.Record, emit func(*item)) error {
+func (x *extractor) extract(t *tally, source dstream.Record, headers []weir.Header, emit func(*item)) error {
 	r, ok := x.readings.Get().(*reading)
 	if !ok {
 		r = x.newReading()
 	}
-	r.tally, r.fields, r.skip = t, nil, nil
-	r.Text, r.Offset, r.Time = source.Text, source.Offset, source.Time
+	r.begin(t, source, headers)
 	err := r.emitItems(emit)
 	x.readings.Put(r)
 	return err
+}
+
+func (r *reading) begin(t *tally, source dstream.Record, headers []weir.Header) {
+	r.tally, r.fields, r.skip, r.headers = t, nil, nil, headers
+	r.Text, r.Offset, r.Time = source.Text, source.Offset, source.Time
+	if r.logged = source.Text; r.textOf != nil && (r.grep != nil || r.words) {
+		r.logged = r.textOf(source.Text)
+	}
+}
+
+// recordOf need not copy: nothing writes to a message that was read.
+func recordOf(m weir.Message) dstream.Record {
+	return dstream.Record{Text: unsafe.String(unsafe.SliceData(m.Data), len(m.Data)), Offset: m.Offset, Time: m.Stored}
 }
 
 func (r *reading) emitItems(emit func(*item)) error {
@@ -62,7 +81,7 @@ func (r *reading) emitItems(emit func(*item)) error {
 	case !r.words:
 		emit(it)
 	default:
-		for it.key = range strings.FieldsSeq(r.Text) {
+		for it.key = range strings.FieldsSeq(r.logged) {
 			emit(it)
 			it.first = false
 		}
@@ -74,10 +93,10 @@ func (r *reading) emitItems(emit func(*item)) error {
 func (r *reading) open() bool {
 	matches := true
 	if r.hasGroups {
-		r.match = r.grep.FindStringSubmatchIndex(r.Text)
+		r.match = r.grep.FindStringSubmatchIndex(r.logged)
 		matches = r.match != nil
 	} else if r.grep != nil {
-		matches = r.grep.MatchString(r.Text)
+		matches = r.grep.MatchString(r.logged)
 	}
 	if r.grep != nil {
 		r.tally.noteMatch(matches, r.Offset, r.Text)
@@ -88,19 +107,20 @@ func (r *reading) open() bool {
 	if seeksNumber {
 		defer r.seekNumber()
 	}
-	if !r.hasFields || !matches && !searching && !seeksNumber || strings.TrimSpace(r.Text) == "" {
-		return matches && !r.hasFields
+	needsFields := r.needsFields()
+	if !needsFields && !searching || !matches && !searching && !seeksNumber || needsFields && strings.TrimSpace(r.Text) == "" {
+		return matches && !needsFields
 	}
-	readable := r.read()
+	readable := !needsFields || r.read()
 	if searching {
 		r.tally.search(r.Record, func(column int) bool { return r.get(column).Kind != record.Missing })
 	}
-	if !readable && r.format != formatAccessLog {
+	if !readable && r.expectsJSON() {
 		r.tally.noteArray(r.Offset, r.Text)
 	}
 	if matches && !readable {
 		p := problem{reason: unreadable, text: r.Text}
-		if r.format != formatAccessLog && strings.Count(r.Text, "[")+strings.Count(r.Text, "{") > record.MaxDepth {
+		if r.expectsJSON() && strings.Count(r.Text, "[")+strings.Count(r.Text, "{") > record.MaxDepth {
 			p.cause = fmt.Errorf("%s is not JSON, or is nested more than %d deep", Excerpt(r.Text), record.MaxDepth)
 		}
 		_ = r.tally.leaveOut(r.Record, p) // only ambiguity fails
@@ -126,19 +146,6 @@ func (r *reading) seekNumber() {
 	}
 }
 
-func (r *reading) get(column int) record.Value {
-	c := &r.columns[column]
-	if c.groups == nil && r.fields != nil {
-		return r.fields.Get(column)
-	}
-	for _, group := range c.groups {
-		if r.match != nil && r.match[2*group] >= 0 {
-			return record.Value{Kind: record.Text, Text: r.Text[r.match[2*group]:r.match[2*group+1]]}
-		}
-	}
-	return record.Value{}
-}
-
 // setItem has no problem with a record that a filter rejects anyway.
 func (r *reading) setItem() (keep bool, p *problem) {
 	if len(r.where) > 0 {
@@ -156,7 +163,9 @@ func (r *reading) setItem() (keep bool, p *problem) {
 		if !r.from.IsZero() && at.Before(r.from) || !r.to.IsZero() && !at.Before(r.to) {
 			return false, nil
 		}
-		it.time = at
+		if it.time = at; r.repeated {
+			_ = r.tally.leaveOut(r.Record, *r.problem(repeated, r.time, r.get(r.time), nil)) // only counts it
+		}
 	}
 	if p != nil {
 		return false, p
@@ -202,21 +211,6 @@ func (r *reading) filter() (keep bool, p *problem) {
 	return true, p
 }
 
-func (r *reading) timeOf(column int, v record.Value) (time.Time, *problem) {
-	times := r.times
-	if column != r.time {
-		times.Layout = ""
-	}
-	at, err := times.Parse(v.Text, r.Time)
-	if err != nil {
-		return at, r.problem(noTime, column, v, err)
-	}
-	if column == r.time && !r.tally.timed.Load() {
-		r.tally.timed.Store(true)
-	}
-	return at, nil
-}
-
 func (r *reading) number(column int, v record.Value) (number float64, p *problem) {
 	var err error
 	if v.Kind == record.Number {
@@ -243,7 +237,7 @@ func (r *reading) noteDecimals(column int, text string, err error) {
 	case r.columns[column].numbers.Decimal != 0:
 	case err == nil && strings.Contains(text, "."):
 		marks.assumedPoint.offer(r.Offset, text)
-		if r.format == formatCSV && marks.point.Load() == nil {
+		if r.format == logformat.CSV && marks.point.Load() == nil {
 			r.tally.cells.note(r.row(), r.Offset)
 		}
 	case errors.Is(err, record.ErrAmbiguous):

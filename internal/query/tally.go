@@ -26,6 +26,7 @@ const (
 	noNumber
 	ambiguous
 	late
+	repeated // in an hour that comes twice; it is counted, but kept
 	reasons
 )
 
@@ -65,7 +66,10 @@ type tally struct {
 	timed    atomic.Bool // some record has a time
 	numbered atomic.Bool // some record has a number to aggregate
 	matched  atomic.Bool // some record passes --grep
+	joined   atomic.Bool // some record has its time in parts
+	sawOld   atomic.Bool // see noteOld
 
+	yearless                 example
 	unmatched                example // while none does
 	arrayStart, arrayElement example // lines of a JSON array
 	cells                    cellMarks
@@ -94,7 +98,7 @@ type group struct {
 func newTally(x *extractor) *tally {
 	t := &tally{columns: make([]columnTally, len(x.columns))}
 	for i, c := range x.columns {
-		t.columns[i].found.Store(c.groups != nil)
+		t.columns[i].found.Store(c.groups != nil || c.isPart)
 	}
 	t.foundAll.Store(!x.hasFields)
 	return t
@@ -195,7 +199,11 @@ func (t *tally) report() (lines []string) {
 				detail = InFlags(g.first.cause).Error()
 			}
 			records := english.PluralWord(int(min(g.count, 2)), "record", "")
-			lines = append(lines, fmt.Sprintf("left out %d %s (%s); the first is record %d: %s", g.count, records, what, g.offset+1, detail))
+			line := fmt.Sprintf("left out %d %s (%s)", g.count, records, what)
+			if reason(why) == repeated {
+				line = fmt.Sprintf("the time of %d %s is ambiguous, as the clocks of --tz show that hour twice, and all are put in one of the two", g.count, records)
+			}
+			lines = append(lines, fmt.Sprintf("%s; the first is record %d: %s", line, g.offset+1, detail))
 		}
 	}
 	return lines

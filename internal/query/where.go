@@ -45,7 +45,7 @@ func parseCondition(text string, q Query) (c Condition, err error) {
 	ordering := c.Operator != "=" && c.Operator != "!="
 	dotted := strings.Count(c.Value, ".") > 1 && !strings.Contains(c.Value, ",") // such as an address
 	if ordering || numberSyntax.MatchString(c.Value) && !dotted {
-		c.Number, err = parseNumberValue(c.Value, q.decimalMark())
+		c.Number, err = parseNumberValue(c.Value, q.numbers())
 		c.Numeric = err == nil
 		if errors.Is(err, record.ErrAmbiguous) {
 			return c, invalid("--where %q: %v, or quote the value if it is text", text, err)
@@ -63,8 +63,8 @@ func parseCondition(text string, q Query) (c Condition, err error) {
 }
 
 // parseNumberValue also takes a value whose only reading has the other decimal mark.
-func parseNumberValue(text string, decimal rune) (float64, error) {
-	number, err := record.Numbers{Decimal: decimal}.Parse(text)
+func parseNumberValue(text string, numbers record.Numbers) (float64, error) {
+	number, err := numbers.Parse(text)
 	if err != nil {
 		return record.Numbers{}.Parse(text)
 	}

@@ -24,7 +24,7 @@ func TestWhere(t *testing.T) {
 			t.Fatal(err)
 		}
 		got := false
-		if err := plan.extractor.extract(plan.tally, dstream.Record{Text: text}, func(*item) { got = true }); err != nil && !errors.Is(err, dstream.ErrSkip) || got != want {
+		if err := plan.extractor.extract(plan.tally, dstream.Record{Text: text}, nil, func(*item) { got = true }); err != nil && !errors.Is(err, dstream.ErrSkip) || got != want {
 			t.Errorf("%s: got %v (%v)", where, got, err)
 		}
 	}

@@ -41,7 +41,7 @@ func (b *builder) group(g javare.Regexp, f query.Field) (value, error) {
 // accessLog follows record.ParseAccessLog.
 func (b *builder) accessLog(line expr) reader {
 	const quoted = `((?:[^"\\]|\\.?|"(?! |\z))*+)`
-	pattern := b.param("access_log", `(?s)\A(?>(.*?) \[)(?>(.*?)\] ) *"`+quoted+`" +(-|\d+) (-|\d+)(?= |\z)(?: *"`+quoted+`"?(?: *"`+quoted+`)?)?`)
+	pattern := b.param("access_log", `(?s)\A(?>([^"]*?(?= \[\p{ASCII}{2}/\p{ASCII}{3}/\p{ASCII}{4}:)|.*?) \[)(?>(.*?)\] ) *"`+quoted+`" +(-|\d+) (-|\d+)(?= |\z)(?: *"`+quoted+`"?(?: *"`+quoted+`)?)?`)
 	part := func(group int) expr { return sqlf("regexp_extract(%s, %s, %s)", line, pattern, sqlf("%d", group)) }
 	extract := func(text, pattern expr) expr { return sqlf(`regexp_extract(%s, r'(?s)\A%s', 1)`, text, pattern) }
 	who, when := b.let("who", "%s", part(1)), b.let("logged", "%s", part(2))

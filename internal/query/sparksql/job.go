@@ -94,6 +94,9 @@ func translate(o query.Outline, span Span) (program, map[string]verdict, error) 
 	if err := requireUTF8(o.Query); err != nil {
 		return program{}, nil, err
 	}
+	if o.Unsupported != "" {
+		return program{}, nil, refusal(o.Unsupported, "only weir reads it")
+	}
 	t := &translator{Outline: o, span: span, verdicts: map[string]verdict{}}
 	t.params, t.names = map[string]string{}, map[expr]int{}
 	t.zone = t.builder.zone(o.Zone)

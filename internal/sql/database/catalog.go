@@ -2,12 +2,16 @@ package database
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/weir/weir/internal/backend"
 	"github.com/weir/weir/internal/base/clock"
+	"github.com/weir/weir/internal/base/logformat"
+	"github.com/weir/weir/internal/sql/bind"
 	"github.com/weir/weir/internal/sql/plan"
 	"github.com/weir/weir/internal/sql/scan"
 	"github.com/weir/weir/internal/sql/vec"
@@ -27,6 +31,8 @@ type catalog struct {
 	// used holds the entries among the relations.
 	used    map[string]entry
 	streams []backend.Stream // nil until they are listed
+	// unformatted has the streams among the relations that are read as lines.
+	unformatted []backend.Stream
 }
 
 func (db *DB) readCatalog(ctx context.Context) (*catalog, error) {
@@ -135,7 +141,27 @@ func (c *catalog) resolve(name string) (*plan.Node, error) {
 		return nil, nil
 	}
 	format, fields, err := scan.Infer(c.ctx, c.db.backend, s, c.inferThrough(s))
-	return scanOf(&plan.Table{Name: name, Stream: name, Format: format, Fields: fields}), err
+	if err != nil {
+		return nil, err
+	}
+	if format == logformat.Lines {
+		c.unformatted = append(c.unformatted, s)
+	}
+	table := &plan.Table{Name: name, Stream: name, Format: format, Fields: fields}
+	return scanOf(table), scan.SetYear(c.ctx, c.db.backend, s, table, c.db.options.Year)
+}
+
+// suggestFormat adds to a mistake in a statement that one of its tables may lack columns for want of a format.
+func (c *catalog) suggestFormat(err error) error {
+	if _, isMistake := errors.AsType[*bind.Error](err); !isMistake {
+		return err
+	}
+	for _, s := range c.unformatted {
+		if format := scan.SuggestFormat(c.ctx, c.db.backend, s); format != "" {
+			return fmt.Errorf("%w\nthe records of %q look like a %s log, which has columns with --format %[3]s, or CREATE TABLE ... WITH (format = '%[3]s')", err, s.Name, format)
+		}
+	}
+	return err
 }
 
 // inferThrough lets a query as of a time before a stream's first record find its columns all the same.
@@ -164,7 +190,11 @@ func (c *catalog) declared(t *table, s backend.Stream) (*plan.Node, error) {
 			table.EventTime.Lane = new(place(t.Lane))
 		}
 	}
-	return scanOf(table), nil
+	year := c.db.options.Year
+	if t.Year != "" {
+		year, _ = logformat.ParseYear(t.Year) // as when it was declared
+	}
+	return scanOf(table), scan.SetYear(c.ctx, c.db.backend, s, table, year)
 }
 
 func (c *catalog) viewRelation(e entry) (*plan.Node, error) {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/weir/weir/internal/backend"
 	"github.com/weir/weir/internal/base/fault"
+	"github.com/weir/weir/internal/base/logformat"
 	"github.com/weir/weir/internal/engine"
 	"github.com/weir/weir/internal/sql/bind"
 	"github.com/weir/weir/internal/sql/exec"
@@ -30,6 +31,8 @@ type Options struct {
 	Memory  int64
 	// AsOf, unless zero, has queries read the blocks up to that time, and is their now().
 	AsOf time.Time
+	// Year, unless zero, is for the times without one of the tables that declare none.
+	Year logformat.Year
 	// Warn takes a line for the user, also from several goroutines at once. By default the store logs it.
 	Warn func(string)
 	// Engine, unless nil, takes the place of exec.Select.

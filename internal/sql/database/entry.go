@@ -28,6 +28,7 @@ type table struct {
 	Columns []vec.Column `json:"columns"`
 	// Format, unless "", overrides the stream's.
 	Format    string        `json:"format,omitzero"`
+	Year      string        `json:"year,omitzero"`
 	EventTime string        `json:"eventTime,omitzero"`
 	Lane      string        `json:"lane,omitzero"`
 	Lateness  time.Duration `json:"lateness,omitzero"`

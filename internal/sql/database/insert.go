@@ -6,6 +6,7 @@ import (
 
 	"github.com/weir/weir/internal/backend"
 	"github.com/weir/weir/internal/base/fault"
+	"github.com/weir/weir/internal/base/logformat"
 	"github.com/weir/weir/internal/sql/bind"
 	"github.com/weir/weir/internal/sql/expr"
 	"github.com/weir/weir/internal/sql/plan"
@@ -77,10 +78,10 @@ func (c *catalog) encoderFor(bound *bind.Bound) (encoder, error) {
 			keys[i].Name = path[0]
 		}
 	}
-	switch t.Format {
-	case accessLogFormat:
+	switch {
+	case t.Format == logformat.AccessLog, logformat.Find(t.Format) != nil:
 		return nil, invalid("stream %q holds %s records, which an INSERT cannot write; append lines to it instead", t.Stream, t.Format)
-	case linesFormat:
+	case t.Format == logformat.Lines:
 		if len(keys) != 1 || !isLine || keys[0].Type.Kind != vec.Text {
 			return nil, invalid("stream %q holds lines, so an INSERT gives only its column line", t.Stream)
 		}

@@ -33,7 +33,7 @@ func (db *DB) bindOnce(ctx context.Context, s bind.Statement, params []*expr.Exp
 	}
 	nowConst := expr.Const(now.UTC().Format(time.RFC3339Nano), vec.Of(vec.Timestamp))
 	bound, err := s.Bind(bind.Options{Catalog: c, Funcs: db.options.Funcs, Params: params, Now: nowConst, Warn: db.options.Warn})
-	return c, bound, err
+	return c, bound, c.suggestFormat(err)
 }
 
 func (db *DB) query(ctx context.Context, s bind.Statement, params []*expr.Expr, out Results) (rows int64, _ error) {

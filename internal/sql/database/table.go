@@ -8,20 +8,11 @@ import (
 	"time"
 
 	"github.com/weir/weir/internal/backend"
+	"github.com/weir/weir/internal/base/logformat"
 	"github.com/weir/weir/internal/sql/bind"
 	"github.com/weir/weir/internal/sql/plan"
 	"github.com/weir/weir/internal/sql/vec"
 )
-
-// The formats, as a stream's summary spells them.
-const (
-	linesFormat     = "lines"
-	jsonlFormat     = "jsonl"
-	csvFormat       = "csv"
-	accessLogFormat = "access-log"
-)
-
-var formats = []string{linesFormat, jsonlFormat, csvFormat, accessLogFormat}
 
 // longestOption keeps sums of times far from overflow.
 const longestOption = 100 * 365 * 24 * time.Hour
@@ -67,7 +58,7 @@ func (c *catalog) checkTable(name string, t *table) (backend.Stream, error) {
 	if err != nil {
 		return s, err
 	}
-	if t.Format != "" && s.Format != "" && s.Format != linesFormat && s.Format != t.Format {
+	if t.Format != "" && s.Format != "" && s.Format != logformat.Lines && s.Format != t.Format {
 		return s, invalid("stream %q holds %s records, not %s; leave out the option format", name, s.Format, t.Format)
 	}
 	s.Name = name
@@ -82,19 +73,25 @@ func newTable(bound *bind.Bound) (t *table, err error) {
 		case "event_time":
 			t.EventTime, err = t.eventTimeColumn(value)
 		case "lane":
-			t.Lane, _, err = t.column(option, value, vec.Column{Name: plan.MetaKey, Type: textType})
+			t.Lane, _, err = t.column(option, value,
+				vec.Column{Name: plan.MetaKey, Type: textType}, vec.Column{Name: plan.MetaFile, Type: textType}, vec.Column{Name: plan.MetaHost, Type: textType})
 		case "lateness":
 			t.Lateness, err = parseDuration(option, value)
 		case "idle":
 			t.Idle, err = parseDuration(option, value)
 		case "format":
-			if t.Format = strings.ToLower(value); !slices.Contains(formats, t.Format) {
-				err = invalid("there is no format %q; use %s", value, strings.Join(formats, ", "))
+			if t.Format = strings.ToLower(value); !slices.Contains(logformat.Names(), t.Format) {
+				err = invalid("there is no format %q; use %s", value, logformat.List())
+			}
+		case "year":
+			t.Year = value
+			if _, err = logformat.ParseYear(value); err != nil {
+				err = invalid("the year is %q; %v", value, err)
 			}
 		default:
-			err = invalid("a table has no option %q; use event_time, lateness, idle, lane or format", option)
+			err = invalid("a table has no option %q; use event_time, lateness, idle, lane, format or year", option)
 		}
-		if _, timed := bound.With["event_time"]; err == nil && !timed && option != "format" {
+		if _, timed := bound.With["event_time"]; err == nil && !timed && option != "format" && option != "year" {
 			err = invalid("the option %s is about event time; add event_time = 'column'", option)
 		}
 		if err != nil {
@@ -112,15 +109,19 @@ func (t *table) eventTimeColumn(value string) (string, error) {
 	return name, err
 }
 
-// column finds the one that an option names, among the table's and one other.
-func (t *table) column(option, value string, other vec.Column) (string, vec.Type, error) {
-	columns := append(slices.Clone(t.Columns), other)
+// column finds the one that an option names, among the table's and some others.
+func (t *table) column(option, value string, others ...vec.Column) (string, vec.Type, error) {
+	columns := slices.Concat(t.Columns, others)
 	i := slices.IndexFunc(columns, func(c vec.Column) bool { return c.Name == value })
 	if i < 0 {
 		i = slices.IndexFunc(columns, func(c vec.Column) bool { return strings.EqualFold(c.Name, value) })
 	}
 	if i < 0 {
-		return "", vec.Type{}, invalid("the %s %q is no column of the table; name one of them, or %s", option, value, other.Name)
+		var names []string
+		for _, c := range others {
+			names = append(names, c.Name)
+		}
+		return "", vec.Type{}, invalid("the %s %q is no column of the table; name one of them, or %s", option, value, strings.Join(names, ", "))
 	}
 	return columns[i].Name, columns[i].Type, nil
 }

@@ -14,6 +14,8 @@ type Table struct {
 	// Format is that of the records, as a stream's summary spells it.
 	Format string  `json:"format,omitzero"`
 	Fields []Field `json:"fields"`
+	// Arrival, unless 0, takes the place of a block's time, in milliseconds, for times without a year.
+	Arrival int64 `json:"arrival,omitzero"`
 	// EventTime is nil unless the table declares one.
 	EventTime *EventTime `json:"eventTime,omitempty"`
 
@@ -50,6 +52,8 @@ const (
 	MetaTime    = "_time"
 	MetaKey     = "_key"
 	MetaHeaders = "_headers"
+	MetaFile    = "_file"
+	MetaHost    = "_host"
 )
 
 // EventTime declares when a table's rows happened. Its columns are places in Fields.

@@ -1,6 +1,7 @@
 package scan
 
 import (
+	"cmp"
 	"strings"
 	"time"
 
@@ -13,9 +14,11 @@ import (
 type column struct {
 	field plan.Field
 	// csv says that every cell is text, whatever it stands for.
-	csv    bool
-	values *vec.Vector
-	misfit Misfit
+	csv       bool
+	durations bool  // are numbers of seconds
+	yearEnd   int64 // see plan.Table.Arrival
+	values    *vec.Vector
+	misfit    Misfit
 
 	times   timeReader
 	arrival time.Time // from which a time without a year gets one
@@ -29,7 +32,7 @@ func newColumn(f plan.Field, csv bool) column {
 
 // fill sets the vector, which has its length, from the cells at one place in each row.
 func (c *column) fill(p *pending, place int) {
-	c.arena, c.arrival, c.misfit.Doubt = c.arena[:0], time.UnixMilli(p.stored), c.field.Doubt
+	c.arena, c.arrival, c.misfit.Doubt = c.arena[:0], time.UnixMilli(cmp.Or(c.yearEnd, p.stored)), c.field.Doubt
 	if c.field.Meta != "" {
 		c.fillMeta(p)
 		return

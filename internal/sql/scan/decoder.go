@@ -3,6 +3,7 @@ package scan
 import (
 	"github.com/weir/weir/internal/backend"
 	"github.com/weir/weir/internal/base/fault"
+	"github.com/weir/weir/internal/base/logformat"
 	"github.com/weir/weir/internal/sql/plan"
 	"github.com/weir/weir/internal/sql/vec"
 )
@@ -37,21 +38,22 @@ type pending struct {
 
 // NewDecoder returns a decoder whose batches have a column for each of t.Fields.
 func NewDecoder(t *plan.Table) (*Decoder, error) {
-	f, ok := formats[t.Format]
-	if !ok {
+	f := formatNamed(t.Format)
+	if f == nil {
 		return nil, unknownFormat(t.Stream, t.Format)
 	}
 	d := &Decoder{reader: f.newReader(t.Fields), unreadable: Misfit{Stream: t.Stream}, batch: &vec.Batch{}}
-	d.needsMessages = t.Format == linesName // to tell an empty line from a tombstone
+	d.needsMessages = t.Format == logformat.Lines // to tell an empty line from a tombstone
 	d.rows.width = len(t.Fields)
 	d.mostRows = min(vec.BatchRows, 1+maxBatchCells/(1+len(t.Fields)))
 	d.rows.cells = make([]cell, d.mostRows*len(t.Fields))
+	_, isLog := f.(logFormat)
 	for _, field := range t.Fields {
 		if field.Meta != "" && !isMetaName(field.Meta) {
 			return nil, fault.New(fault.ErrNewerFormat, "stream %q has no column %s in this release; upgrade weir", t.Stream, field.Meta)
 		}
-		c := newColumn(field, t.Format == csvName)
-		c.misfit.Stream = t.Stream
+		c := newColumn(field, t.Format == logformat.CSV || isLog)
+		c.misfit.Stream, c.durations, c.yearEnd = t.Stream, isLog, t.Arrival
 		d.columns, d.batch.Columns = append(d.columns, c), append(d.batch.Columns, c.values)
 		d.needsMessages = d.needsMessages || field.Meta != "" && field.Meta != plan.MetaOffset
 	}
@@ -59,7 +61,7 @@ func NewDecoder(t *plan.Table) (*Decoder, error) {
 }
 
 func unknownFormat(stream, format string) error {
-	return fault.New(fault.ErrInvalid, "stream %q has the format %q, and SQL reads only lines, jsonl, csv and access-log", stream, format)
+	return fault.New(fault.ErrInvalid, "stream %q has the format %q, and SQL reads only %s", stream, format, logformat.List())
 }
 
 // Decode lends emit the rows of a block that was stored at a time in milliseconds, in order.

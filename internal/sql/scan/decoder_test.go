@@ -10,6 +10,7 @@ import (
 
 	"github.com/weir/weir/internal/backend"
 	"github.com/weir/weir/internal/base/fault"
+	"github.com/weir/weir/internal/base/logformat"
 	"github.com/weir/weir/internal/sql/plan"
 	"github.com/weir/weir/internal/sql/vec"
 	"github.com/weir/weir/internal/testkit/expect"
@@ -40,7 +41,7 @@ func TestDeclaredColumns(t *testing.T) {
 		},
 	} {
 		for value, want := range cases {
-			s := newStream(jsonlName, `{"v":`+value+`}`)
+			s := newStream(logformat.JSONL, `{"v":`+value+`}`)
 			got, misfits := s.scan(t, only(t, s.declare(t, "v "+kind)))
 			if countOf(misfits) > 0 && got == "NULL" {
 				got = misfit
@@ -61,18 +62,18 @@ func TestFormats(t *testing.T) {
 		want             string
 		misfits          int
 	}{
-		"the very key wins":     {jsonlName, "id bigint", []string{`{"ID":1}`, `{"id":2,"ID":3}`, `{"ID":4,"id":null}`, `{"id":5,"id":6}`}, "1 / 2 / NULL / 6", 0},
-		"twins stay apart":      {jsonlName, "", []string{`{"t":1,"T":2}`, `{"T":3}`}, "1|2 / NULL|3", 0},
-		"spellings of one key":  {jsonlName, "", []string{`{"id":1}`, `{"ID":2}`}, "1 / 2", 0},
-		"unreadable records":    {jsonlName, "a bigint", []string{`{"a":1,"b":"x`, " ", "", "[1]", "\ufeff{\"a\":2}\r", `{"a":3}{}`}, "2", 3},
-		"a declared path":       {jsonlName, "a.b bigint", []string{`{"a":{"b":1}}`, `{"a":2}`}, "1 / NULL", 0},
-		"no objects":            {jsonlName, "", []string{"[1]", "2"}, "[1] / 2", 0},
-		"names in CSV":          {csvName, "unit_price bigint", []string{`{"Unit Price":"5"}`}, "5", 0},
-		"JSON in CSV":           {csvName, "j jsonb", []string{`{"j":"{\"a\":1}"}`, `{"j":""}`, `{"j":"{"}`}, `{"a": 1} / NULL / NULL`, 1},
-		"an access log":         {accessLogName, "", []string{accessLine, "junk"}, "10.0.0.1|-|2015-05-17T08:05:03Z|GET|/a|b|HTTP/1.1|200|0|-|curl", 1},
-		"lines":                 {linesName, "", []string{`{"a":1}`, "", "x"}, `{"a":1} /  / x`, 0},
-		"declared lines":        {linesName, "line text", []string{`{"line":1}`}, `{"line":1}`, 0},
-		"objects in lines":      {linesName, "line bigint, a text", []string{`{"line":1,"a":"x"}`, `{}`}, "1|x / NULL|NULL", 0},
+		"the very key wins":     {logformat.JSONL, "id bigint", []string{`{"ID":1}`, `{"id":2,"ID":3}`, `{"ID":4,"id":null}`, `{"id":5,"id":6}`}, "1 / 2 / NULL / 6", 0},
+		"twins stay apart":      {logformat.JSONL, "", []string{`{"t":1,"T":2}`, `{"T":3}`}, "1|2 / NULL|3", 0},
+		"spellings of one key":  {logformat.JSONL, "", []string{`{"id":1}`, `{"ID":2}`}, "1 / 2", 0},
+		"unreadable records":    {logformat.JSONL, "a bigint", []string{`{"a":1,"b":"x`, " ", "", "[1]", "\ufeff{\"a\":2}\r", `{"a":3}{}`}, "2", 3},
+		"a declared path":       {logformat.JSONL, "a.b bigint", []string{`{"a":{"b":1}}`, `{"a":2}`}, "1 / NULL", 0},
+		"no objects":            {logformat.JSONL, "", []string{"[1]", "2"}, "[1] / 2", 0},
+		"names in CSV":          {logformat.CSV, "unit_price bigint", []string{`{"Unit Price":"5"}`}, "5", 0},
+		"JSON in CSV":           {logformat.CSV, "j jsonb", []string{`{"j":"{\"a\":1}"}`, `{"j":""}`, `{"j":"{"}`}, `{"a": 1} / NULL / NULL`, 1},
+		"an access log":         {logformat.AccessLog, "", []string{accessLine, "junk"}, "10.0.0.1|-|2015-05-17T08:05:03Z|GET|/a|b|HTTP/1.1|200|0|-|curl", 1},
+		"lines":                 {logformat.Lines, "", []string{`{"a":1}`, "", "x"}, `{"a":1} /  / x`, 0},
+		"declared lines":        {logformat.Lines, "line text", []string{`{"line":1}`}, `{"line":1}`, 0},
+		"objects in lines":      {logformat.Lines, "line bigint, a text", []string{`{"line":1,"a":"x"}`, `{}`}, "1|x / NULL|NULL", 0},
 		"no format, objects":    {"", "", []string{`{"a":1}`, `{"a":2}`, "x"}, "1 / 2", 1},
 		"no format, text":       {"", "", []string{`{"a":1}`, "x", "y"}, `{"a":1} / x / y`, 0},
 		"no format, declared":   {"", "status bigint", []string{`{"Status":"404"}`, accessLine, "x"}, "404 / 200", 1},
@@ -95,38 +96,38 @@ func TestFormats(t *testing.T) {
 }
 
 func TestLinesHaveHiddenFields(t *testing.T) {
-	s := newStream(linesName, accessLine, "junk")
+	s := newStream(logformat.Lines, accessLine, "junk")
 	got, _ := s.scan(t, only(t, s.infer(t), "status"))
 	expect.Equal(t, got, "200 / NULL")
 }
 
 func TestAnArrayInPlaceOfLinesIsPointedOut(t *testing.T) {
-	s := newStream(jsonlName, "[", `{"a":1},`, `{"a":2}`, "]")
+	s := newStream(logformat.JSONL, "[", `{"a":1},`, `{"a":2}`, "]")
 	got, misfits := s.scan(t, only(t, s.infer(t)))
 	expect.Equal(t, got, `[ / {"a":1}, / {"a":2} / ]`)
 	expect.Equal(t, strings.Contains(fmt.Sprint(misfits), "not JSON objects"), true)
 }
 
 func TestRefusals(t *testing.T) {
-	s := newStream(accessLogName)
+	s := newStream(logformat.AccessLog)
 	_, _, err := Declare(t.Context(), s, s.summary, columnsOf(t, "code bigint"))
 	expect.Error(t, err, fault.ErrInvalid, `"code"`, "status")
 	_, _, err = Infer(t.Context(), s, backend.Stream{Format: "avro"}, 0)
 	expect.Error(t, err, fault.ErrInvalid, "avro")
 	_, err = NewDecoder(&plan.Table{Format: "avro"})
 	expect.Error(t, err, fault.ErrInvalid, "avro")
-	_, err = NewDecoder(&plan.Table{Format: linesName, Fields: []plan.Field{{Meta: "_new"}}})
+	_, err = NewDecoder(&plan.Table{Format: logformat.Lines, Fields: []plan.Field{{Meta: "_new"}}})
 	expect.Error(t, err, fault.ErrNewerFormat)
 }
 
 func TestMetaColumns(t *testing.T) {
-	s := newStream(linesName, "a")
+	s := newStream(logformat.Lines, "a")
 	headers := []backend.MessageHeader{{Name: "to", Value: []byte("x")}, {Name: "a"}, {Name: "to", Value: []byte("y")}}
 	s.addBlock(backend.Message{Key: []byte("gone"), Tombstone: true}, backend.Message{Key: []byte("k"), Time: time.Unix(5, 0), Headers: headers})
 	got, _ := s.scan(t, s.infer(t))
-	expect.Equal(t, got, `a|0|2026-01-01T00:00:00Z|NULL|NULL / |2|1970-01-01T00:00:05Z|k|{"a": null, "to": "y"}`)
+	expect.Equal(t, got, `a|0|2026-01-01T00:00:00Z|NULL|NULL|NULL|NULL / |2|1970-01-01T00:00:05Z|k|{"a": null, "to": "y"}|NULL|NULL`)
 
-	s = newStream(jsonlName, "", `{"_offset":"own"}`)
+	s = newStream(logformat.JSONL, "", `{"_offset":"own"}`)
 	got, _ = s.scan(t, only(t, s.infer(t), "_offset", "__offset"))
 	expect.Equal(t, got, "own|1")
 }
@@ -134,7 +135,7 @@ func TestMetaColumns(t *testing.T) {
 func TestMisfitsNameTheFirst(t *testing.T) {
 	records := slices.Repeat([]string{`{"n":1}`}, 9000)
 	records[1500], records[8000], records[4100] = `{"n":"1,234"}`, `{"n":"y"}`, strings.Repeat("é", 100)
-	s := newStream(jsonlName, records...)
+	s := newStream(logformat.JSONL, records...)
 	rows, misfits := s.scan(t, only(t, s.declare(t, "n bigint")))
 	expect.Equal(t, strings.Count(rows, "1"), 8997)
 	expect.Equal(t, fmt.Sprint(misfits), `[s: left out 1 unreadable record; it is at offset 4100: "`+strings.Repeat("é", 40)+`…" `+
@@ -147,7 +148,7 @@ func TestMisfitsNameTheFirst(t *testing.T) {
 }
 
 func TestDecodeStopsAtAnError(t *testing.T) {
-	s := newStream(jsonlName, slices.Repeat([]string{"{}"}, 3000)...)
+	s := newStream(logformat.JSONL, slices.Repeat([]string{"{}"}, 3000)...)
 	d, err := NewDecoder(s.infer(t))
 	expect.NoError(t, err)
 	records, err := backend.ReadBlock(t.Context(), s, "s", s.refs[0])
@@ -168,7 +169,7 @@ func bids(n int) []string {
 }
 
 func BenchmarkDecode(b *testing.B) {
-	s := newStream(jsonlName, bids(4000)...)
+	s := newStream(logformat.JSONL, bids(4000)...)
 	d, err := NewDecoder(only(b, s.infer(b), "auction", "bidder", "price", "date_time"))
 	expect.NoError(b, err)
 	records, err := backend.ReadBlock(b.Context(), s, "s", s.refs[0])
@@ -182,7 +183,7 @@ func BenchmarkDecode(b *testing.B) {
 func BenchmarkInfer(b *testing.B) {
 	for _, n := range []int{50_000, 100_000} {
 		b.Run(fmt.Sprint("records=", n), func(b *testing.B) {
-			s := newStream(jsonlName, bids(n)...)
+			s := newStream(logformat.JSONL, bids(n)...)
 			for b.Loop() {
 				s.infer(b)
 			}

@@ -6,19 +6,13 @@
 package scan
 
 import (
+	"github.com/weir/weir/internal/base/logformat"
 	"github.com/weir/weir/internal/base/rawjson"
 	"github.com/weir/weir/internal/sql/plan"
 )
 
-// The names of the formats. Stored plans hold them.
-const (
-	linesName     = "lines"
-	jsonlName     = "jsonl"
-	csvName       = "csv"
-	accessLogName = "access-log"
-	// anyName is for a declared table whose stream does not say what its records are.
-	anyName = "any"
-)
+// anyName is the format of a declared table whose stream does not say what its records are. Stored plans hold it.
+const anyName = "any"
 
 // A format is one way for records to hold fields.
 type format interface {
@@ -34,12 +28,18 @@ type reader interface {
 	read(record string, cells []cell) bool
 }
 
-var formats = map[string]format{
-	linesName:     linesFormat{},
-	jsonlName:     objectFormat{},
-	csvName:       objectFormat{csv: true},
-	accessLogName: accessLogFormat{},
-	anyName:       anyFormat{},
+// formatNamed returns nil for a name that this release does not know.
+func formatNamed(name string) format {
+	if log := logformat.Find(name); log != nil {
+		return logFormat{log}
+	}
+	return map[string]format{
+		logformat.Lines:     linesFormat{},
+		logformat.JSONL:     objectFormat{},
+		logformat.CSV:       objectFormat{csv: true},
+		logformat.AccessLog: accessLogFormat{},
+		anyName:             anyFormat{},
+	}[name]
 }
 
 // A cell is what a record has for a field.

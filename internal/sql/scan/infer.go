@@ -68,8 +68,10 @@ func (f objectFormat) infer(k *sampledKey, shared markEvidence) plan.Field {
 		field.Type.Kind = vec.JSON
 	case (f.csv || kinds[boolean] > 0) && mostly(values, isBoolean):
 		field.Type.Kind = vec.Bool
-	case (f.csv || kinds[number] > 0) && inferNumber(&field, values, shared):
-		if f.csv && field.Doubt == "" && mayBeSerialDays(field.Name, values) {
+	case f.log && areDurations(values):
+		field.Type.Kind, field.DecimalMark = vec.Float, "."
+	case (f.csv || kinds[number] > 0) && f.inferNumber(&field, values, shared):
+		if f.csv && !f.log && field.Doubt == "" && mayBeSerialDays(field.Name, values) {
 			field.Doubt = "is read as numbers; if they are a spreadsheet's days, convert them with to_timestamp(round((x - 25569) * 86400))"
 		}
 	default:
@@ -82,7 +84,7 @@ func (f objectFormat) infer(k *sampledKey, shared markEvidence) plan.Field {
 func (f objectFormat) settleSpelling(field *plan.Field, cells []cell, shared markEvidence) {
 	switch values := present(cells); field.Type.Kind {
 	case vec.Int, vec.Numeric, vec.Float:
-		marks := marksOf(values)
+		marks := f.marksOf(values)
 		if field.DecimalMark = marks.settle(shared); f.csv {
 			field.Doubt = marks.doubt(field.DecimalMark)
 		}
@@ -96,11 +98,11 @@ func isBoolean(c cell) bool {
 }
 
 // inferNumber reports whether the values are numbers, even if their ambiguity keeps them text.
-func inferNumber(field *plan.Field, values []cell, shared markEvidence) bool {
+func (f objectFormat) inferNumber(field *plan.Field, values []cell, shared markEvidence) bool {
 	if !mostly(values, mayBeNumber) || slices.ContainsFunc(values, isIdentifier) {
 		return false
 	}
-	marks := marksOf(values)
+	marks := f.marksOf(values)
 	mark := marks.settle(shared)
 	if example := marks.unsettled(mark, shared); example != "" {
 		field.Doubt = fmt.Sprintf("is text, since the mark in %q may be for decimals or for thousands; convert it with replace() and a cast", example)

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/weir/weir/internal/base/clock"
+	"github.com/weir/weir/internal/base/logformat"
 	"github.com/weir/weir/internal/testkit/expect"
 )
 
@@ -55,7 +56,7 @@ func TestInferredColumnsOfCSV(t *testing.T) {
 			for cell := range strings.SplitSeq(c.cells, " / ") {
 				records = append(records, fmt.Sprintf(`{"v":%q,"other":%q}`, cell, c.beside))
 			}
-			s := newStream(csvName, records...)
+			s := newStream(logformat.CSV, records...)
 			table := only(t, s.infer(t), "v")
 			expect.Equal(t, describe(table), "v "+c.kind)
 			got, misfits := s.scan(t, table)
@@ -73,7 +74,7 @@ func TestInferredColumnsOfCSV(t *testing.T) {
 }
 
 func TestInferredColumnsOfJSON(t *testing.T) {
-	s := newStream(jsonlName,
+	s := newStream(logformat.JSONL,
 		`{"id":"12","n":1,"at":"2025-01-31T10:00:00Z","none":null,"mixed":1,"r":{"route":"/a","user":{"id":7}},"list":[1]}`,
 		`{"n":"2","ok":true,"mixed":"x","R":{"Route":"/b","ms":0.5},"r.ms":"own"}`)
 	table := s.infer(t)
@@ -92,7 +93,7 @@ func TestInferenceIsBounded(t *testing.T) {
 	deep := strings.Repeat(`{"a":`, 50) + "1" + strings.Repeat("}", 50)
 	many := "{" + strings.ReplaceAll(strings.Join(members[:20], ","), ":1", ":"+wide) + "}"
 	for record, want := range map[string]int{wide: maxColumns, deep: maxPathKeys, `{"a":` + wide + "}": 1 + maxNestedWidth, many: 20 + maxPaths} {
-		expect.Equal(t, len(newStream(jsonlName, record).infer(t).Fields), want+len(metaColumns))
+		expect.Equal(t, len(newStream(logformat.JSONL, record).infer(t).Fields), want+len(metaColumns))
 	}
 }
 
@@ -102,7 +103,7 @@ func TestSampleHasStartMiddleAndEnd(t *testing.T) {
 	for i := range records {
 		records[i] = fmt.Sprintf("%05d", i)
 	}
-	s, size := newStream(linesName, records...), sampleSize{whole: 10_000, part: 2100}
+	s, size := newStream(logformat.Lines, records...), sampleSize{whole: 10_000, part: 2100}
 	got, err := sample(t.Context(), s, s.summary, clock.Never, size)
 	expect.NoError(t, err)
 	expect.Equal(t, got, slices.Concat(records[:100], records[n/2-50:n/2+50], records[n-100:]))
@@ -126,7 +127,7 @@ func TestSerialDaysAreDoubted(t *testing.T) {
 		`{"timestamp":"41821.02"}`: true, `{"Order Date":"45321"}`: true, `{"createdAt":"45321,5"}`: true, `{"paid_on":"45321"}`: true,
 		`{"salary":"45321"}`: false, `{"updates":"45321"}`: false, `{"day":"12"}`: false, `{"time":"1517363399"}`: false,
 	} {
-		s := newStream(csvName, record)
+		s := newStream(logformat.CSV, record)
 		if _, misfits := s.scan(t, only(t, s.infer(t))); strings.Contains(fmt.Sprint(misfits), "spreadsheet") != want {
 			t.Errorf("%s: told %v", record, misfits)
 		}

@@ -16,7 +16,10 @@ type markEvidence struct {
 	eitherPoint, eitherComma string
 }
 
-func marksOf(values []cell) (e markEvidence) {
+func (f objectFormat) marksOf(values []cell) (e markEvidence) {
+	if f.log {
+		return markEvidence{points: 1}
+	}
 	for _, c := range values {
 		if c.Kind != plainText || !strings.ContainsAny(c.Text, ".,") || isAddress(c.Text) {
 			continue
@@ -41,7 +44,7 @@ func (f objectFormat) sharedMarks(keys []*sampledKey) (shared markEvidence) {
 	const mostValues = 5000
 	for _, k := range keys {
 		if values := present(k.cells[:min(len(k.cells), mostValues)]); f.csv && mostly(values, mayBeNumber) {
-			e := marksOf(values)
+			e := f.marksOf(values)
 			shared.points, shared.commas = shared.points+e.points, shared.commas+e.commas
 		}
 	}

@@ -15,6 +15,8 @@ var metaColumns = []vec.Column{
 	{Name: plan.MetaTime, Type: vec.Of(vec.Timestamp)},
 	{Name: plan.MetaKey, Type: vec.Of(vec.Text)},
 	{Name: plan.MetaHeaders, Type: vec.Of(vec.JSON)},
+	{Name: plan.MetaFile, Type: vec.Of(vec.Text)},
+	{Name: plan.MetaHost, Type: vec.Of(vec.Text)},
 }
 
 func isMetaName(name string) bool {
@@ -52,9 +54,20 @@ func (c *column) fillMeta(p *pending) {
 		case meta == plan.MetaHeaders && len(m.Headers) > 0:
 			c.scratch = appendHeaders(c.scratch[:0], m.Headers)
 			c.setJSON(i, vec.String(c.scratch))
+		case meta == plan.MetaFile:
+			c.setHeader(i, m.Headers, backend.FileHeader)
+		case meta == plan.MetaHost:
+			c.setHeader(i, m.Headers, backend.HostHeader)
 		default:
 			c.setNull(i)
 		}
+	}
+}
+
+func (c *column) setHeader(i int, headers []backend.MessageHeader, name string) {
+	value, found := backend.HeaderValue(headers, name)
+	if c.values.Texts[i] = vec.String(value); !found {
+		c.setNull(i)
 	}
 }
 

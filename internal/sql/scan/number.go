@@ -2,8 +2,10 @@ package scan
 
 import (
 	"math"
+	"strconv"
 	"strings"
 
+	"github.com/weir/weir/internal/base/logformat"
 	"github.com/weir/weir/internal/base/rawjson"
 	"github.com/weir/weir/internal/sql/vec"
 	"github.com/weir/weir/record"
@@ -32,6 +34,11 @@ func (c *column) setNumber(i int, from cell) bool {
 	text, ok := from.Text, from.Kind == number
 	if from.Kind == plainText {
 		text, ok = plainNumber(&c.scratch, from.Text, c.field.DecimalMark)
+	}
+	if !ok && c.durations {
+		var seconds float64
+		seconds, ok = logformat.Seconds(from.Text)
+		text = strconv.FormatFloat(seconds, 'f', -1, 64)
 	}
 	kind := c.values.Type.Kind
 	switch {

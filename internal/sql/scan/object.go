@@ -12,7 +12,10 @@ import (
 // An objectFormat has a JSON object for each record. That is how rows of CSV are stored too.
 //
 // A field takes the last member with its very key or, failing that, the last whose key folds to the same.
-type objectFormat struct{ csv bool }
+type objectFormat struct {
+	csv bool
+	log bool // with csv: the objects are those of a logFormat
+}
 
 const byteOrderMark = "\ufeff"
 
