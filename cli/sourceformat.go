@@ -142,18 +142,16 @@ func extensionOf(path string) string {
 	return filepath.Ext(afterExtension.ReplaceAllString(strings.ToLower(path), ""))
 }
 
-// logFormatOfNames returns the format of a log whose name is the extension of all the sources, or "".
-// It is only for a new stream, since the first release stored such files as lines.
-func logFormatOfNames(sources []source) (format string) {
+// formatOfNewStream is for when nothing else names one. The first release stored a file called .logfmt as lines, so that extension counts only here.
+func formatOfNewStream(sources []source) string {
+	var paths []string
 	for _, source := range sources {
-		for _, path := range source.paths() {
-			name := strings.TrimPrefix(extensionOf(path), ".")
-			if format = cmp.Or(format, name); name != format || logformat.Find(name) == nil {
-				return ""
-			}
-		}
+		paths = append(paths, source.paths()...)
 	}
-	return format
+	if len(paths) == 0 || slices.ContainsFunc(paths, func(path string) bool { return extensionOf(path) != ".logfmt" }) {
+		return logformat.Lines
+	}
+	return logformat.Logfmt
 }
 
 func formatOfName(path string) string {
@@ -172,7 +170,7 @@ func (f *formatFlags) configureStream(ctx context.Context, s store, name string,
 		return "", err
 	}
 	stream, err := s.stream(ctx, name)
-	f.format = cmp.Or(format, stream.Format, logFormatOfNames(parseSources(sources)), logformat.Lines)
+	f.format = cmp.Or(format, stream.Format, formatOfNewStream(parseSources(sources)))
 	err = cmp.Or(err, f.checkFits(f.format, parseSources(sources)))
 	switch {
 	case err != nil || stream.Format == f.format:

@@ -11,7 +11,7 @@ import (
 )
 
 // originRecords keeps an append within its size, though each record has the headers.
-const originRecords = 1024
+const originRecords = 512
 
 // An origin is where records come from. Either part may be "".
 type origin struct{ host, file string }

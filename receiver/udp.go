@@ -69,7 +69,7 @@ func (d *datagrams) Receive(ctx context.Context, w *Writer) error {
 	}()
 	err = channel[weir.Message]{d.name, messages, func() batch[weir.Message] { return &messageBatch{} }}.drain(context.WithoutCancel(ctx), w)
 	socket.Close()
-	for range messages { //nolint:revive // after a failure, this lets the reader end
+	for range messages { // after a failure, this lets the reader end
 	}
 	if err != nil || errors.Is(readErr, os.ErrDeadlineExceeded) {
 		return err

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,11 +25,11 @@ type receipt struct {
 // An upload is a request on its way into the store.
 type upload struct {
 	head
-	records    int
-	mayBeArray bool
-	ack        backend.Ack
-	refused    error // by the store, in place of an ack
-	deadline   time.Time
+	records  int
+	doubt    string
+	ack      backend.Ack
+	refused  error // by the store, in place of an ack
+	deadline time.Time
 }
 
 func (h *handler) ingest(w http.ResponseWriter, r *http.Request) {
@@ -47,9 +48,7 @@ func (h *handler) ingest(w http.ResponseWriter, r *http.Request) {
 	if done, err := u.await(ctx); err != nil {
 		refuse(w, h.explainVerdict(ctx, u.entry, err))
 	} else {
-		if done.Warning = warnOfIgnored(r); done.Warning == "" && u.mayBeArray {
-			done.Warning = "the body looks like a JSON array, and is stored as lines; for a record of each element, send Weir-Body: array"
-		}
+		done.Warning = cmp.Or(warnOfIgnored(r), u.doubt)
 		reply(w, http.StatusOK, done)
 	}
 }
@@ -90,7 +89,9 @@ func (h *handler) submit(w http.ResponseWriter, r *http.Request, u *upload) erro
 	if err != nil {
 		return err
 	}
-	u.records, u.mayBeArray = len(entry.Records), u.body == "" && looksLikeArray(entry.Records)
+	if u.records = len(entry.Records); u.body == "" {
+		u.doubt = doubtLines(entry.Records)
+	}
 	u.ack, u.refused = h.store.Append(ctx, entry) // a store in a cluster gives the same verdicts later
 	return nil
 }

@@ -91,11 +91,17 @@ func cutArray(text []byte) (records [][]byte, _ error) {
 	return records, nil
 }
 
-// looksLikeArray reports whether lines are rather an array of objects, which the first release stored so too.
-func looksLikeArray(lines [][]byte) bool {
+// doubtLines returns a warning if a header seems to be missing. The first release stored such bodies as lines too.
+func doubtLines(lines [][]byte) string {
 	var start []byte
 	for i := 0; i < len(lines) && len(start) < 2; i++ {
 		start = append(start, bytes.Join(bytes.Fields(lines[i][:min(len(lines[i]), 16)]), nil)...)
 	}
-	return bytes.HasPrefix(start, []byte("[{"))
+	switch {
+	case bytes.HasPrefix(start, []byte("[{")):
+		return "the body looks like a JSON array, and is stored as lines; for a record of each element, send Weir-Body: array"
+	case bytes.HasPrefix(start, []byte("\x1f\x8b")), bytes.HasPrefix(start, []byte("\x28\xb5\x2f\xfd")):
+		return "the body looks compressed, and is stored as it is; to have it unpacked, send Content-Encoding: gzip or zstd"
+	}
+	return ""
 }

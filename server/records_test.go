@@ -41,6 +41,7 @@ func TestCompressedBodies(t *testing.T) {
 		send(pack(t, encoding, strings.Repeat("x", weir.MaxAppendBytes+1)), 413, "4 MiB")
 		send(strings.Repeat(pack(t, encoding, strings.Repeat("x", 4<<20)), 250), 413, "4 MiB")
 		expectStored(t, store, "a", "b", "c")
+		expect(t, h, post(whole), 200, "send Content-Encoding")
 	}
 	wide := pack(t, "zstd", strings.Repeat("x", 1<<20), zstd.WithWindowSize(64<<20))
 	expect(t, New(openStore(t), Options{}), post(wide, "Content-Encoding", "zstd"), 413, "window")

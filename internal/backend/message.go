@@ -167,8 +167,10 @@ func SetMessages[M ~struct {
 
 // The headers that say where a record came from, and the fields by which queries read them.
 const (
-	HostHeader, HostField = "host", "_host"
-	FileHeader, FileField = "file", "_file"
+	HostHeader = "host"
+	FileHeader = "file"
+	HostField  = "_host"
+	FileField  = "_file"
 )
 
 // HeaderValue returns that of the last header with a name, and false if there is none or it is null.

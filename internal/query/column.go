@@ -13,7 +13,7 @@ import (
 const none = -1
 
 // A column is a FIELD that the query names. A record's value for it is the first that it has
-// of a group, a header, a field of that very name, and the parts.
+// of a group, a field of that very name, a header, and the parts.
 type column struct {
 	name    string
 	groups  []int  // of --grep with that name; with any, it is nothing else
@@ -82,16 +82,15 @@ func (r *reading) get(column int) (v record.Value) {
 			return record.Value{Kind: record.Text, Text: r.logged[r.match[2*group]:r.match[2*group+1]]}
 		}
 	}
-	if c.header != "" {
-		if value, found := backend.HeaderValue(r.headers, c.header); found {
-			return record.Value{Kind: record.Text, Text: unsafe.String(unsafe.SliceData(value), len(value))}
-		}
-	}
 	if c.groups == nil && r.fields != nil {
 		v = r.fields.Get(column)
 	}
-	if v.Kind == record.Missing && c.parts != nil {
+	if v.Kind != record.Missing {
+		return v
+	} else if c.parts != nil {
 		return r.join(c.parts)
+	} else if value, found := backend.HeaderValue(r.headers, c.header); found && c.header != "" {
+		return record.Value{Kind: record.Text, Text: unsafe.String(unsafe.SliceData(value), len(value))}
 	}
 	return v
 }
@@ -111,7 +110,7 @@ func (r *reading) join(parts []int) record.Value {
 	return record.Value{Kind: record.Text, Text: strings.Join(texts, " ")}
 }
 
-// needsFields is false if the groups and the record's headers have all that the query names.
+// needsFields is false if the groups and the record's headers can stand in for all that the query names.
 func (r *reading) needsFields() bool {
 	return r.hasFields && (!r.onlyHeaders || slices.ContainsFunc(r.columns, func(c column) bool {
 		_, found := backend.HeaderValue(r.headers, c.header)

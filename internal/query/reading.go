@@ -108,10 +108,10 @@ func (r *reading) open() bool {
 		defer r.seekNumber()
 	}
 	needsFields := r.needsFields()
-	if !needsFields && !searching || !matches && !searching && !seeksNumber || needsFields && strings.TrimSpace(r.Text) == "" {
+	if !r.hasFields && !searching || !matches && !searching && !seeksNumber || needsFields && strings.TrimSpace(r.Text) == "" {
 		return matches && !needsFields
 	}
-	readable := !needsFields || r.read()
+	readable := r.hasFields && r.read() || !needsFields
 	if searching {
 		r.tally.search(r.Record, func(column int) bool { return r.get(column).Kind != record.Missing })
 	}

@@ -32,10 +32,17 @@ func (s *sample) add(p *Plan, r dstream.Record, headers []weir.Header) {
 	if len(s.first) < mostKept && len(r.Text) <= longestKept {
 		s.first = append(s.first, dstream.Record{Text: strings.Clone(r.Text)})
 	}
-	for _, c := range p.extractor.columns {
-		if _, found := backend.HeaderValue(headers, c.header); found && c.header != "" {
-			s.hasOrigin = true
+	for i := range p.extractor.columns {
+		c := &p.extractor.columns[i]
+		if _, found := backend.HeaderValue(headers, c.header); !found || c.header == "" {
+			continue
 		}
+		// Where records have such a field, as in GELF, one that lacks it is not to get a file's name.
+		if row, _ := p.extractor.parse(r.Text); row.Get(c.field).Kind != record.Missing {
+			c.header = ""
+			p.extractor.noteKinds()
+		}
+		s.hasOrigin = true
 	}
 	if p.extractor.hasFields || p.format == "" || p.format == logformat.Lines || strings.TrimSpace(r.Text) == "" {
 		return

@@ -71,7 +71,7 @@ func newTimeline(ctx context.Context, store *weir.Store, q Query) (*timeline, er
 }
 
 // findYears looks for the steps back by most of a year that a log takes where it passes the end of the twelve
-// months that its times are put in. Under --year the first record has the right year, and otherwise the last.
+// months that its times are put in. Under --year the first record has the right year, and otherwise the latest.
 func (l *timeline) findYears(ctx context.Context, store *weir.Store, q Query) error {
 	const sample = 1000
 	least := 335 * day // without the flag, the log must go on within a month
@@ -79,12 +79,14 @@ func (l *timeline) findYears(ctx context.Context, store *weir.Store, q Query) er
 		least = 270 * day
 	}
 	var first, last timedRecord
+	var leapDay time.Time
 	years, dated := 0, 0
 	err := eachTime(ctx, store, q, func(r timedRecord) bool {
 		if !r.reading.lacksYear(r.text, r.at) {
 			dated++
 			return dated < sample || !first.at.IsZero()
 		} else if r.arrival.Sub(r.at) > 366*day { // February 29, which no year nearby has
+			leapDay = r.at
 			return true
 		} else if first.at.IsZero() {
 			first, last = r, r
@@ -103,9 +105,17 @@ func (l *timeline) findYears(ctx context.Context, store *weir.Store, q Query) er
 		}
 		return true
 	})
-	if q.Year == "" && years != 0 {
-		l.warning = fmt.Sprintf("the times have no year, and to keep the records in order the first is put in %d; pass --year YYYY-MM if they lie in the twelve months from then on",
-			first.at.Year()-years)
+	const otherwise = "; pass --year YYYY-MM if all lie in the twelve months from then on"
+	switch {
+	case q.Year == "" && !leapDay.IsZero():
+		l.warning = fmt.Sprintf("the times have no year, and February 29 is put in %d, perhaps apart from the others; pass --year", leapDay.Year())
+	case years == 0:
+	case q.Year == "":
+		l.warning = fmt.Sprintf("the times have no year, and to keep the records together the first is put in %d", first.at.Year()-max(years, 0)) + otherwise
+	default:
+		l.warning = fmt.Sprintf("record %d is taken to be in another year than the one before it", l.years[0].offset+1) + otherwise
+	}
+	if q.Year == "" && years > 0 {
 		l.years = append([]yearStep{{}}, l.years...)
 		for i := range l.years {
 			l.years[i].years -= years
@@ -121,18 +131,18 @@ func (l *timeline) yearsAt(offset uint64) int {
 	return 0
 }
 
-// findTurns takes a run only if it follows earlier times and steps back just once, or is one time twice.
+// findTurns takes a run only if it follows earlier times and steps back just once, or is an hourly series.
 // Years that the timeline adds are not known here, so for those it finds none.
 func findTurns(ctx context.Context, store *weir.Store, q Query) (turns []turn) {
 	const leastStep = 15 * time.Minute // less is a straggler
 	var (
-		run          turn
-		first, last  time.Time
-		count, backs int
-		inOrder      bool
+		run             turn
+		first, last     time.Time
+		count, backs    int
+		inOrder, hourly bool
 	)
 	end := func() {
-		if count == 2 && first.Equal(last) {
+		if count == 2 && hourly && first.Equal(last) {
 			run.back, backs = run.to-1, 1
 		}
 		if backs == 1 && inOrder {
@@ -142,13 +152,13 @@ func findTurns(ctx context.Context, store *weir.Store, q Query) (turns []turn) {
 	}
 	// The query reads the same records, and reports what fails.
 	_ = eachTime(ctx, store, q, func(r timedRecord) bool {
-		_, _, repeated := r.reading.repeatedHour(r.text, r.at)
+		earlier, _, repeated := r.reading.repeatedHour(r.text, r.at)
 		if !repeated || r.at.Sub(last).Abs() > day {
 			end()
 		}
 		if repeated {
 			if count++; count == 1 {
-				run.from, first, inOrder = r.offset, r.at, !r.at.Before(last)
+				run.from, first, inOrder, hourly = r.offset, r.at, !r.at.Before(last), earlier.Sub(last) == time.Hour
 			} else if last.Sub(r.at) >= leastStep {
 				run.back, backs = r.offset, backs+1
 			}

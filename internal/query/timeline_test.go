@@ -45,9 +45,11 @@ func TestYearsFollowTheOrder(t *testing.T) {
 		{"", "Dec 20,Feb 1,Dec 27", "30 30 30", false},         // files out of order
 		{"", "Dec 20,Dec 30,Dec 21", "30 30 30", false},        // a wrong clock
 		{"", "Dec 20,Jan 3,Jul 1,Dec 27", "29 30 30 30", true}, // over a year of it
-		{"2019", "Dec 31,Jan 1,Dec 31,Jan 1,Feb 29,Mar 1", "19 20 19 20 20 20", false},
+		{"2019", "Dec 31,Jan 1,Dec 31,Jan 1,Feb 29,Mar 1", "19 20 19 20 20 20", true},
+		{"", "Dec 29,Dec 30,Dec 26", "29 29 29", true}, // the newest file first
+		{"", "Feb 28,Feb 29", "30 28", true},
 		{"2019", "Jan 1,Dec 31,Jan 1", "19 18 19", false},
-		{"2019", "Nov 1,Jan 5,Jul 1,Dec 1,Jan 2", "19 20 20 20 21", false},
+		{"2019", "Nov 1,Jan 5,Jul 1,Dec 1,Jan 2", "19 20 20 20 21", true},
 		{"2019-07", "Jul 1,Jun 30,Dec 1", "19 20 19", false},
 	} {
 		h := weirtest.New(t)
@@ -63,6 +65,7 @@ func TestRepeatedHourFollowsTheOrder(t *testing.T) {
 	for _, c := range []struct{ zone, day, times, want, warning string }{
 		{"Europe/Berlin", "2021-10-31", "01:30 02:30 02:50 02:49 02:10 02:50 03:00", "23:30 00:30 00:50 00:49 01:10 01:50 02:00", ""},
 		{"America/New_York", "2021-11-07", "00:00 01:00 01:00 02:00", "04:00 05:00 06:00 07:00", ""},
+		{"America/New_York", "2021-11-07", "00:59 01:10 01:10", "04:59 05:10 05:10", "2 records is ambiguous"},
 		{"Australia/Lord_Howe", "2021-04-04", "01:29 01:55 01:35 02:00", "14:29 14:55 15:05 15:30", ""},
 		{"Europe/Berlin", "2021-10-31", "02:30+02:00 02:10+01:00 02:40Z", "00:30 01:10 02:40", ""},
 		{"Europe/Berlin", "2021-10-31", "01:00 02:10 02:20 03:00", "23:00 01:10 01:20 02:00", "2 records is ambiguous"},

@@ -31,8 +31,7 @@ func (container) write(o *object, record string) bool {
 	if text = strings.TrimSpace(text); isObject(text) {
 		o.members(text)
 	} else if !strings.HasPrefix(text, "{") {
-		firstLine, _, _ := strings.Cut(text, "\n")
-		for p := range pairsOf(firstLine) {
+		for p := range pairsOf(text) {
 			if p.hasValue && isName(p.name) {
 				o.text(p.name, p.value)
 			}

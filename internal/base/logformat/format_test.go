@@ -18,6 +18,7 @@ const stamp = "2026-01-05T10:00:00.5Z"
 // Each maps a record to its object without the braces and quotes, or to "" if it is not in the format.
 var objects = map[string]map[string]string{
 	Logfmt: {
+		"a=\"b\nc\" d=e\n\tat f=g":                         `a:b\nc,d:e`,
 		`at=info msg="a \"b\"\n" n=1`:                      `at:info,msg:a \b\\n,n:1`,
 		"\ufeffa= b=\"\"\tc=3\r":                           `a:,b:,c:3`,
 		`path=/a?b=c&d== dyno=web.1`:                       `path:/a?b=c&d==,dyno:web.1`,
@@ -29,6 +30,10 @@ var objects = map[string]map[string]string{
 		``:                                                 "",
 	},
 	Syslog: {
+		`<189>124: r1: Jan  5 10:00:10.1 UTC: %LINK-3: up`:              `time:Jan  5 10:00:10.1 UTC,host:r1,app:%LINK-3,severity:notice,facility:local7,severity_code:5,message:up`,
+		`Jan 05 2026 10:00:01 fw : %ASA-6-1: built`:                     `time:Jan 05 2026 10:00:01,host:fw,app:%ASA-6-1,message:built`,
+		`Jan  5 10:00:01 mac Some App Helper[4]: x`:                     `time:Jan  5 10:00:01,host:mac,app:Some App Helper,pid:4,message:x`,
+		`Mon Jan  5 10:00:08 2026 daemon.err netifd: x`:                 `time:Jan  5 10:00:08 2026,app:netifd,severity:err,facility:daemon,severity_code:3,message:x`,
 		`Jan  5 10:00:01 gate sshd[71]: Failed: a b`:                    `time:Jan  5 10:00:01,host:gate,app:sshd,pid:71,message:Failed: a b`,
 		`Jan 05 10:00:01.123 gate postfix/smtpd[1]:  x`:                 `time:Jan 05 10:00:01.123,host:gate,app:postfix/smtpd,pid:1,message: x`,
 		`Jan 15 10:00:01 gate kernel: [ 1.5] up`:                        `time:Jan 15 10:00:01,host:gate,app:kernel,message:[ 1.5] up`,

@@ -48,10 +48,10 @@ type pair struct {
 	hasValue    bool
 }
 
-// pairsOf passes over quoted text that is no value.
+// pairsOf passes over quoted text that is no value, and ends with the line, after which a stack trace may come.
 func pairsOf(text string) iter.Seq[pair] {
 	return func(yield func(pair) bool) {
-		for rest := text; rest != ""; {
+		for rest := text; rest != "" && rest[0] != '\n'; {
 			var p pair
 			switch {
 			case rest[0] <= ' ':

@@ -77,9 +77,9 @@ func (o *object) text(name, value string) {
 	o.json = rawjson.AppendQuoted(o.json, value)
 }
 
-// textUnless leaves out a value that is empty or stands for none.
-func (o *object) textUnless(none, name, value string) {
-	if value != "" && value != none {
+// optional leaves out a value that is empty or a dash.
+func (o *object) optional(name, value string) {
+	if value != "" && value != "-" {
 		o.text(name, value)
 	}
 }

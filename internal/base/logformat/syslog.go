@@ -2,6 +2,7 @@ package logformat
 
 import (
 	"encoding/json"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -26,7 +27,8 @@ var (
 	severities = []string{"emerg", "alert", "crit", "err", "warning", "notice", "info", "debug"}
 	facilities = []string{"kern", "user", "mail", "daemon", "auth", "syslog", "lpr", "news", "uucp", "cron", "authpriv", "ftp",
 		"ntp", "audit", "alert", "clock", "local0", "local1", "local2", "local3", "local4", "local5", "local6", "local7"}
-	months = []string{"Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"}
+	weekdays = []string{"Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"}
+	months   = []string{"Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"}
 )
 
 type syslogMessage struct {
@@ -40,16 +42,16 @@ func (syslog) write(o *object, record string) bool {
 	if !ok {
 		return false
 	}
-	o.textUnless("-", "time", m.time)
-	o.textUnless("-", "host", m.host)
-	o.textUnless("-", "app", m.app)
-	o.textUnless("-", "pid", m.pid)
+	o.optional("time", m.time)
+	o.optional("host", m.host)
+	o.optional("app", m.app)
+	o.optional("pid", m.pid)
 	if m.priority >= 0 {
 		o.text("severity", severities[m.priority%8])
 		o.text("facility", facilities[m.priority/8])
 		o.raw("severity_code", strconv.Itoa(m.priority%8))
 	}
-	o.textUnless("-", "msgid", m.id)
+	o.optional("msgid", m.id)
 	if m.structured {
 		m.message = writeStructuredData(o, m.message)
 	}
@@ -76,11 +78,12 @@ func parseSyslog(text string) (m syslogMessage, ok bool) {
 		}
 		return m, true
 	}
-	if m.time, text = cutStamp(text); m.time != "" {
-		// A local sender names no host.
-		if host, rest := cutWord(text); !strings.HasSuffix(host, ":") && !strings.Contains(host, "[") {
-			m.host, text = host, m.cutSelector(rest)
-		}
+	if m.time, text = cutStamp(text); m.time == "" {
+		text = m.cutCiscoHeader(text)
+	} else if rest := m.cutSelector(text); rest != text {
+		text = rest
+	} else if host, rest := cutWord(text); !strings.HasSuffix(host, ":") && !strings.Contains(host, "[") { // a local sender names none
+		m.host, text = host, strings.TrimPrefix(m.cutSelector(rest), ": ")
 	}
 	m.app, m.pid, m.message = cutTag(text)
 	return m, m.time != "" || m.priority >= 0
@@ -95,13 +98,13 @@ func cutPriority(text string) (priority int, rest string) {
 	return -1, text
 }
 
-// cutStamp takes RFC 3339, or the likes of "Jan  5 10:00:00". Routers add a counter, a star, a year and a colon.
+// cutStamp takes RFC 3339, or the likes of "Jan  5 10:00:00", with any year before or after the clock.
 func cutStamp(text string) (stamp, rest string) {
 	start := text
-	if counter, after := cutWord(start); strings.HasSuffix(counter, ":") && isNumber(counter[:len(counter)-1]) {
-		start = after
+	weekday, rest := cutWord(text)
+	if slices.Contains(weekdays, weekday) {
+		start = rest
 	}
-	start = strings.TrimPrefix(start, "*")
 	word, rest := cutWord(start)
 	if !hasShape(word, isoShape) {
 		var day string
@@ -114,8 +117,33 @@ func cutStamp(text string) (stamp, rest string) {
 		if word, rest = cutWord(rest); !hasShape(word, "99:99:99") {
 			return "", text
 		}
+		if start != text && hasShape(rest, "9999 ") { // without a weekday it may be a host
+			_, rest = cutWord(rest)
+		}
 	}
 	return strings.TrimRight(start[:len(start)-len(rest)], " :"), rest
+}
+
+// cutCiscoHeader takes the likes of "124: router: *Jan  5 10:00:10.123 UTC: ", if text starts so.
+func (m *syslogMessage) cutCiscoHeader(text string) string {
+	const mostParts = 4
+	host, rest := "", text
+	for range mostParts {
+		part, after, found := strings.Cut(rest, ": ")
+		if !found || m.priority < 0 {
+			break
+		}
+		stamp := strings.TrimLeft(part, "*.")
+		if clock, zone := cutStamp(stamp); clock != "" && !strings.Contains(zone, " ") {
+			m.time, m.host = stamp, host
+			return after
+		} else if strings.Contains(part, " ") {
+			break
+		} else if rest = after; !isNumber(part) {
+			host = part
+		}
+	}
+	return text
 }
 
 // cutSelector takes a priority by name, such as the daemon.info of BusyBox and, in angle brackets, FreeBSD.
@@ -133,9 +161,15 @@ func (m *syslogMessage) cutSelector(text string) string {
 	return rest
 }
 
+// spacedTag is that of a program on macOS with spaces in its name.
+var spacedTag = regexp.MustCompile(`^\pL[\w.-]*( [\w.-]+){1,4}\[\d+\]: `)
+
 // cutTag reads "app: message", "app[pid]: message" and "app[pid] message".
 func cutTag(text string) (app, pid, message string) {
 	end := strings.IndexAny(text, ":[ ")
+	if end > 0 && text[end] == ' ' && spacedTag.MatchString(text) {
+		end = strings.IndexByte(text, '[')
+	}
 	if end <= 0 || text[end] == ' ' || hasShape(text[end:], "://") {
 		return "", "", text
 	}

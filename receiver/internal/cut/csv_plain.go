@@ -12,9 +12,10 @@ import (
 //
 // Between tabs they are so in most files, and quoting in those of spreadsheets. Unless it is
 // told, it takes them for text only where a quoted value would swallow whole cells: the line
-// has all its fields as it is, and so has the next if the quote is still open.
+// has all its fields as it is, and so has the next if the quote is still open. A header has no
+// width to go by.
 func (p *csvParser) plainRow(at, width int) (fields []string, end int, err error) {
-	if p.quotes != nil && *p.quotes || p.quotes == nil && p.delimiter != '\t' {
+	if p.quotes != nil && *p.quotes || p.quotes == nil && (p.delimiter != '\t' || width < 2) {
 		return nil, 0, nil
 	}
 	line, err := p.text.line(at)
@@ -27,7 +28,7 @@ func (p *csvParser) plainRow(at, width int) (fields []string, end int, err error
 		return fields, end, nil
 	}
 	opener := slices.IndexFunc(fields, func(field string) bool { return strings.HasPrefix(field, `"`) && strings.Count(field, `"`)%2 == 1 })
-	if opener < 0 || len(fields) < 2 || width != 0 && len(fields) != width {
+	if opener < 0 || len(fields) != width {
 		return nil, 0, nil
 	}
 	if closingQuote(strings.Join(fields[opener:], "\t")) == 0 {
@@ -37,8 +38,6 @@ func (p *csvParser) plainRow(at, width int) (fields []string, end int, err error
 		} else if err == nil && (next[0] == '\t' || bytes.Count(next, []byte("\t")) != len(fields)-1) {
 			return nil, 0, nil
 		}
-	} else if width == 0 {
-		return nil, 0, nil
 	}
 	p.guessed = true
 	return fields, end, nil

@@ -138,7 +138,7 @@ func (j *joiner) add(line string, raw []byte) {
 		key = lane{entry.Stream, entry.Docker}
 		logged, _ = time.Parse(time.RFC3339, entry.Time) // one that is no time closes nothing
 	}
-	j.closeOverdue(logged, len(raw))
+	j.closeOverdue(key, logged, len(raw))
 	e := j.open[key]
 	starts := j.Container && !isEntry || (e == nil || !e.partial) && j.isFirst(line, entry)
 	if e == nil && !starts && line != "" && j.read.Offset == 0 && !j.warnedOfStart {
@@ -168,10 +168,10 @@ func (j *joiner) isFirst(line string, entry logformat.Entry) bool {
 	return j.First.MatchString(line)
 }
 
-// closeOverdue ends the events that cannot wait for a line of this time and size.
-func (j *joiner) closeOverdue(logged time.Time, size int) {
+// closeOverdue ends the events that cannot wait for a line of this lane, time and size.
+func (j *joiner) closeOverdue(key lane, logged time.Time, size int) {
 	for _, e := range j.open {
-		if !e.latest.IsZero() && logged.Sub(e.latest) > IdleTime {
+		if !e.latest.IsZero() && logged.Sub(e.latest) > IdleTime && (!e.partial || e.lane != key) {
 			j.close(e)
 		}
 	}

@@ -47,6 +47,7 @@ var logSamples = []struct {
 	{"CRI", containers, cri("0 o P a", "1 o P  b", "1 o F c", "1 o F", "1 o P d"), cri("0 o F a bc|", "1 o F|", "1 o P d|"), ""},
 	{"between streams", containers, cri("0 o P a", "0 e P x", "0 o F b", "0 o F c", "0 e F y"), cri("0 o F ab|", "0 e F xy|", "0 o F c|"), ""},
 	{"overdue", containers, cri("0 o P a", "6 e F x", "6 o F b"), cri("0 o P a|", "6 e F x|", "6 o F b|"), ""},
+	{"slow", containers, cri("0 o P a", "9 o F b"), cri("0 o F ab|"), ""},
 	{"other lines", containers, cri("0 o P a") + "junk\n\n" + cri("0 o F b"), cri("0 o F ab|") + "junk||", ""},
 	{"Docker", containers, docker(`a\\n`, `\u003c\n`, `c\\\n`), strings.ReplaceAll(docker(`a\\n\u003c\n`, `c\\\n`), "\n", "|"), ""},
 	{"events in Docker", datedInside, docker(`1\n`, `at `, `2\n`, `3\n`), strings.ReplaceAll(docker(`1\nat 2\n`, `3\n`), "\n", "|"), ""},
@@ -58,12 +59,15 @@ var logSamples = []struct {
 	{"Zeek", W3C{}, "#separator \\x09\n#empty_field\t(empty)\n#unset_field\t?\n#fields\ta b\tc\td\n#types\tx\tx\tx\n-\t(empty)\t?\n#close\tx\n", `{"a b":"-","c":"","d":null}|`, ""},
 	{"quotes", W3C{}, "#Fields: a b\n\"x \"\"y\"\"\"  2 \n\"z\" \"\"\n", `{"a":"x \"y\"","b":"2"}|{"a":"z","b":""}|`, ""},
 	{"commas", W3C{}, "#Fields: a,b\n\"x, y\",z z\n", `{"a":"x, y","b":"z z"}|`, ""},
+	{"Exchange", W3C{}, "a,b\n#Software: x\n#Fields: a,b\n1,2\n", `{"a":"1","b":"2"}|`, ""},
+	{"named with commas", W3C{Columns: []string{"a", "b"}}, "1,2\n", `{"a":"1","b":"2"}|`, ""},
 	{"cut short", W3C{}, "#Fields: a b\n1\n2 3\n", `1|{"a":"2","b":"3"}|`, "other fields"},
 	{"named", W3C{Columns: []string{"k"}}, "#Remark\n1\n#Fields: v\n2\n", `{"k":"1"}|{"v":"2"}|`, ""},
 
 	{"stray quotes", CSV{}, "k\tv\tn\n1\t\"a\t2\n2\tb\t4\n3\t27\"\t8\n", `{"k":"1","v":"\"a","n":"2"}|{"k":"2","v":"b","n":"4"}|{"k":"3","v":"27\"","n":"8"}|`, "taken as text"},
 	{"a last quote", CSV{}, "k\tv\n1\t\"a\n2\t\"b\n", `{"k":"1","v":"\"a"}|{"k":"2","v":"\"b"}|`, "taken as text"},
 	{"a spreadsheet's", CSV{}, "k\tv\n1\t\"a\nb\"\n2\t\"c\td\"\n3\t\"e\n\tf\"\n", `{"k":"1","v":"a\nb"}|{"k":"2","v":"c\td"}|{"k":"3","v":"e\n\tf"}|`, ""},
+	{"a header of two lines", CSV{}, "k\t\"v\nw\"\tn\n1\t2\t3\n", `{"k":"1","v\nw":"2","n":"3"}|`, ""},
 	{"quotes on", CSV{Quotes: new(true)}, "k\tv\n1\t\"a\nb\tc\"\n", `{"k":"1","v":"a\nb\tc"}|`, ""},
 	{"quotes off", CSV{Quotes: new(false)}, "k,v\n\"1,\"a\"\n", `{"k":"\"1","v":"\"a\""}|`, ""},
 }
@@ -178,6 +182,7 @@ func TestSyslogFrames(t *testing.T) {
 	for text, want := range map[string]string{
 		"6 <1>a\nb4 <2>c\n<3>d\r\n\n<4>e\x00<5>f": "<1>a\nb|<2>c|<3>d|<4>e|<5>f|",
 		"2026-01-05 x\n0 <1>\n":                   "2026-01-05 x|0 <1>|",
+		"12 <x> a\n<1>b":                          "12 <x> a|<1>b|",
 		"4 <1>a9 <2>b":                            "<1>a|text ends within message 2, which lacks 5 bytes",
 		"<1>a\n999999999 <2>" + "b":               "<1>a|text",
 		"<1>a\n" + strings.Repeat("b", 5<<20):     "<1>a|text: message 2 is longer than 4 MiB",

@@ -90,8 +90,8 @@ func (s *frameScanner) frame(text []byte) (message []byte, size int, _ error) {
 // octetCount reads the likes of "83 " before a priority. Head is their size, or 0 if text does not start so.
 func octetCount(text []byte) (length, head int) {
 	const mostDigits = 9
-	digits, _, found := bytes.Cut(text[:min(len(text), mostDigits+len(" <"))], []byte(" <"))
-	if !found || len(digits) == 0 || digits[0] < '1' {
+	digits, priority, _ := bytes.Cut(text[:min(len(text), mostDigits+len(" <1"))], []byte(" <"))
+	if len(digits) == 0 || digits[0] < '1' || len(priority) == 0 || priority[0]-'0' > 9 {
 		return 0, 0
 	}
 	length, err := strconv.Atoi(string(digits))

@@ -3,6 +3,7 @@ package cut
 import (
 	"encoding/json"
 	"io"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -87,6 +88,9 @@ func (s *w3cScanner) Next(limit int) (records [][]byte, text []byte, err error) 
 	return s.records, s.text, nil
 }
 
+// plainHeader is what Exchange puts before its directives, for spreadsheets.
+var plainHeader = regexp.MustCompile(`^\pL[\w()-]*(,\pL[\w()-]*)+$`)
+
 func (s *w3cScanner) add(line string) error {
 	line = strings.TrimPrefix(line, utf8Mark) // files that were joined have one before each header
 	switch {
@@ -94,6 +98,8 @@ func (s *w3cScanner) add(line string) error {
 		return nil
 	case line[0] == '#':
 		return s.obey(line[1:])
+	case len(s.keys) == 0 && s.at.Lines == 0 && plainHeader.MatchString(line):
+		return s.obey("Fields: " + line)
 	case len(s.keys) == 0:
 		return s.invalid("comes before any #Fields line; name the columns with %v, or read it in another format", fault.Columns)
 	}
@@ -103,7 +109,7 @@ func (s *w3cScanner) add(line string) error {
 		s.appendObject()
 	} else if s.objects = append(s.objects, line...); !s.warned { // a crash leaves such a row, and the log goes on
 		s.warned = true
-		s.options.Warn("a row has other fields than its #Fields line names; it is stored as it is, without fields, as are later ones like it",
+		s.options.Warn("a row has other fields than are named; it is stored as it is, without fields, as are later ones like it",
 			"file", s.lines.name, "line", s.lines.ended, "fields", len(s.fields), "named", len(s.keys))
 	}
 	if len(s.objects)-start > weir.MaxAppendBytes {
@@ -181,7 +187,7 @@ func (s *w3cScanner) appendObject() {
 
 func (d *w3cDialect) split(fields []string, row string) []string {
 	switch {
-	case d.Separator == ",":
+	case d.Separator == ",", d.Separator == "" && len(d.Names) > 1 && !strings.ContainsAny(row, " \t"):
 		return splitQuoted(fields, row, ",")
 	case d.Separator != "":
 		return slices.AppendSeq(fields, strings.SplitSeq(row, d.Separator))

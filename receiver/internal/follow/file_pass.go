@@ -18,6 +18,8 @@ type filePass struct {
 	format      cut.Format
 	growing     bool // an unfinished last record stays unread
 	quiet, idle bool // see cut.Options
+	// size, if not 0, is where the file is taken to end.
+	size int64
 	// turn, if not 0, is the number of appends after which the pass ends with
 	// errTurnOver, unless it would be slow to resume.
 	turn     int
@@ -36,6 +38,9 @@ func (p filePass) run(w *Writer, source *os.File, at *fileCursor) error {
 	var content io.ReaderAt = source
 	if info.Size() > 0 { // those in /proc have no size, and differ with each read
 		content = &steadyFile{file: source}
+	}
+	if p.size > 0 {
+		content = io.NewSectionReader(content, 0, p.size)
 	}
 	text, err := openText(p.name, content)
 	if err != nil {

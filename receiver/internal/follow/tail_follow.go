@@ -37,8 +37,10 @@ type follower struct {
 	settled view      // in which there was nothing left to do
 	changed time.Time // when a rotation last came, went or grew
 	// idleAt, unless zero, is when an event that waits for lines is taken to be whole.
-	idleAt time.Time
-	idle   bool
+	// It is then read up to idleSize, as what comes just at that moment has not been idle.
+	idleAt   time.Time
+	idleSize int64
+	idle     bool
 }
 
 // begin starts at the cursor of the slot that claim.choose has returned.
@@ -234,11 +236,14 @@ func (f *follower) read(ctx context.Context, name string, growing bool) error {
 	}
 	// Only weir's own clock counts: after a restart, the writer too may have been away.
 	idle := f.idle || f.options.Once
-	if cut.Joins(f.options.Format) && !idle {
-		f.idleAt = time.Now().Add(cut.IdleTime)
+	var size int64
+	if f.idle {
+		size = f.idleSize
+	} else if cut.Joins(f.options.Format) && !idle {
+		f.idleAt, f.idleSize = time.Now().Add(cut.IdleTime), f.heldInfo.Size()
 	}
 	return filePass{
-		name: name, format: f.options.Format, growing: growing, quiet: f.isQuiet(), idle: idle, turn: turn, progress: f.options.Progress,
+		name: name, format: f.options.Format, growing: growing, quiet: f.isQuiet(), idle: idle, size: size, turn: turn, progress: f.options.Progress,
 		store: func(records [][]byte, to fileCursor) error {
 			if f.at.Offset <= sampleBytes { // too little text to have shown a truncation
 				if err := f.confirm(); err != nil {
