@@ -6,7 +6,6 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"io"
 	"log/slog"
 	"net"
@@ -22,8 +21,6 @@ import (
 )
 
 const defaultMaxClients = 1024
-
-var errCannotListen = errors.New("cannot listen")
 
 // ListenOptions configure [Listen].
 type ListenOptions struct {
@@ -48,32 +45,24 @@ type ListenOptions struct {
 // client that sends again after a reset has each record stored at least once.
 // Bad text, such as a line over the limit, ends only its own connection.
 func Listen(address string, options ListenOptions) Receiver {
-	return &listener{name: "listen://" + address, address: address, options: options}
+	return &listener{port: port{name: "listen://" + address, address: address}, options: options}
 }
 
 type listener struct {
-	name, address string
-	options       ListenOptions
-	bound         bool
-	warnOfSyslog  sync.Once
+	port
+	options      ListenOptions
+	warnOfSyslog sync.Once
 }
-
-func (l *listener) Name() string { return l.name }
 
 func (l *listener) Receive(ctx context.Context, w *Writer) error {
 	if l.options.MaxClients < 0 {
 		return Permanent(errors.New("MaxClients must be positive, or 0 for the default"))
 	}
 	socket, err := new(net.ListenConfig).Listen(ctx, "tcp", l.address)
-	if err != nil && !l.bound && !disk.IsOutOfFiles(err) {
-		return Permanent(fault.Mark(errCannotListen, fmt.Errorf("%w; choose another address", err)))
-	} else if err != nil {
-		return err
+	if err != nil {
+		return l.failure(err)
 	}
-	l.address, l.bound = socket.Addr().String(), true // a restart keeps the port
-	if l.options.OnListen != nil {
-		l.options.OnListen(socket.Addr())
-	}
+	l.keep(socket.Addr(), l.options.OnListen)
 
 	serving, fail := context.WithCancelCause(ctx)
 	context.AfterFunc(serving, func() { socket.Close() })

@@ -4,13 +4,10 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"net"
 	"os"
 
 	"github.com/weir/weir"
-	"github.com/weir/weir/internal/base/disk"
-	"github.com/weir/weir/internal/base/fault"
 	"github.com/weir/weir/receiver/internal/cut"
 )
 
@@ -30,16 +27,13 @@ type UDPOptions struct {
 // It stores each at most once. No sender learns of its records' fate: the network may drop
 // them, and so does the system while the receiver is stopped or behind.
 func UDP(address string, options UDPOptions) Receiver {
-	return &datagrams{name: "udp://" + address, address: address, options: options}
+	return &datagrams{port{name: "udp://" + address, address: address}, options}
 }
 
 type datagrams struct {
-	name, address string
-	options       UDPOptions
-	bound         bool
+	port
+	options UDPOptions
 }
-
-func (d *datagrams) Name() string { return d.name }
 
 func (d *datagrams) Receive(ctx context.Context, w *Writer) error {
 	const socketBytes, queuedRecords = 16 << 20, 1024
@@ -48,18 +42,13 @@ func (d *datagrams) Receive(ctx context.Context, w *Writer) error {
 		return Permanent(errors.New("a datagram is lines or a message of syslog, so the Format must be nil or Syslog"))
 	}
 	packets, err := new(net.ListenConfig).ListenPacket(ctx, "udp", d.address)
-	if err != nil && !d.bound && !disk.IsOutOfFiles(err) {
-		return Permanent(fault.Mark(errCannotListen, fmt.Errorf("%w; choose another address", err)))
-	} else if err != nil {
-		return err
+	if err != nil {
+		return d.failure(err)
 	}
 	socket := packets.(*net.UDPConn)
 	defer socket.Close()
 	_ = socket.SetReadBuffer(socketBytes) // the system grants what it will
-	d.address, d.bound = socket.LocalAddr().String(), true
-	if d.options.OnListen != nil {
-		d.options.OnListen(socket.LocalAddr())
-	}
+	d.keep(socket.LocalAddr(), d.options.OnListen)
 	defer stopReadingAfter(ctx, socket)()
 
 	messages, readErr := make(chan weir.Message, queuedRecords), error(nil)

@@ -38,7 +38,7 @@ func (p *Plan) Survey(ctx context.Context, store *weir.Store) (err error) {
 			break
 		}
 	}
-	if p.sample.joinsTimes = t.joined.Load(); t.timed.Load() {
+	if p.sample.joinsTimes = t.joined.Load(); x.time != none {
 		if x.timeline, err = newTimeline(ctx, store, p.query); err != nil {
 			return err
 		}

@@ -17,7 +17,7 @@ type timeline struct {
 	years []yearStep
 	// turns returns the runs of records in a repeated hour that show where the clocks went back.
 	turns func() []turn
-	// warning, unless "", tells of years that no flag has asked for.
+	// warning, unless "", tells of years that were inferred.
 	warning string
 }
 

@@ -2,6 +2,7 @@ package query
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -58,6 +59,14 @@ func TestYearsFollowTheOrder(t *testing.T) {
 		if got != c.want || strings.Contains(warnings, "--year") != c.warns {
 			t.Errorf("--year %q %s: got %s, want %s; %s", c.year, c.days, got, c.want, warnings)
 		}
+	}
+}
+
+func TestYearsDoNotDependOnAFilter(t *testing.T) {
+	h := weirtest.New(t)
+	h.Append("s", slices.Repeat([]string{`{"t":"Dec 31 10:00:00","n":"x"}`}, 2*sampleRecords)...)
+	if got, _ := timesOf(t, h, Query{Year: "2019", Grep: `"00"`}, "2006", "Jan 1 10:00:00"); got != "2020" {
+		t.Errorf("got %s", got)
 	}
 }
 

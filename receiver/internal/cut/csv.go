@@ -156,11 +156,7 @@ func (s *csvScanner) row(at int) (end int, err error) {
 		s.warnedShort = true
 		s.warn(at, "a row has fewer fields than the header; the missing ones are stored empty, here and in later rows")
 	}
-	if s.parser.guessed && !s.warnedQuotes {
-		s.warnedQuotes = true
-		s.warn(at, "a quote that its field does not close is taken as text, here and in later rows like this",
-			"remedy", fault.Errorf("pass %v if no value is in quotes, or %v if values hold tabs and line ends", fault.NoQuotes, fault.Quotes))
-	}
+	s.warnOfQuotes(at, fields)
 	if !s.format.KeepRows && !s.warnedDashes && hasOnlyDashes(fields) {
 		s.warnedDashes = true
 		s.warn(at, "a row of dashes, as for units or a rule, is stored like any other; a query may have to leave it out")

@@ -6,6 +6,8 @@ import (
 	"io"
 	"slices"
 	"strings"
+
+	"github.com/weir/weir/internal/base/fault"
 )
 
 // plainRow returns the fields of a line whose quotes are only text, and nil for any other.
@@ -41,4 +43,20 @@ func (p *csvParser) plainRow(at, width int) (fields []string, end int, err error
 	}
 	p.guessed = true
 	return fields, end, nil
+}
+
+// warnOfQuotes tells once of a row whose quotes have two readings.
+func (s *csvScanner) warnOfQuotes(at int, fields []string) {
+	if s.warnedQuotes || s.format.Quotes != nil || s.parser.delimiter != '\t' {
+		return
+	}
+	message := "a quote that its field does not close is taken as text, here and in later rows like this"
+	if !s.parser.guessed {
+		if !slices.ContainsFunc(fields, func(field string) bool { return strings.Contains(field, "\n") && strings.Contains(field, "\t") }) {
+			return
+		}
+		message = "a value in quotes holds tabs and line ends, so it may have swallowed rows"
+	}
+	s.warnedQuotes = true
+	s.warn(at, message, "remedy", fault.Errorf("pass %v if no value is in quotes, or %v if values hold tabs and line ends", fault.NoQuotes, fault.Quotes))
 }

@@ -66,7 +66,7 @@ var logSamples = []struct {
 
 	{"stray quotes", CSV{}, "k\tv\tn\n1\t\"a\t2\n2\tb\t4\n3\t27\"\t8\n", `{"k":"1","v":"\"a","n":"2"}|{"k":"2","v":"b","n":"4"}|{"k":"3","v":"27\"","n":"8"}|`, "taken as text"},
 	{"a last quote", CSV{}, "k\tv\n1\t\"a\n2\t\"b\n", `{"k":"1","v":"\"a"}|{"k":"2","v":"\"b"}|`, "taken as text"},
-	{"a spreadsheet's", CSV{}, "k\tv\n1\t\"a\nb\"\n2\t\"c\td\"\n3\t\"e\n\tf\"\n", `{"k":"1","v":"a\nb"}|{"k":"2","v":"c\td"}|{"k":"3","v":"e\n\tf"}|`, ""},
+	{"a spreadsheet's", CSV{}, "k\tv\n1\t\"a\nb\"\n2\t\"c\td\"\n3\t\"e\n\tf\"\n", `{"k":"1","v":"a\nb"}|{"k":"2","v":"c\td"}|{"k":"3","v":"e\n\tf"}|`, "may have swallowed"},
 	{"a header of two lines", CSV{}, "k\t\"v\nw\"\tn\n1\t2\t3\n", `{"k":"1","v\nw":"2","n":"3"}|`, ""},
 	{"quotes on", CSV{Quotes: new(true)}, "k\tv\n1\t\"a\nb\tc\"\n", `{"k":"1","v":"a\nb\tc"}|`, ""},
 	{"quotes off", CSV{Quotes: new(false)}, "k,v\n\"1,\"a\"\n", `{"k":"\"1","v":"\"a\""}|`, ""},
