@@ -15,13 +15,14 @@ const none = -1
 // A column is a FIELD that the query names. A record's value for it is the first that it has
 // of a group, a field of that very name, a header, and the parts.
 type column struct {
-	name    string
-	groups  []int  // of --grep with that name; with any, it is nothing else
-	header  string // or ""
-	field   record.Field
-	parts   []int // the columns of a time such as date,time
-	isPart  bool  // and nothing else, so that no record needs to have it
-	numbers record.Numbers
+	name      string
+	groups    []int  // of --grep with that name; with any, it is nothing else
+	header    string // or ""
+	field     record.Field
+	parts     []int // the columns of a time such as date,time
+	isPart    bool  // and nothing else, so that no record needs to have it
+	onlyField bool
+	numbers   record.Numbers
 }
 
 var originHeaders = map[string]string{backend.FileField: backend.FileHeader, backend.HostField: backend.HostHeader}
@@ -61,8 +62,9 @@ func (x *extractor) addTimeParts(q Query) {
 // noteKinds works out what has to be read of a record.
 func (x *extractor) noteKinds() {
 	x.onlyHeaders = true
-	for _, c := range x.columns {
+	for i, c := range x.columns {
 		isField := c.groups == nil && c.parts == nil // the parts speak for themselves
+		x.columns[i].onlyField = isField && c.header == ""
 		x.hasGroups, x.hasHeaders = x.hasGroups || c.groups != nil, x.hasHeaders || c.header != ""
 		x.hasFields, x.onlyHeaders = x.hasFields || isField, x.onlyHeaders && (!isField || c.header != "")
 	}
@@ -77,6 +79,9 @@ func (x *extractor) groupNames() []string {
 
 func (r *reading) get(column int) (v record.Value) {
 	c := &r.columns[column]
+	if c.onlyField && r.fields != nil {
+		return r.fields.Get(column)
+	}
 	for _, group := range c.groups {
 		if r.match != nil && r.match[2*group] >= 0 {
 			return record.Value{Kind: record.Text, Text: r.logged[r.match[2*group]:r.match[2*group+1]]}
@@ -110,10 +115,10 @@ func (r *reading) join(parts []int) record.Value {
 	return record.Value{Kind: record.Text, Text: strings.Join(texts, " ")}
 }
 
-// needsFields is false if the groups and the record's headers can stand in for all that the query names.
-func (r *reading) needsFields() bool {
-	return r.hasFields && (!r.onlyHeaders || slices.ContainsFunc(r.columns, func(c column) bool {
+// lacksHeader reports whether the record lacks one that the query names.
+func (r *reading) lacksHeader() bool {
+	return slices.ContainsFunc(r.columns, func(c column) bool {
 		_, found := backend.HeaderValue(r.headers, c.header)
 		return c.header != "" && !found
-	}))
+	})
 }

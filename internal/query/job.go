@@ -34,19 +34,21 @@ func (p *Plan) batchRows(g *dstream.Graph) dstream.DStream[result] {
 
 // items gives what emit makes of each item, which it may not keep.
 func items[T any](p *Plan, g *dstream.Graph, emit func(it *item, down func(T))) dstream.DStream[T] {
-	measuresExtent := p.options.OneResult && p.query.TimeField != ""
-	extract := func(r dstream.Record, headers []weir.Header, down func(T)) error {
-		return p.extractor.extract(p.tally, r, headers, func(it *item) {
-			if measuresExtent {
-				p.extent.include(it.time)
-			}
+	take := emit
+	if p.options.OneResult && p.query.TimeField != "" {
+		take = func(it *item, down func(T)) {
+			p.extent.include(it.time)
 			emit(it, down)
-		})
+		}
 	}
 	if p.extractor.hasHeaders {
-		return dstream.FlatMap(g.Messages(p.query.Stream), func(m weir.Message, down func(T)) error { return extract(recordOf(m), m.Headers, down) })
+		return dstream.FlatMap(g.Messages(p.query.Stream), func(m weir.Message, down func(T)) error {
+			return p.extractor.extract(p.tally, recordOf(m), m.Headers, func(it *item) { take(it, down) })
+		})
 	}
-	return dstream.FlatMap(g.Records(p.query.Stream), func(r dstream.Record, down func(T)) error { return extract(r, nil, down) })
+	return dstream.FlatMap(g.Records(p.query.Stream), func(r dstream.Record, down func(T)) error {
+		return p.extractor.extract(p.tally, r, nil, func(it *item) { take(it, down) })
+	})
 }
 
 // keys has one element for each thing to count.

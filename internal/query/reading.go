@@ -107,7 +107,7 @@ func (r *reading) open() bool {
 	if seeksNumber {
 		defer r.seekNumber()
 	}
-	needsFields := r.needsFields()
+	needsFields := r.hasFields && (!r.onlyHeaders || r.lacksHeader())
 	if !r.hasFields && !searching || !matches && !searching && !seeksNumber || needsFields && strings.TrimSpace(r.Text) == "" {
 		return matches && !needsFields
 	}

@@ -35,6 +35,9 @@ func (r *reading) timeOf(column int, v record.Value) (time.Time, *problem) {
 	if r.timeline == nil && r.yearEnd.IsZero() {
 		r.noteOld(v.Text, at)
 	}
+	if times.Zone == time.UTC {
+		return at, nil
+	}
 	first, second, repeated := r.repeatedHour(v.Text, at)
 	if r.repeated = repeated; repeated && r.timeline != nil {
 		if isSecond, known := r.timeline.isSecond(r.Offset); known {
@@ -61,7 +64,7 @@ func (r *reading) noteOld(text string, at time.Time) {
 
 // repeatedHour returns both readings of a time that the zone's clocks show twice.
 func (r *reading) repeatedHour(text string, at time.Time) (first, second time.Time, repeated bool) {
-	if r.times.Zone == time.UTC || r.plainFrom <= at.Unix() && at.Unix() < r.plainTo {
+	if r.plainFrom <= at.Unix() && at.Unix() < r.plainTo {
 		return at, at, false
 	}
 	local := at.In(r.times.Zone)

@@ -60,6 +60,7 @@ var logSamples = []struct {
 	{"quotes", W3C{}, "#Fields: a b\n\"x \"\"y\"\"\"  2 \n\"z\" \"\"\n", `{"a":"x \"y\"","b":"2"}|{"a":"z","b":""}|`, ""},
 	{"commas", W3C{}, "#Fields: a,b\n\"x, y\",z z\n", `{"a":"x, y","b":"z z"}|`, ""},
 	{"Exchange", W3C{}, "a,b\n#Software: x\n#Fields: a,b\n1,2\n", `{"a":"1","b":"2"}|`, ""},
+	{"no header after all", W3C{Columns: []string{"a", "b"}}, "a,b\n", `{"a":"a","b":"b"}|`, ""},
 	{"named with commas", W3C{Columns: []string{"a", "b"}}, "1,2\n", `{"a":"1","b":"2"}|`, ""},
 	{"cut short", W3C{}, "#Fields: a b\n1\n2 3\n", `1|{"a":"2","b":"3"}|`, "other fields"},
 	{"named", W3C{Columns: []string{"k"}}, "#Remark\n1\n#Fields: v\n2\n", `{"k":"1"}|{"v":"2"}|`, ""},
@@ -165,6 +166,7 @@ func TestLargeEventsAreCutAndLoseNothing(t *testing.T) {
 
 func TestW3CRefusals(t *testing.T) {
 	for text, want := range map[string]string{
+		"#\nA,B\n":       "line 2 comes before any #Fields",
 		"#Remark\n1 2\n": "line 2 comes before any #Fields",
 		"#Fields: " + strings.Repeat("name ", 10_000) + "\n":        "line 1 names columns of more than 32 KiB",
 		"#Fields: a\n1\n" + strings.Repeat("\x01", 1<<20) + "\n2\n": "line 3 is a row of more than 4 MiB",
@@ -172,6 +174,7 @@ func TestW3CRefusals(t *testing.T) {
 		if _, err := scanFrom(t, W3C{}, text, &Position{}, Options{}, 10); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}
+		checkResumes(t, W3C{}, text, 4)
 	}
 	if _, err := scanFrom(t, W3C{}, "", &Position{State: []byte(`{"w3c":2}`)}, Options{}, 1); err == nil {
 		t.Error("a newer state is taken")

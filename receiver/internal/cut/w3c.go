@@ -30,7 +30,7 @@ type w3cDialect struct {
 }
 
 func (f W3C) scan(name string, text io.Reader, at Position, o Options) (Scanner, error) {
-	s := &w3cScanner{options: o, dialect: w3cDialect{Version: w3cStateVersion, Unset: "-"}}
+	s := &w3cScanner{options: o, at: at, dialect: w3cDialect{Version: w3cStateVersion, Unset: "-"}}
 	if len(at.State) > 0 {
 		s.dialect = w3cDialect{}
 		if err := json.Unmarshal(at.State, &s.dialect); err != nil || s.dialect.Version != w3cStateVersion {
