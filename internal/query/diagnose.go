@@ -41,6 +41,8 @@ func (p *Plan) Survey(ctx context.Context, store *weir.Store) (err error) {
 	if p.sample.joinsTimes = t.joined.Load(); x.time != none {
 		if x.timeline, err = newTimeline(ctx, store, p.query); err != nil {
 			return err
+		} else if p.options.IgnoresOrder {
+			x.timeline.forget()
 		}
 	}
 	for i := range t.columns {

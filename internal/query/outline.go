@@ -49,15 +49,13 @@ func (p *Plan) Outline() Outline {
 }
 
 func (p *Plan) unsupported() string {
-	switch q, x := p.query, p.extractor; {
+	switch q := p.query; {
 	case logformat.Find(q.Format) != nil:
 		return "the format " + q.Format
 	case q.Year != "":
 		return "--year"
 	case q.WeekStart != "":
 		return "--week-start"
-	case x.timeline != nil && x.timeline.years != nil:
-		return "a log without years that is over a year old"
 	case p.sample.joinsTimes:
 		return "a time in several fields"
 	case p.sample.hasOrigin:

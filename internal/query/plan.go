@@ -38,6 +38,8 @@ type Options struct {
 	// EventsFrom and EventsTo, unless zero, select the rows of the windows whose last
 	// millisecond is in [EventsFrom, EventsTo). They change no row.
 	EventsFrom, EventsTo time.Time
+	// IgnoresOrder reads each record's time by itself, as a job and Spark do.
+	IgnoresOrder bool
 	// OneResult is for an input that lies in one batch. Event times then make no
 	// windows, but only the start and end of the rows.
 	OneResult bool

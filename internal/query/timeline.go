@@ -79,7 +79,7 @@ func (l *timeline) findYears(ctx context.Context, store *weir.Store, q Query) er
 		least = 270 * day
 	}
 	var first, last timedRecord
-	var leapDay time.Time
+	var leapDay, earliest, latest time.Time
 	years, dated := 0, 0
 	err := eachTime(ctx, store, q, func(r timedRecord) bool {
 		if !r.reading.lacksYear(r.text, r.at) {
@@ -89,7 +89,7 @@ func (l *timeline) findYears(ctx context.Context, store *weir.Store, q Query) er
 			leapDay = r.at
 			return true
 		} else if first.at.IsZero() {
-			first, last = r, r
+			first, last, earliest, latest = r, r, r.at, r.at
 		} else if r.arrival.Sub(first.arrival) > day { // a live log, in which arrivals tell the years
 			l.years, years = nil, 0
 			return false
@@ -100,6 +100,11 @@ func (l *timeline) findYears(ctx context.Context, store *weir.Store, q Query) er
 		} else if step > 358*day || step > least && years > 0 { // a straggler, or the end of a wrong clock
 			years--
 		}
+		if at := r.at.AddDate(years, 0, 0); at.Before(earliest) {
+			earliest = at
+		} else if at.After(latest) {
+			latest = at
+		}
 		if last = r; years != before {
 			l.years = append(l.years, yearStep{r.offset, years})
 		}
@@ -107,6 +112,10 @@ func (l *timeline) findYears(ctx context.Context, store *weir.Store, q Query) er
 	})
 	const otherwise = "; pass --year YYYY-MM if all lie in the twelve months from then on"
 	switch {
+	case q.Year == "" && l.years != nil && !latest.Before(earliest.AddDate(1, 0, 0)): // as well several logs as a long one
+		l.warning = fmt.Sprintf("the times have no year and are put in the last twelve months, so record %d is nearly a year from the one before it; for one long log, pass --year",
+			l.years[0].offset+1)
+		l.years, years = nil, 0
 	case q.Year == "" && !leapDay.IsZero():
 		l.warning = fmt.Sprintf("the times have no year, and February 29 is put in %d, perhaps apart from the others; pass --year", leapDay.Year())
 	case years == 0:
@@ -122,6 +131,14 @@ func (l *timeline) findYears(ctx context.Context, store *weir.Store, q Query) er
 		}
 	}
 	return err
+}
+
+// forget leaves each record to itself.
+func (l *timeline) forget() {
+	if l.years != nil {
+		l.warning = "the times have no year, and this engine puts each in the last twelve months, which tears the log apart"
+	}
+	l.years, l.turns = nil, func() []turn { return nil }
 }
 
 func (l *timeline) yearsAt(offset uint64) int {

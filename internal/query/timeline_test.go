@@ -45,7 +45,7 @@ func TestYearsFollowTheOrder(t *testing.T) {
 		{"", "Jan 5,Sep 1,Dec 27", "30 30 30", false},
 		{"", "Dec 20,Feb 1,Dec 27", "30 30 30", false},         // files out of order
 		{"", "Dec 20,Dec 30,Dec 21", "30 30 30", false},        // a wrong clock
-		{"", "Dec 20,Jan 3,Jul 1,Dec 27", "29 30 30 30", true}, // over a year of it
+		{"", "Dec 20,Jan 3,Jul 1,Dec 27", "30 30 30 30", true}, // over a year of it, or two logs
 		{"2019", "Dec 31,Jan 1,Dec 31,Jan 1,Feb 29,Mar 1", "19 20 19 20 20 20", true},
 		{"", "Dec 29,Dec 30,Dec 26", "29 29 29", true}, // the newest file first
 		{"", "Feb 28,Feb 29", "30 28", true},

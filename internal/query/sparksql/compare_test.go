@@ -133,10 +133,10 @@ func (c comparison) verify(t *testing.T, h history, job *Job) {
 	}
 }
 
-// locally does what replay does without --engine.
+// locally does what replay does without --engine, but with each time taken by itself.
 func (c comparison) locally(t *testing.T, h history) (rows string, leftOut []string) {
 	var out strings.Builder
-	options := query.Options{Sink: sink.Writer(&out), Strict: true, Final: true}
+	options := query.Options{Sink: sink.Writer(&out), Strict: true, Final: true, IgnoresOrder: true}
 	replay := dstream.ReplayOptions{From: c.From, To: c.To, Cold: c.Cold}
 	if c.TimeField != "" {
 		options.From, options.To, replay.From, replay.To = c.From, c.To, time.Time{}, time.Time{}
@@ -146,5 +146,6 @@ func (c comparison) locally(t *testing.T, h history) (rows string, leftOut []str
 	job, err := plan.Job("local")
 	check(t, err)
 	check(t, cmp.Or(plan.Survey(t.Context(), h.public()), job.Replay(t.Context(), h.public(), &out, replay), plan.Misfit()))
-	return out.String(), plan.LeftOut()
+	// Spark does not count the times of a repeated hour.
+	return out.String(), slices.DeleteFunc(plan.LeftOut(), func(line string) bool { return strings.Contains(line, "that hour twice") })
 }

@@ -65,7 +65,7 @@ type view struct {
 // Prepare translates q. It reads the start of the stream, as a local replay
 // does, to check the fields and settle decimal marks.
 func Prepare(ctx context.Context, store backend.Backend, q query.Query, span Span) (*Job, error) {
-	var options query.Options
+	options := query.Options{IgnoresOrder: true}
 	if q.TimeField != "" {
 		options.From, options.To = span.From, span.To
 	}
