@@ -48,6 +48,8 @@ Records that are left out are counted on standard error.
 Results are a table on a terminal, tab-separated columns (start, end, key,
 value) in a pipe, JSON Lines with --json and CSV with --csv.`
 
+const yearUsage = "the `year` of the first time that has none, or as 2025-12 the first of the twelve months that hold them all"
+
 func (f *queryFlags) addQueryFlags(cmd *cobra.Command) {
 	flags, q := cmd.Flags(), &f.query
 	flags.Var(durationValue(&q.Batch), "batch", "batch interval (default 1s)")
@@ -61,7 +63,7 @@ func (f *queryFlags) addQueryFlags(cmd *cobra.Command) {
 	flags.BoolVar(&q.Total, "total", false, "keep running totals, with a row whenever one changes")
 	flags.Var(countValue(&q.Top), "top", "keep the N largest of each window, or of all totals")
 	flags.StringVar(&q.TimeField, "time-field", "", "make windows on the time in this `FIELD`, or in several, as date,time")
-	flags.StringVar(&q.Year, "year", "", "the `year` of the first time that has none, or as 2025-12 the first of the twelve months that hold them all")
+	flags.StringVar(&q.Year, "year", "", yearUsage)
 	flags.StringVar(&q.WeekStart, "week-start", "", "the `day` on which windows of weeks start, such as monday (default thursday)")
 	flags.StringVar(&q.TimeLayout, "time-layout", "", "that time's Go `layout`, such as '02/01/2006 15:04' (default: any that is unambiguous)")
 	flags.StringVar(&q.TZ, "tz", "", "the `zone` of times that name none, and of the midnight at which day windows start (default UTC)")

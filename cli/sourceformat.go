@@ -92,9 +92,10 @@ func (f *formatFlags) describesCSV() bool {
 // sources, stand for; or "" if they leave it open.
 func (f *formatFlags) impliedFormat(sources []source) (string, error) {
 	format := strings.ToLower(f.format)
+	if err := checkFormatName(f.format); err != nil {
+		return "", err
+	}
 	switch {
-	case checkFormatName(format) != nil:
-		return "", checkFormatName(f.format)
 	case f.csv.Quotes != nil && cmp.Or(format, logformat.CSV) != logformat.CSV:
 		return "", usageError("--quotes is for CSV, not for --format %s; leave it out", format)
 	case f.csv.KeepRows && cmp.Or(format, logformat.CSV) != logformat.CSV:

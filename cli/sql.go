@@ -65,7 +65,7 @@ A time is RFC 3339, a date (midnight UTC) or a duration ago (-1h).`,
 	flags.StringArrayVarP(&f.scripts, "file", "f", nil, "read the statements from this `file`, or - for standard input (repeatable)")
 	flags.StringArrayVar(&f.params, "param", nil, "the `value` of $1, and when repeated of $2 and so on")
 	flags.Var(&f.asOf, "as-of", "answer from the records that were stored by this time")
-	flags.Func("year", "the `year` of the first time that has none, or as 2025-12 the first of the twelve months that hold them all", func(text string) (err error) {
+	flags.Func("year", yearUsage, func(text string) (err error) {
 		f.year, err = logformat.ParseYear(text)
 		return err
 	})

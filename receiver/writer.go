@@ -153,11 +153,7 @@ func (w *Writer) append(ctx context.Context, entry weir.Entry) error {
 		return err
 	}
 	w.inFlight <- pending{ack: ack, records: countRecords(entry)}
-	size := 0
-	for _, record := range entry.Records {
-		size += len(record)
-	}
-	for range min(size/placeBytes, mostPlaces-1) {
+	for range min(backend.Entry{Records: entry.Records}.RecordBytes()/placeBytes, mostPlaces-1) {
 		w.inFlight <- pending{}
 	}
 	return nil

@@ -46,16 +46,6 @@ const (
 
 var logNames = map[Format]string{Logfmt: logformat.Logfmt, Syslog: logformat.Syslog, Container: logformat.Container, W3C: logformat.W3C}
 
-// FormatNamed returns the one that streamctl's --format calls so. Other names, such as "lines", are JSON.
-func FormatNamed(name string) Format {
-	for f, logName := range logNames {
-		if name == logName {
-			return f
-		}
-	}
-	return map[string]Format{logformat.CSV: CSV, logformat.AccessLog: AccessLog}[name]
-}
-
 // newParser returns nil unless the format is that of a log which is read as a row of CSV.
 func (f Format) newParser() *logformat.Parser {
 	if f < Logfmt || f > W3C {

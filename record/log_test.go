@@ -7,6 +7,7 @@ import (
 )
 
 func TestLogFormats(t *testing.T) {
+	formats := map[string]record.Format{"logfmt": record.Logfmt, "syslog": record.Syslog, "container": record.Container, "w3c": record.W3C, "access-log": record.AccessLog}
 	for _, c := range []struct{ format, text, field, want string }{
 		{"logfmt", `at=info user.id=7`, "user.id", "7"},
 		{"syslog", `<86>Jan  5 10:00:01 gate sshd[71]: a`, "Facility", "authpriv"},
@@ -16,7 +17,7 @@ func TestLogFormats(t *testing.T) {
 		{"access-log", `::1 - a [b] [c [` + logTime + `] "GET /" 200 1`, "user", "a [b] [c"},
 		{"access-log", `::1 - - [2026-01-05T10:00:00Z] "GET / [` + logTime + `]" 200 1`, "time", "2026-01-05T10:00:00Z"},
 	} {
-		format, field := record.FormatNamed(c.format), record.NewField(c.field)
+		format, field := formats[c.format], record.NewField(c.field)
 		row, ok := format.Parse(c.text)
 		reader := format.NewReader(field)
 		if !ok || row.Get(field).Text != c.want || !reader.Read(c.text) || reader.Get(0).Text != c.want {

@@ -27,6 +27,13 @@ type column struct {
 
 var originHeaders = map[string]string{backend.FileField: backend.FileHeader, backend.HostField: backend.HostHeader}
 
+func (c *column) headerIn(headers []backend.MessageHeader) (_ []byte, found bool) {
+	if c.header == "" {
+		return nil, false
+	}
+	return backend.HeaderValue(headers, c.header)
+}
+
 func (x *extractor) addColumn(name string, q Query) int {
 	if i := slices.IndexFunc(x.columns, func(c column) bool { return c.name == name }); i >= 0 || name == "" {
 		return i
@@ -94,7 +101,7 @@ func (r *reading) get(column int) (v record.Value) {
 		return v
 	} else if c.parts != nil {
 		return r.join(c.parts)
-	} else if value, found := backend.HeaderValue(r.headers, c.header); found && c.header != "" {
+	} else if value, found := c.headerIn(r.headers); found {
 		return record.Value{Kind: record.Text, Text: unsafe.String(unsafe.SliceData(value), len(value))}
 	}
 	return v
@@ -118,7 +125,7 @@ func (r *reading) join(parts []int) record.Value {
 // lacksHeader reports whether the record lacks one that the query names.
 func (r *reading) lacksHeader() bool {
 	return slices.ContainsFunc(r.columns, func(c column) bool {
-		_, found := backend.HeaderValue(r.headers, c.header)
+		_, found := c.headerIn(r.headers)
 		return c.header != "" && !found
 	})
 }

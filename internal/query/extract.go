@@ -13,6 +13,12 @@ import (
 // CSV row or other JSON if it is that, and else as a line of an access log.
 const AnyFormat = "any"
 
+// formatsByName lacks those whose records are read as JSON, which is the zero Format.
+var formatsByName = map[string]record.Format{
+	logformat.CSV: record.CSV, logformat.AccessLog: record.AccessLog, logformat.Logfmt: record.Logfmt,
+	logformat.Syslog: record.Syslog, logformat.Container: record.Container, logformat.W3C: record.W3C,
+}
+
 // An extractor turns records into what is aggregated.
 type extractor struct {
 	format           string
@@ -86,7 +92,7 @@ func (x *extractor) recordFormats() []record.Format {
 	if x.format == AnyFormat {
 		return []record.Format{record.CSV, record.AccessLog}
 	}
-	return []record.Format{record.FormatNamed(x.format)}
+	return []record.Format{formatsByName[x.format]}
 }
 
 // expectsJSON reports whether a record that cannot be read may be JSON that is laid out wrongly.

@@ -40,7 +40,7 @@ func (p *Plan) Outline() Outline {
 	o := Outline{
 		Query: p.query, Grep: x.grep, Conditions: x.where, Key: x.key, Value: x.value, Time: x.time, Agg: string(x.agg),
 		Zone: x.times.Zone, LocalDays: p.eventWindow().Zone != nil && x.time != none,
-		Format: record.FormatNamed(x.format), Unsupported: p.unsupported(),
+		Format: formatsByName[x.format], Unsupported: p.unsupported(),
 	}
 	for _, c := range x.columns {
 		o.Fields = append(o.Fields, Field{c.name, c.groups, c.numbers.Decimal})

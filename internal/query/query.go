@@ -82,7 +82,7 @@ func (q Query) Canonical() Query {
 		q.WeekStart = strings.ToLower(weekday.String())
 	}
 	readsText := logformat.TextOf(q.Format) != nil && (q.Grep != "" || q.Words)
-	if !q.HasFields() && !readsText || record.FormatNamed(q.Format) == record.JSON && q.Format != AnyFormat {
+	if !q.HasFields() && !readsText || formatsByName[q.Format] == record.JSON && q.Format != AnyFormat {
 		q.Format = "" // it would make no difference
 	}
 	return q

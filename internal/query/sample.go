@@ -6,7 +6,6 @@ import (
 
 	"github.com/weir/weir"
 	"github.com/weir/weir/dstream"
-	"github.com/weir/weir/internal/backend"
 	"github.com/weir/weir/internal/base/logformat"
 	"github.com/weir/weir/record"
 )
@@ -34,7 +33,7 @@ func (s *sample) add(p *Plan, r dstream.Record, headers []weir.Header) {
 	}
 	for i := range p.extractor.columns {
 		c := &p.extractor.columns[i]
-		if _, found := backend.HeaderValue(headers, c.header); !found || c.header == "" {
+		if _, found := c.headerIn(headers); !found {
 			continue
 		}
 		// Where records have such a field, as in GELF, one that lacks it is not to get a file's name.
@@ -47,7 +46,7 @@ func (s *sample) add(p *Plan, r dstream.Record, headers []weir.Header) {
 	if p.extractor.hasFields || p.format == "" || p.format == logformat.Lines || strings.TrimSpace(r.Text) == "" {
 		return
 	}
-	if _, ok := record.FormatNamed(p.format).Parse(r.Text); !ok {
+	if _, ok := formatsByName[p.format].Parse(r.Text); !ok {
 		s.unreadable++
 		s.example.offer(r.Offset, r.Text)
 	}
@@ -59,14 +58,14 @@ func (s *sample) warnings(p *Plan) (lines []string) {
 		line := fmt.Sprintf("%d of the first %d records are unreadable as %s, and are counted all the same; the first is record %d: %s",
 			s.unreadable, min(s.read, sampleRecords), p.format, first.offset+1, first.text)
 		if other != "" {
-			line += "; " + other
+			line += "; " + adviseFormat(other)
 		} else if p.format == logformat.JSONL {
 			line += "; `jq -c` puts each object on one line"
 		}
 		return []string{line}
 	}
 	// Its lines can be read as they are, and then give a wrong answer.
-	if p.format != logformat.Container && strings.HasSuffix(other, logformat.Container) {
+	if other == logformat.Container {
 		return []string{"the records look like a container log; with --format container, its split lines are joined, and --grep sees the text as it was written"}
 	}
 	return nil

@@ -28,9 +28,18 @@ func otherFormat(read string, samples []dstream.Record) string {
 	}
 	switch name := logformat.Suggest(lines); {
 	case name == "" && read != logformat.AccessLog && slices.ContainsFunc(lines, isAccessLog):
-		return "the records look like an access log, which has fields if it is read with --format access-log"
-	case name == "" || name == read:
+		return logformat.AccessLog
+	case name == read:
 		return ""
+	default:
+		return name
+	}
+}
+
+func adviseFormat(name string) string {
+	switch {
+	case name == logformat.AccessLog:
+		return "the records look like an access log, which has fields if it is read with --format access-log"
 	case logformat.IsTable(name):
 		return fmt.Sprintf("the records look like a %s log, which has fields if it is stored with --format %[1]s", name)
 	default:
@@ -52,11 +61,11 @@ func (x *extractor) suggest(name string, samples []dstream.Record) string {
 	case originHeaders[name] != "":
 		return "records have it if they are stored with --origin"
 	case len(fields) > 0 && other != "" && logformat.Find(x.format) == nil:
-		return other + "; or try " + closest(name, append(groups, fields...))
+		return adviseFormat(other) + "; or try " + closest(name, append(groups, fields...))
 	case len(fields) > 0:
 		return "try " + closest(name, append(groups, fields...))
 	case other != "":
-		return other
+		return adviseFormat(other)
 	case len(groups) > 0:
 		return "try " + closest(name, groups)
 	case x.format == logformat.AccessLog:

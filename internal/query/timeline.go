@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/weir/weir"
+	"github.com/weir/weir/internal/base/logformat"
 )
 
 // A timeline is what the order of a log's records says of times that lack a year or a zone. It
@@ -74,7 +75,7 @@ func newTimeline(ctx context.Context, store *weir.Store, q Query) (*timeline, er
 // months that its times are put in. Under --year the first record has the right year, and otherwise the latest.
 func (l *timeline) findYears(ctx context.Context, store *weir.Store, q Query) error {
 	const sample = 1000
-	least := 335 * day // without the flag, the log must go on within a month
+	least := logformat.NearlyAYear // without the flag, the log must go on within a month
 	if q.Year != "" {
 		least = 270 * day
 	}
@@ -82,7 +83,7 @@ func (l *timeline) findYears(ctx context.Context, store *weir.Store, q Query) er
 	var leapDay, earliest, latest time.Time
 	years, dated := 0, 0
 	err := eachTime(ctx, store, q, func(r timedRecord) bool {
-		if !r.reading.lacksYear(r.text, r.at) {
+		if !logformat.LacksYear(r.reading.times.Parse, r.text, r.at) {
 			dated++
 			return dated < sample || !first.at.IsZero()
 		} else if r.arrival.Sub(r.at) > 366*day { // February 29, which no year nearby has

@@ -3,6 +3,7 @@ package query
 import (
 	"time"
 
+	"github.com/weir/weir/internal/base/logformat"
 	"github.com/weir/weir/record"
 )
 
@@ -49,15 +50,10 @@ func (r *reading) timeOf(column int, v record.Value) (time.Time, *problem) {
 	return at, nil
 }
 
-func (r *reading) lacksYear(text string, at time.Time) bool {
-	earlier, err := r.times.Parse(text, at.AddDate(-1, 0, 0))
-	return err == nil && !earlier.Equal(at)
-}
-
 // noteOld looks at the first time that is nearly a year old, as the start of an older log would be.
 func (r *reading) noteOld(text string, at time.Time) {
-	const nearlyAYear = 335 * 24 * 60 * 60
-	if !r.tally.sawOld.Load() && r.Time.Unix()-at.Unix() > nearlyAYear && !r.tally.sawOld.Swap(true) && r.lacksYear(text, at) {
+	const nearlyAYear = int64(logformat.NearlyAYear / time.Second)
+	if !r.tally.sawOld.Load() && r.Time.Unix()-at.Unix() > nearlyAYear && !r.tally.sawOld.Swap(true) && logformat.LacksYear(r.times.Parse, text, at) {
 		r.tally.yearless.offer(r.Offset, text)
 	}
 }

@@ -27,3 +27,12 @@ func (y Year) Arrival(zone *time.Location) time.Time {
 	const slack = 48 * time.Hour // that it allows a time to be ahead
 	return time.Date(y.Number+1, max(y.Month, time.January), 1, 0, 0, 0, 0, zone).Add(-slack - 1)
 }
+
+// NearlyAYear is a step back that a log takes only where its times pass the end of their twelve months.
+const NearlyAYear = 335 * 24 * time.Hour
+
+// LacksYear reports whether parse, which made a time of a text, had to give it the year.
+func LacksYear(parse func(text string, arrival time.Time) (time.Time, error), text string, at time.Time) bool {
+	earlier, err := parse(text, at.AddDate(-1, 0, 0))
+	return err == nil && !earlier.Equal(at)
+}

@@ -41,7 +41,6 @@ func SetYear(ctx context.Context, b backend.Reader, s backend.Stream, t *plan.Ta
 
 // surveyYears returns the month of the first time without a year, and whether those step back by eleven months.
 func surveyYears(r reader, records []string, arrival time.Time) (first time.Month, torn bool) {
-	const nearlyAYear = 335 * 24 * time.Hour
 	var last time.Time
 	for _, text := range records {
 		cells := make([]cell, 1)
@@ -51,10 +50,10 @@ func surveyYears(r reader, records []string, arrival time.Time) (first time.Mont
 		at, err := record.Times{}.Parse(cells[0].Text, arrival)
 		if err != nil {
 			continue
-		} else if earlier, _ := (record.Times{}).Parse(cells[0].Text, at.AddDate(-1, 0, 0)); earlier.Equal(at) {
-			break // it has a year
+		} else if !logformat.LacksYear(record.Times{}.Parse, cells[0].Text, at) {
+			break
 		}
-		first, torn, last = cmp.Or(first, at.Month()), torn || last.Sub(at) > nearlyAYear, at
+		first, torn, last = cmp.Or(first, at.Month()), torn || last.Sub(at) > logformat.NearlyAYear, at
 	}
 	return first, torn
 }
