@@ -19,10 +19,11 @@ var (
 
 func TestLinksInDocsResolve(t *testing.T) {
 	pages, err := filepath.Glob("docs/*.md")
-	if err != nil || len(pages) == 0 {
+	parts, _ := filepath.Glob("docs/*/*.md")
+	if err != nil || len(pages) == 0 || len(parts) == 0 {
 		t.Fatalf("found no pages: %v", err)
 	}
-	for _, page := range append(pages, "README.md") {
+	for _, page := range slices.Concat(pages, parts, []string{"README.md"}) {
 		text := inlineCode.ReplaceAllString(prose(t, page), "")
 		for _, link := range linkTarget.FindAllStringSubmatch(text, -1) {
 			if strings.Contains(link[1], "://") {

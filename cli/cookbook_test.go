@@ -22,7 +22,7 @@ var (
 
 // TestCookbook types each recipe into a shell, and reads along as a user would.
 func TestCookbook(t *testing.T) {
-	page, err := os.ReadFile("../docs/cookbook.md")
+	page, err := os.ReadFile("../docs/guides/cookbook.md")
 	check(t, err)
 	for _, section := range strings.Split(string(page), "\n## ")[1:] {
 		title, _, _ := strings.Cut(section, "\n")

@@ -26,7 +26,7 @@ import (
 )
 
 func loadDescription(t *testing.T) *openapi3.T {
-	doc, err := openapi3.NewLoader().LoadFromFile("../docs/openapi.yaml")
+	doc, err := openapi3.NewLoader().LoadFromFile("../docs/reference/openapi.yaml")
 	check(t, err)
 	check(t, doc.Validate(t.Context()))
 	return doc

@@ -12,7 +12,7 @@
 // like {"error":"..."}. After a 503, or no answer, the records may or may not be
 // stored. After any other refusal they are not.
 //
-// The module's docs/http.md and docs/openapi.yaml have all parameters, statuses and limits.
+// The module's docs/reference/http.md and docs/reference/openapi.yaml have all parameters, statuses and limits.
 package server
 
 import (

@@ -1,6 +1,6 @@
 // Package weirsql is SQL on a store. It gives a connector for database/sql, keeps
 // materialized views current, and makes a job of a SELECT. The language is
-// PostgreSQL's, as far as docs/sql.md goes.
+// PostgreSQL's, as far as docs/guides/sql.md goes.
 //
 // A program that does not import this package links no SQL parser.
 package weirsql

@@ -3,7 +3,7 @@
 // answers agree, and prints a Markdown table of medians and ratios. It runs on Linux.
 //
 //	go run -C benchmarks/peers . -spark-jars path/to/pyspark/jars \
-//		-figures ../../docs/peers.jsonl -chart ../../docs/peers.svg
+//		-figures ../../docs/reference/peers.jsonl -chart ../../docs/images/peers.svg
 //
 // Flink and Kafka Streams need JDK 17 and Maven, and DuckDB needs Python. They are
 // fetched into the user's cache directory.

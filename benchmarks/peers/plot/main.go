@@ -1,10 +1,10 @@
 // Plot draws what the block interval trades, from the output of its benchmark.
 //
-//	go test -run '^$' -bench BlockInterval ./benchmarks | go run -C benchmarks/peers ./plot > docs/block-interval.svg
+//	go test -run '^$' -bench BlockInterval ./benchmarks | go run -C benchmarks/peers ./plot > docs/images/block-interval.svg
 //
 // With -nexmark it draws the time of each query, from the -figures of peers.
 //
-//	go run -C benchmarks/peers ./plot -nexmark < docs/peers.jsonl > docs/peers.svg
+//	go run -C benchmarks/peers ./plot -nexmark < docs/reference/peers.jsonl > docs/images/peers.svg
 package main
 
 import (

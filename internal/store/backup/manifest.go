@@ -2,7 +2,7 @@
 // change, and makes a new store from such a copy. A manifest lists the files, and
 // replacing it is what moves a backup from one moment to the next.
 //
-// The bytes are specified in docs/format.md.
+// The bytes are specified in docs/internals/stored-formats.md.
 package backup
 
 import (

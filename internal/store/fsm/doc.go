@@ -21,5 +21,5 @@
 //  5. If so, give [Submitter] a method that builds it. A node and a client of one
 //     both embed a Submitter, so package backend only has to name that method.
 //
-// Then specify its bytes in docs/format.md.
+// Then specify its bytes in docs/internals/stored-formats.md.
 package fsm

@@ -22,7 +22,7 @@ import (
 
 var newVersion = flag.String("version", "", "the name of the fixture to write, such as v2")
 
-// TestGenerate writes the fixture of a new release. See docs/compatibility.md.
+// TestGenerate writes the fixture of a new release. See docs/reference/compatibility.md.
 func TestGenerate(t *testing.T) {
 	if *newVersion == "" {
 		t.Fatal("name the new fixture with -version")

@@ -12,7 +12,7 @@ import (
 
 // The tests of package server hold the description to the handler.
 func TestBaselineOfTheRoutes(t *testing.T) {
-	doc, err := openapi3.NewLoader().LoadFromFile("../../../docs/openapi.yaml")
+	doc, err := openapi3.NewLoader().LoadFromFile("../../../docs/reference/openapi.yaml")
 	check(t, err)
 	var features []string
 	for path, item := range doc.Paths.Map() {
