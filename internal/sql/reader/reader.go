@@ -6,6 +6,7 @@ package reader
 import (
 	"context"
 
+	"github.com/weir/weir/internal/backend"
 	"github.com/weir/weir/internal/sql/vec"
 )
 
@@ -41,8 +42,9 @@ type Column struct {
 type Results interface {
 	// Columns comes first.
 	Columns([]vec.Column) error
-	// Reads names the streams and the views of a SELECT, before it reads them.
-	Reads(streams, views []string)
+	// Reads gives the streams of a SELECT as it is about to read them, and the names of its views.
+	// A stream that does not exist yet has only its name.
+	Reads(streams []backend.Stream, views []string)
 	// Rows are only lent.
 	Rows(*vec.Batch) error
 	// Warn takes a line for the user, from any goroutine and until Select returns.
