@@ -42,6 +42,22 @@ const (
 	CreateView
 	DropView
 	RefreshView
+
+	// The rest are about a client's session. SET x TO DEFAULT is a Reset.
+	Set
+	Reset
+	Show
+	SetTransaction
+	Begin
+	Commit
+	Rollback
+	Savepoint
+	Release
+	RollbackTo
+	Discard
+	Deallocate
+	Close
+	Unlisten
 )
 
 // A Catalog has the tables and views.
@@ -63,6 +79,9 @@ type Options struct {
 	Now *expr.Expr
 	// Warn, if set, takes a line about what is valid but may be a mistake.
 	Warn func(string)
+
+	// describing means that the parameters are NULL for want of their values.
+	describing bool
 }
 
 // A Bound is what a statement asks for. Each field names the kinds that set it.

@@ -1,6 +1,7 @@
 package bind
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"strconv"
@@ -11,6 +12,7 @@ import (
 	"github.com/weir/weir/internal/base/fault"
 	"github.com/weir/weir/internal/sql/expr"
 	"github.com/weir/weir/internal/sql/plan"
+	"github.com/weir/weir/internal/sql/sqlstate"
 	"github.com/weir/weir/internal/sql/vec"
 )
 
@@ -194,8 +196,9 @@ func (b *binder) check(w word, err error) {
 	}
 	e := b.invalid(w, "%v", err)
 	if errors.Is(err, fault.ErrTooLarge) {
-		e.kind = fault.ErrTooLarge
+		e = e.as(fault.ErrTooLarge)
 	}
+	e.code = cmp.Or(sqlstate.Of(err), e.code)
 	e.raise()
 }
 

@@ -1,6 +1,8 @@
 package bind
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"strings"
 	"unicode"
@@ -10,6 +12,7 @@ import (
 	"github.com/rivo/uniseg"
 
 	"github.com/weir/weir/internal/base/fault"
+	"github.com/weir/weir/internal/sql/sqlstate"
 )
 
 // An Error says what is wrong with a statement, and where. It matches fault.ErrNotFound
@@ -20,6 +23,7 @@ type Error struct {
 	Position int
 
 	kind error
+	code sqlstate.Code
 }
 
 // Error returns the message, the line with a caret under the word, and the hint.
@@ -40,6 +44,26 @@ func (e *Error) Unwrap() error {
 		return fault.ErrInvalid
 	}
 	return e.kind
+}
+
+// As lets sqlstate.Of find the code.
+func (e *Error) As(target any) bool {
+	code, ok := target.(*sqlstate.Code)
+	if ok {
+		*code = cmp.Or(e.code, sqlstate.Mistake)
+	}
+	return ok
+}
+
+// codeOf knows the two commonest kinds by their wording, before any of the user's words are filled in.
+func codeOf(format string) sqlstate.Code {
+	switch {
+	case strings.HasPrefix(format, "syntax error"):
+		return sqlstate.Syntax
+	case strings.Contains(format, "not supported"):
+		return sqlstate.NotSupported
+	}
+	return ""
 }
 
 // excerptBytes is how much of a line is shown on each side of the caret, and of a word in a message.
@@ -85,6 +109,17 @@ func (e *Error) hint(format string, args ...any) *Error {
 
 func (e *Error) as(kind error) *Error {
 	e.kind = kind
+	switch {
+	case errors.Is(kind, fault.ErrNotFound):
+		e.code = sqlstate.UndefinedTable
+	case errors.Is(kind, fault.ErrTooLarge):
+		e.code = sqlstate.LimitExceeded
+	}
+	return e
+}
+
+func (e *Error) coded(code sqlstate.Code) *Error {
+	e.code = code
 	return e
 }
 

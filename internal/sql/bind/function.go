@@ -11,6 +11,7 @@ import (
 	"github.com/weir/weir/internal/sql/aggregate"
 	"github.com/weir/weir/internal/sql/expr"
 	"github.com/weir/weir/internal/sql/plan"
+	"github.com/weir/weir/internal/sql/sqlstate"
 	"github.com/weir/weir/internal/sql/vec"
 )
 
@@ -93,7 +94,7 @@ func (b *binder) checkFunction(name word) {
 	if slices.Contains(b.functions, name.text) {
 		return
 	}
-	err := b.invalid(name, "function %q does not exist or is not supported", shorten(name.text))
+	err := b.invalid(name, "function %q does not exist or is not supported", shorten(name.text)).coded(sqlstate.UndefinedFunction)
 	if err.Hint = remedies[name.text]; err.Hint == "" {
 		err = err.suggest(name.text, slices.Concat(slices.Sorted(maps.Keys(aggregates)), windowFunctions, b.functions, []string{"now"}))
 	}

@@ -46,6 +46,9 @@ func (s *Statement) parse() (err error) {
 		return s.syntaxError(stop)
 	}
 	s.tree, s.Kind = tree, kindOf(tree)
+	if s.isSessionCommand() {
+		return s.readCommand()
+	}
 	if s.Kind == 0 {
 		return s.refuseCommand()
 	}
@@ -161,7 +164,7 @@ const commandsHint = "the statements are SELECT, INSERT, EXPLAIN, CREATE and DRO
 // checkCommand refuses other statements by their first words, so that the rest of the grammar is never reached.
 func (s *Statement) checkCommand() error {
 	first, second := s.token(0), s.token(1)
-	if first.kind != tokenKeyword {
+	if first.kind != tokenKeyword || s.isSessionCommand() {
 		return nil
 	}
 	switch first.text {

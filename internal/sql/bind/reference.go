@@ -9,6 +9,7 @@ import (
 	"github.com/pgplex/pgparser/nodes"
 
 	"github.com/weir/weir/internal/sql/expr"
+	"github.com/weir/weir/internal/sql/sqlstate"
 )
 
 func (b *binder) columnRef(n *nodes.ColumnRef, sc scope) *expr.Expr {
@@ -76,7 +77,7 @@ func (b *binder) unresolved(path []word, sc *scope) *Error {
 	case sc.from == nil:
 		return b.noColumn(path, dotted(path), &namespace{})
 	case len(path) > 1 && len(sc.from.tables) > 0:
-		return b.invalid(path[0], "there is no table or column %q here", path[0].text).
+		return b.invalid(path[0], "there is no table or column %q here", path[0].text).coded(sqlstate.UndefinedTable).
 			hint("the tables here are %s", listed(sc.from.tableNames())).
 			suggest(path[0].text, append(sc.from.tableNames(), sc.from.columns.names()...))
 	}
@@ -95,7 +96,7 @@ func (rel *relation) tableNames() []string {
 const noFields = "the table is empty, or no record has a field to make a column of; declare the columns with CREATE TABLE"
 
 func (b *binder) noColumn(path []word, name string, ns *namespace) *Error {
-	err := b.invalid(path[0], "column %q does not exist", shorten(name)).hint("a text goes in single quotes")
+	err := b.invalid(path[0], "column %q does not exist", shorten(name)).coded(sqlstate.UndefinedColumn).hint("a text goes in single quotes")
 	if visible := (&namespace{all: ns.visible()}).names(); len(visible) > 0 {
 		err = err.hint("the columns are %s", listed(visible))
 	} else if len(ns.all) > 0 {

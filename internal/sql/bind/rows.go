@@ -6,6 +6,7 @@ import (
 
 	"github.com/weir/weir/internal/sql/expr"
 	"github.com/weir/weir/internal/sql/plan"
+	"github.com/weir/weir/internal/sql/sqlstate"
 	"github.com/weir/weir/internal/sql/vec"
 )
 
@@ -105,7 +106,7 @@ func (r *rows) missing(column *expr.Expr) *Error {
 		w = word{text: fold(name)}
 	}
 	if _, ok := r.ungrouped[r.b.term(column)]; ok {
-		return r.b.invalid(w, "column %q must appear in GROUP BY or be used in an aggregate", name)
+		return r.b.invalid(w, "column %q must appear in GROUP BY or be used in an aggregate", name).coded(sqlstate.Grouping)
 	}
 	return r.b.invalid(w, "a correlated subquery is not supported here: %q is a column of an outer query", name).
 		hint("only the WHERE of an EXISTS or IN without grouping or LIMIT may read one; join with a grouped subquery instead")

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/weir/weir/internal/sql/expr"
+	"github.com/weir/weir/internal/sql/sqlstate"
 )
 
 // A scope is what an expression or a query can see, and what it may contain.
@@ -104,7 +105,8 @@ func (b *binder) one(ns *namespace, path ...word) int {
 		return -1
 	}
 	if len(found) > 1 {
-		err := b.invalid(path[0], "column %q is ambiguous", dotted(path)).hint("put the name of its table before it, or give it an alias")
+		err := b.invalid(path[0], "column %q is ambiguous", dotted(path)).coded(sqlstate.AmbiguousColumn).
+			hint("put the name of its table before it, or give it an alias")
 		if one, other := ns.all[found[0]].name, ns.all[found[1]].name; one != other {
 			err = err.hint("quote it as %q or %q", one, other)
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/pgplex/pgparser/nodes"
 
 	"github.com/weir/weir/internal/base/fault"
+	"github.com/weir/weir/internal/sql/sqlstate"
 )
 
 // A Statement is one that has been parsed. It may be bound many times, also concurrently.
@@ -16,10 +17,14 @@ type Statement struct {
 	// Text has neither the semicolon nor the comments around it.
 	Text string
 	Kind Kind
+	// Command is set if Kind.IsSession.
+	Command Command
 
 	tokens []token
 	tree   nodes.Node
 	params int
+	// inSession lets it be about a session.
+	inSession bool
 }
 
 // Params returns the highest n of a $n.
@@ -27,14 +32,19 @@ func (s Statement) Params() int { return s.params }
 
 // Split parses a script, whose statements are separated by semicolons. It leaves out empty
 // ones, and fails if any is malformed or of a kind that is not supported.
-func Split(script string) ([]Statement, error) {
+func Split(script string) ([]Statement, error) { return split(script, false) }
+
+// SplitSession is Split for a caller that keeps a client's session, and itself carries out the statements about that.
+func SplitSession(script string) ([]Statement, error) { return split(script, true) }
+
+func split(script string, inSession bool) ([]Statement, error) {
 	var statements []Statement
 	for at := 0; at < len(script); {
 		s, next, err := cut(script, at)
 		if err != nil {
 			return nil, err
 		}
-		at = next
+		at, s.inSession = next, inSession
 		if len(s.tokens) == 0 {
 			continue
 		}
@@ -73,7 +83,7 @@ func cut(script string, from int) (s Statement, next int, err error) {
 func (s *Statement) decodeTokens() error {
 	for i, r := range s.Text {
 		if r == 0 || r == utf8.RuneError && !strings.HasPrefix(s.Text[i:], "\uFFFD") {
-			return &Error{Message: "the statement has a NUL byte or invalid UTF-8", Statement: s.Text, Position: i}
+			return &Error{Message: "the statement has a NUL byte or invalid UTF-8", Statement: s.Text, Position: i, code: sqlstate.Syntax}
 		}
 	}
 	for i := range s.tokens {
@@ -114,5 +124,5 @@ func (s *Statement) token(i int) token {
 func (s *Statement) source(i int) string { return s.Text[s.token(i).start:s.token(i).end] }
 
 func (s *Statement) errorAt(i int, format string, args ...any) *Error {
-	return &Error{Message: fmt.Sprintf(format, args...), Statement: s.Text, Position: s.token(i).start}
+	return &Error{Message: fmt.Sprintf(format, args...), Statement: s.Text, Position: s.token(i).start, code: codeOf(format)}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/weir/weir/internal/base/fault"
 	"github.com/weir/weir/internal/sql/expr"
 	"github.com/weir/weir/internal/sql/plan"
+	"github.com/weir/weir/internal/sql/sqlstate"
 	"github.com/weir/weir/internal/sql/vec"
 )
 
@@ -16,6 +17,9 @@ import (
 func (s Statement) Bind(o Options) (bound *Bound, err error) {
 	if s.tree == nil {
 		return nil, fault.New(fault.ErrInvalid, "the statement is empty")
+	}
+	if s.Kind.IsSession() {
+		return nil, s.refuseCommand()
 	}
 	defer func() {
 		switch cause := recover().(type) {
@@ -74,7 +78,7 @@ func (b *binder) checkParams(given int, hint string) {
 	for i := 0; b.params > given; i++ {
 		if t := b.tokens[i]; t.kind == tokenParam {
 			if n, _ := strconv.Atoi(t.text[1:]); n > given {
-				b.errorAt(i, "there is no value for the parameter $%d", n).hint("%s", hint).raise()
+				b.errorAt(i, "there is no value for the parameter $%d", n).hint("%s", hint).coded(sqlstate.UndefinedParam).raise()
 			}
 		}
 	}

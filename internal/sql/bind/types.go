@@ -10,6 +10,7 @@ import (
 	"github.com/pgplex/pgparser/nodes"
 
 	"github.com/weir/weir/internal/sql/expr"
+	"github.com/weir/weir/internal/sql/sqlstate"
 	"github.com/weir/weir/internal/sql/vec"
 )
 
@@ -83,7 +84,7 @@ func (b *binder) declared(n *nodes.TypeName) declared {
 		b.invalid(d.name, "arrays and sets are not supported").hint("use jsonb").raise()
 	}
 	if d.Kind = kinds[d.name.text]; d.Kind == vec.Unknown {
-		b.invalid(d.name, "type %q is not supported", shorten(d.name.text)).
+		b.invalid(d.name, "type %q is not supported", shorten(d.name.text)).coded(sqlstate.UndefinedObject).
 			hint("the types are boolean, bigint, numeric, double precision, text, timestamptz, date, interval and jsonb").
 			suggest(d.name.text, slices.DeleteFunc(slices.Sorted(maps.Keys(kinds)), func(name string) bool { return len(name) < 5 })).raise()
 	}
@@ -199,6 +200,9 @@ func (b *binder) constant(n nodes.Node, t vec.Type, what string) *vec.Vector {
 // required is constant for a value that must not be NULL.
 func (b *binder) required(n nodes.Node, t vec.Type, what string) *vec.Vector {
 	v := b.constant(n, t, what)
+	if v.IsNull(0) && b.describing && b.params > 0 {
+		return b.standIn(t)
+	}
 	if v.IsNull(0) {
 		b.invalid(b.here(), "%s must not be NULL", what).raise()
 	}

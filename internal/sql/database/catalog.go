@@ -10,10 +10,12 @@ import (
 
 	"github.com/weir/weir/internal/backend"
 	"github.com/weir/weir/internal/base/clock"
+	"github.com/weir/weir/internal/base/fault"
 	"github.com/weir/weir/internal/base/logformat"
 	"github.com/weir/weir/internal/sql/bind"
 	"github.com/weir/weir/internal/sql/plan"
 	"github.com/weir/weir/internal/sql/scan"
+	"github.com/weir/weir/internal/sql/sqlstate"
 	"github.com/weir/weir/internal/sql/vec"
 )
 
@@ -231,7 +233,8 @@ func (c *catalog) checkUnclaimed(name string, isTable bool) error {
 	}
 	for _, e := range c.stored.Entries {
 		if strings.EqualFold(e.Name, name) {
-			return invalid("a table or view %q already exists; drop it first, add IF NOT EXISTS, or choose another name", e.Name)
+			return fault.Mark(sqlstate.DuplicateTable,
+				invalid("a table or view %q already exists; drop it first, add IF NOT EXISTS, or choose another name", e.Name))
 		}
 	}
 	streams, err := c.listStreams()

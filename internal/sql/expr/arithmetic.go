@@ -5,14 +5,15 @@ import (
 	"math/bits"
 	"strconv"
 
+	"github.com/weir/weir/internal/sql/sqlstate"
 	"github.com/weir/weir/internal/sql/vec"
 )
 
 var (
-	errIntRange   = invalid("bigint out of range; cast to numeric, which holds more digits")
-	errDivideZero = invalid("division by zero; guard the divisor, as in x / NULLIF(y, 0)")
-	errOverflow   = invalid("value out of range: overflow; double precision ends near 1e308")
-	errUnderflow  = invalid("value out of range: underflow; double precision ends near 5e-324")
+	errIntRange   = coded(sqlstate.OutOfRange, "bigint out of range; cast to numeric, which holds more digits")
+	errDivideZero = coded(sqlstate.DivisionByZero, "division by zero; guard the divisor, as in x / NULLIF(y, 0)")
+	errOverflow   = coded(sqlstate.OutOfRange, "value out of range: overflow; double precision ends near 1e308")
+	errUnderflow  = coded(sqlstate.OutOfRange, "value out of range: underflow; double precision ends near 5e-324")
 )
 
 func arithmetic() []overload {

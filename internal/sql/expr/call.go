@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/weir/weir/internal/base/fault"
+	"github.com/weir/weir/internal/sql/sqlstate"
 	"github.com/weir/weir/internal/sql/vec"
 )
 
@@ -179,7 +180,7 @@ func choose(name string, list []overload, args []*Expr) (*overload, error) {
 	tied = tied || name == "+" && hasKind(args, vec.Date) && hasKind(args, vec.Unknown)
 	switch {
 	case best == nil:
-		return nil, mismatch(name, list, args)
+		return nil, fault.Mark(sqlstate.UndefinedFunction, mismatch(name, list, args))
 	case tied && isOperator(name):
 		return nil, invalid("operator is not unique: %s; give the literal a type, as in interval '1 day'", signature(name, args))
 	case tied:

@@ -3,6 +3,8 @@ package expr
 import (
 	"math"
 
+	"github.com/weir/weir/internal/base/fault"
+	"github.com/weir/weir/internal/sql/sqlstate"
 	"github.com/weir/weir/internal/sql/vec"
 )
 
@@ -99,6 +101,9 @@ func toType(e *Expr, t vec.Type) (*Expr, error) {
 
 // typeLiteral reads a quoted literal. As in PostgreSQL, a bad one is an error even if no row reaches it.
 func typeLiteral(e *Expr, t vec.Type) (*Expr, error) {
+	if e.typed != nil {
+		e.typed(t)
+	}
 	if e.Value == nil {
 		return Null(t), nil
 	}
@@ -136,7 +141,9 @@ func casts() []overload {
 	return list
 }
 
-func parseText(n *node, i int32) error { return vec.Parse(n.out, int(i), n.text(0, i)) }
+func parseText(n *node, i int32) error {
+	return fault.Mark(sqlstate.InvalidText, vec.Parse(n.out, int(i), n.text(0, i)))
+}
 
 func printText(n *node, i int32) error {
 	v := *n.args[0]

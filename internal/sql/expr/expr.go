@@ -26,6 +26,8 @@ type Expr struct {
 
 	// size and depth are those of the tree, or 0 where they have not been counted.
 	size, depth int
+	// typed is set for a Placeholder.
+	typed func(vec.Type)
 }
 
 // Column returns a reference to a column.
@@ -36,6 +38,9 @@ func Const(text string, t vec.Type) *Expr { return &Expr{Op: OpConst, Type: t, V
 
 // Null returns the NULL of a type.
 func Null(t vec.Type) *Expr { return &Expr{Op: OpConst, Type: t} }
+
+// Placeholder returns a NULL of unknown type, which reports each type that a use gives it.
+func Placeholder(typed func(vec.Type)) *Expr { return &Expr{Op: OpConst, typed: typed} }
 
 // Equal reports whether two expressions are the same tree.
 func (e *Expr) Equal(other *Expr) bool {

@@ -5,6 +5,7 @@ import (
 	"unsafe"
 
 	"github.com/weir/weir/internal/base/fault"
+	"github.com/weir/weir/internal/sql/sqlstate"
 	"github.com/weir/weir/internal/sql/vec"
 )
 
@@ -25,6 +26,8 @@ var (
 )
 
 func invalid(format string, args ...any) error { return fault.New(fault.ErrInvalid, format, args...) }
+
+func coded(code sqlstate.Code, message string) error { return fault.Mark(code, invalid("%s", message)) }
 
 // A kernel sets the given rows of n.out from those of n.args, and looks at no others.
 type kernel func(n *node, rows []int32) error
@@ -225,6 +228,10 @@ func (n *node) setText(i int32, grown []byte) error {
 		return errTextTooLong
 	case len(grown) > maxArena:
 		return errArenaFull
+	case cap(grown) != cap(n.arena):
+		if err := n.program.pin(&n.pinned, int64(cap(grown))); err != nil {
+			return err
+		}
 	}
 	n.out.Texts[i], n.arena = unsafe.String(unsafe.SliceData(text), len(text)), grown
 	return nil

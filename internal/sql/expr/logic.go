@@ -3,12 +3,14 @@ package expr
 import (
 	"slices"
 
+	"github.com/weir/weir/internal/sql/sqlstate"
 	"github.com/weir/weir/internal/sql/vec"
 )
 
 var allKinds = on(vec.Bool, vec.Int, vec.Numeric, vec.Float, vec.Text, vec.Timestamp, vec.Date, vec.Interval, vec.JSON)
 
-var errManyRows = invalid("more than one row returned by a subquery used as an expression; aggregate it, or add ORDER BY and LIMIT 1")
+var errManyRows = coded(sqlstate.ManyRows,
+	"more than one row returned by a subquery used as an expression; aggregate it, or add ORDER BY and LIMIT 1")
 
 func logic() []overload {
 	list := []overload{

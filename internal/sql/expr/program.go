@@ -17,6 +17,8 @@ const maxValues = 1 << 20
 type Program struct {
 	// Context, unless nil, ends a Run that has a slow function.
 	Context context.Context
+	// Pin, unless nil, hears by how many bytes the texts that it holds have grown or shrunk, and may refuse.
+	Pin func(bytes int64) error
 
 	root    *node
 	all     []int32 // 0, 1, 2, ...
@@ -26,6 +28,8 @@ type Program struct {
 	reads []int // the columns that root reads
 	part  vec.Batch
 	out   vec.Vector
+	// cloned is the size of out's texts.
+	cloned int64
 }
 
 // Compile checks an expression, which may have been stored, and prepares it to run.
@@ -59,6 +63,7 @@ func (p *Program) runInParts(b *vec.Batch) (*vec.Vector, error) {
 		p.part.Columns = append(p.part.Columns, &vec.Vector{})
 	}
 	p.out.Resize(b.Len)
+	_ = p.pin(&p.cloned, -p.cloned) // less is always welcome
 	for rows := range slices.Chunk(p.all[:b.Len], p.maxRows) {
 		p.part.Len = len(rows)
 		for _, c := range p.reads {
@@ -72,11 +77,23 @@ func (p *Program) runInParts(b *vec.Batch) (*vec.Vector, error) {
 		for k, i := range rows {
 			p.out.Set(int(i), v, k)
 			if len(v.Texts) > 0 && !v.IsNull(k) {
+				if err := p.pin(&p.cloned, int64(len(v.Texts[k]))); err != nil {
+					return nil, err
+				}
 				p.out.Texts[i] = strings.Clone(v.Texts[k])
 			}
 		}
 	}
 	return &p.out, nil
+}
+
+// pin adds bytes to one of the program's counts.
+func (p *Program) pin(count *int64, bytes int64) error {
+	if p.Pin == nil || bytes == 0 {
+		return nil
+	}
+	*count += bytes
+	return p.Pin(bytes)
 }
 
 // Eval returns the one value of an expression that reads no column and calls no Go function.
@@ -108,10 +125,13 @@ type node struct {
 	out   *vec.Vector
 	arena []byte     // the bytes of out's texts
 	rows  [2][]int32 // for a kernel's subsets of its rows
+
+	program *Program
+	pinned  int64 // by arena, and by those before it that texts of out keep alive
 }
 
 func (p *Program) compile(e *Expr, funcs Funcs) (n *node, err error) {
-	n = &node{expr: e}
+	n = &node{expr: e, program: p}
 	if e.Op == OpColumn {
 		return n, nil
 	}
@@ -194,6 +214,7 @@ func (n *node) eval(b *vec.Batch, rows []int32) (_ *vec.Vector, err error) {
 		return n.broadcast(b.Len), nil
 	}
 	n.batch, n.arena = b, n.arena[:0]
+	_ = n.program.pin(&n.pinned, int64(cap(n.arena))-n.pinned) // it can only be less
 	n.out.Resize(b.Len)
 	if n.mode == lazy {
 		return n.out, n.kernel(n, rows)

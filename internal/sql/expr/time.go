@@ -3,6 +3,7 @@ package expr
 import (
 	"math"
 
+	"github.com/weir/weir/internal/sql/sqlstate"
 	"github.com/weir/weir/internal/sql/vec"
 )
 
@@ -16,9 +17,9 @@ const (
 )
 
 var (
-	errTimeRange = invalid("timestamp out of range; years run from 1 to 9999")
-	errDateRange = invalid("date out of range; years run from 1 to 9999")
-	errSpanRange = invalid("interval out of range; its months and its days each end near 2 billion")
+	errTimeRange = coded(sqlstate.TimeOutOfRange, "timestamp out of range; years run from 1 to 9999")
+	errDateRange = coded(sqlstate.TimeOutOfRange, "date out of range; years run from 1 to 9999")
+	errSpanRange = coded(sqlstate.TimeOutOfRange, "interval out of range; its months and its days each end near 2 billion")
 	errBinMonths = invalid("timestamps cannot be binned into intervals containing months or years; use date_trunc, or a number of days")
 	errBinStride = invalid("stride must be greater than zero; give date_bin an interval such as '5 minutes'")
 )
