@@ -14,7 +14,6 @@ import (
 	"github.com/weir/weir/internal/backend"
 	"github.com/weir/weir/internal/base/fault"
 	"github.com/weir/weir/internal/base/logformat"
-	"github.com/weir/weir/internal/engine"
 	"github.com/weir/weir/internal/sql/bind"
 	"github.com/weir/weir/internal/sql/exec"
 	"github.com/weir/weir/internal/sql/expr"
@@ -35,6 +34,8 @@ type Options struct {
 	Year logformat.Year
 	// Warn takes a line for the user, also from several goroutines at once. By default the store logs it.
 	Warn func(string)
+	// Settings returns those of the client's session, by their names in lower case. The default is pgcatalog.Settings.
+	Settings func() map[string]string
 	// Engine, unless nil, takes the place of exec.Select.
 	Engine func(ctx context.Context, p *plan.Plan, options exec.SelectOptions, take func(*vec.Batch) error) error
 }
@@ -45,10 +46,13 @@ type Results interface {
 	Rows(*vec.Batch) error
 }
 
-// A DB is SQL on one store. It holds no state, and is safe for concurrent use.
+// A DB is SQL on one store. It is safe for concurrent use.
 type DB struct {
 	backend backend.Backend
 	options Options
+	// limits are zero, and places is nil, unless Limited has made it.
+	limits Limits
+	places chan struct{}
 }
 
 // New returns a DB on an open store.
@@ -65,7 +69,10 @@ func New(b backend.Backend, options Options) *DB {
 // Exec carries out one statement, and returns how many rows it gave or inserted. Only a
 // SELECT and an EXPLAIN use out. A panic is an error, as it may be where the host cannot recover it.
 func (db *DB) Exec(ctx context.Context, s bind.Statement, params []*expr.Expr, out Results) (affected int64, err error) {
-	err = engine.Protect(func() (err error) {
+	if db.limits.ReadOnly && Writes(s) {
+		return 0, ErrReadOnly
+	}
+	err = db.Within(ctx, func(ctx context.Context) (err error) {
 		affected, err = db.exec(ctx, s, params, out)
 		return err
 	})

@@ -76,7 +76,9 @@ func (c *catalog) run(p *plan.Plan, take func(*vec.Batch) error) error {
 // selectOptions returns those for a plan that reads no record.
 func (db *DB) selectOptions() exec.SelectOptions {
 	o := db.options
-	return exec.SelectOptions{Backend: db.backend, Workers: o.Workers, Memory: o.Memory, Funcs: o.Funcs, Misfits: &scan.Misfits{}}
+	return exec.SelectOptions{
+		Backend: db.backend, Workers: o.Workers, Memory: o.Memory, MaxSpill: db.limits.Spill, Funcs: o.Funcs, Misfits: &scan.Misfits{},
+	}
 }
 
 func (db *DB) warnOf(misfits *scan.Misfits) {

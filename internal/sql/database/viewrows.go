@@ -1,7 +1,6 @@
 package database
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -63,7 +62,7 @@ func (db *DB) replayView(ctx context.Context, e entry, emit func(*vec.Batch) err
 	if err != nil || record.First == 0 {
 		return false, err
 	}
-	pool := spill.NewPool(cmp.Or(db.options.Memory, exec.DefaultMemory))
+	pool := db.selectOptions().NewPool()
 	defer pool.Close()
 	rows := &rowSet{sorter: spill.NewSorter(pool, 1)}
 	defer rows.sorter.Reset()

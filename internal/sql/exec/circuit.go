@@ -30,8 +30,9 @@ func newCircuit(p *plan.Plan, envOf func(*plan.Node) *flow.Env, result flow.Sink
 	c := &circuit{down: map[*plan.Node]flow.Sink{}, operators: map[*plan.Node]flow.Operator{}, inPanes: map[*plan.Node]bool{}}
 	takers := map[*plan.Node][]flow.Sink{p.Root: {result}}
 	for _, n := range slices.Backward(p.Nodes) {
-		c.down[n] = fanOut(takers[n])
-		input, err := c.add(p, n, envOf(n))
+		env := envOf(n)
+		c.down[n] = limited(env, fanOut(takers[n]))
+		input, err := c.add(p, n, env)
 		if err != nil {
 			return nil, err
 		}
@@ -40,6 +41,32 @@ func newCircuit(p *plan.Plan, envOf func(*plan.Node) *flow.Env, result flow.Sink
 		}
 	}
 	return c, nil
+}
+
+// limited holds a query that shares a server to its turns and its memory. A batch may refer to one
+// long text many times, and whoever takes it may copy each.
+func limited(env *flow.Env, down flow.Sink) flow.Sink {
+	if !env.Paced {
+		return down
+	}
+	return func(w *flow.Worker, b *vec.Batch) error {
+		env.Pace(w)
+		if err := env.Memory.CheckWhole("the texts of a batch of rows", textBytes(b)); err != nil {
+			return err
+		}
+		return down(w, b)
+	}
+}
+
+func textBytes(b *vec.Batch) (bytes int64) {
+	for _, v := range b.Columns {
+		for i, text := range v.Texts {
+			if !v.IsNull(i) {
+				bytes += int64(len(text))
+			}
+		}
+	}
+	return bytes
 }
 
 func fanOut(sinks []flow.Sink) flow.Sink {

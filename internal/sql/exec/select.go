@@ -30,17 +30,28 @@ type SelectOptions struct {
 	// Workers is GOMAXPROCS by default, and Memory DefaultMemory.
 	Workers int
 	Memory  int64
-	Funcs   expr.Funcs
+	// MaxSpill, unless 0, is the most bytes that it has on disk, and marks a query that shares
+	// a server. Such a one keeps strictly to its memory, and leaves a core to others.
+	MaxSpill int64
+	Funcs    expr.Funcs
 	// Misfits may be nil.
 	Misfits *scan.Misfits
 	// View reads the rows of a view.
 	View func(ctx context.Context, t *plan.Table, emit func(*vec.Batch) error) error
 }
 
+// NewPool returns the budget that the options ask for.
+func (o SelectOptions) NewPool() *spill.Pool {
+	if o.MaxSpill > 0 {
+		return spill.NewStrictPool(cmp.Or(o.Memory, DefaultMemory), o.MaxSpill)
+	}
+	return spill.NewPool(cmp.Or(o.Memory, DefaultMemory))
+}
+
 // Select gives take the rows of a plan, in one call at a time and without weights.
 func Select(ctx context.Context, p *plan.Plan, options SelectOptions, take func(*vec.Batch) error) (err error) {
 	workers := cmp.Or(options.Workers, runtime.GOMAXPROCS(0))
-	env := &flow.Env{Step: flow.NewStep(workers), Workers: workers, Memory: spill.NewPool(cmp.Or(options.Memory, DefaultMemory)), Funcs: options.Funcs}
+	env := &flow.Env{Step: flow.NewStep(workers), Workers: workers, Memory: options.NewPool(), Funcs: options.Funcs, Paced: options.MaxSpill > 0}
 	defer env.Memory.Close()
 	env.First, env.Before, env.Now, env.Settled = true, -flow.Never, flow.Never, flow.Never
 	env.Batch = &engine.Batch{Ctx: ctx, Job: &engine.Job{Workers: workers, Blame: func(_ *engine.Batch, _ string, err error) error { return err }}}

@@ -13,6 +13,7 @@ package flow
 import (
 	"context"
 	"math"
+	"time"
 
 	"github.com/weir/weir/internal/engine"
 	"github.com/weir/weir/internal/sql/expr"
@@ -26,6 +27,8 @@ type Worker struct {
 	// ID is below Env.Workers.
 	ID   int
 	Task *engine.Task
+
+	turnEnds time.Time
 }
 
 // A Sink takes rows. Workers call it at the same time. A batch is never empty, and
@@ -57,6 +60,8 @@ type Env struct {
 	Workers int
 	Memory  *spill.Pool
 	Funcs   expr.Funcs
+	// Paced has the workers take turns with those of other paced queries.
+	Paced bool
 	// State is nil in a SELECT. Otherwise an operator's constructor calls it for each of its
 	// tables, which can be used from Load on. The first byte of a key is a letter.
 	State func(name string) *engine.State

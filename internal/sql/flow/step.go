@@ -79,13 +79,24 @@ type Builder struct {
 	batch   *vec.Batch
 	rows    int
 	down    Sink
+	// texts are those of Columns that hold texts, and textBytes their size in the rows so far.
+	texts     []*vec.Vector
+	textBytes int
 }
+
+// maxBuilderText keeps long rows from filling the memory before they fill a batch.
+const maxBuilderText = 4 << 20
 
 // NewBuilder returns a builder that pushes to down.
 func NewBuilder(types []vec.Type, down Sink) *Builder {
 	b := &Builder{batch: vec.NewBatch(types), down: down}
 	b.Columns = b.batch.Columns
 	b.batch.Resize(vec.BatchRows)
+	for _, v := range b.Columns {
+		if len(v.Texts) > 0 {
+			b.texts = append(b.texts, v)
+		}
+	}
 	return b
 }
 
@@ -95,7 +106,10 @@ func (b *Builder) Row() int { return b.rows }
 // Add ends a row whose every column has been set.
 func (b *Builder) Add(w *Worker, weight int64) error {
 	b.batch.SetWeight(b.rows, weight)
-	if b.rows++; b.rows < vec.BatchRows {
+	for _, v := range b.texts {
+		b.textBytes += len(v.Texts[b.rows])
+	}
+	if b.rows++; b.rows < vec.BatchRows && b.textBytes < maxBuilderText {
 		return nil
 	}
 	return b.Flush(w)
@@ -108,7 +122,8 @@ func (b *Builder) Flush(w *Worker) error {
 	}
 	defer b.batch.Resize(vec.BatchRows)
 	b.batch.Truncate(b.rows)
-	if b.rows = 0; w.Task.Stopped() {
+	b.rows, b.textBytes = 0, 0
+	if w.Task.Stopped() {
 		return w.Task.Err
 	}
 	return b.down(w, b.batch)

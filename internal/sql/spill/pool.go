@@ -28,12 +28,36 @@ type Pool struct {
 	limit int64
 	used  atomic.Int64
 
+	// Only a strict pool has a maxSpill, and counts what is pinned.
+	maxSpill        int64
+	spilled, pinned atomic.Int64
+
 	mu    sync.Mutex
 	files map[*file]bool
 }
 
 // NewPool returns a budget of that many bytes.
 func NewPool(limit int64) *Pool { return &Pool{limit: limit, files: map[*file]bool{}} }
+
+// NewStrictPool returns a budget for a query that shares a server. Its files together take
+// at most maxSpill bytes, and what cannot spill gets one budget instead of several.
+func NewStrictPool(limit, maxSpill int64) *Pool {
+	p := NewPool(limit)
+	p.maxSpill = maxSpill
+	return p
+}
+
+// Strict reports whether NewStrictPool made it.
+func (p *Pool) Strict() bool { return p.maxSpill > 0 }
+
+// Pin counts the bytes, which may be negative, of texts that a query has made and cannot spill.
+// A strict pool refuses too many.
+func (p *Pool) Pin(bytes int64) error {
+	if !p.Strict() {
+		return nil
+	}
+	return p.CheckWhole("the texts that the query makes for a batch of rows", p.pinned.Add(bytes))
+}
 
 // Limit returns the budget.
 func (p *Pool) Limit() int64 { return p.limit }
@@ -43,7 +67,11 @@ func (p *Pool) Grow(bytes int64) (fits bool) { return p.used.Add(bytes) <= p.lim
 
 // CheckWhole refuses what has to be in memory at once, such as "the rows of one key", if it is too large.
 func (p *Pool) CheckWhole(what string, bytes int64) error {
-	if most := max(hardFactor*p.limit, leastHard); bytes > most {
+	most := max(hardFactor*p.limit, leastHard)
+	if p.Strict() {
+		most = max(p.limit, leastHard)
+	}
+	if bytes > most {
 		return fault.New(fault.ErrTooLarge, "%s must be in memory together, and take over %s; select fewer rows or columns, or raise the memory budget, which is %s",
 			what, humanize.IBytes(uint64(most)), humanize.IBytes(uint64(p.limit)))
 	}
@@ -98,6 +126,10 @@ func (f *file) reserve(size int64) (_ extent, err error) {
 		return extent{}, err
 	}
 	f.size += size
+	if p := f.pool; p.spilled.Add(size) > p.maxSpill && p.Strict() {
+		return extent{}, fault.New(fault.ErrTooLarge, "it has written %s there, which is the limit; select fewer rows or columns",
+			humanize.IBytes(uint64(p.maxSpill)))
+	}
 	return extent{f.size - size, size}, nil
 }
 
@@ -133,5 +165,6 @@ func (f *file) reset() {
 func (f *file) remove() {
 	_ = f.os.Close() // nothing in it is needed
 	_ = os.Remove(f.os.Name())
+	f.pool.spilled.Add(-f.size)
 	f.os, f.size = nil, 0
 }

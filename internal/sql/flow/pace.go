@@ -1,0 +1,48 @@
+package flow
+
+import (
+	"runtime"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/weir/weir/internal/base/clock"
+)
+
+// turn is how long a paced worker computes before it asks again.
+const turn = 4 * time.Millisecond
+
+// turns hands out all the process's cores but one, or half of an only one. A turn ends by itself,
+// so a worker that waits for its client or for another worker keeps nobody else waiting.
+var turns = sync.OnceValue(func() *rate.Limiter {
+	cores := SpareCores()
+	perSecond := float64(cores) / turn.Seconds()
+	if runtime.GOMAXPROCS(0) == 1 {
+		perSecond /= 2
+	}
+	return rate.NewLimiter(rate.Limit(perSecond), cores)
+})
+
+// SpareCores returns how many workers can compute at once and leave appends a core.
+func SpareCores() int { return max(runtime.GOMAXPROCS(0)-1, 1) }
+
+// Pace has a worker of a paced query wait for its next turn, if the last is over. The first
+// is free, so that a short query never waits.
+func (e *Env) Pace(w *Worker) {
+	if !e.Paced {
+		return
+	}
+	now := time.Now()
+	if now.Before(w.turnEnds) {
+		return
+	}
+	var wait time.Duration
+	if !w.turnEnds.IsZero() {
+		wait = turns().ReserveN(now, 1).DelayFrom(now)
+	}
+	if wait > 0 {
+		clock.Sleep(e.Context(), wait)
+	}
+	w.turnEnds = now.Add(wait + turn)
+}
