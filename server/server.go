@@ -17,6 +17,7 @@ package server
 
 import (
 	"context"
+	"database/sql/driver"
 	"encoding/json"
 	"errors"
 	"net/http"
@@ -28,7 +29,7 @@ import (
 	"github.com/weir/weir/internal/backend"
 	"github.com/weir/weir/internal/query"
 	"github.com/weir/weir/internal/store/control"
-	"github.com/weir/weir/server/internal/dashboard"
+	"github.com/weir/weir/server/internal/dashboard/page"
 )
 
 const (
@@ -52,6 +53,8 @@ type Options struct {
 	// Dashboard also serves the [Dashboard] at /. Whoever may write can then also
 	// read every record. To keep the two apart, mount it with a token of its own.
 	Dashboard bool
+	// SQL turns on the dashboard's SQL page; see [DashboardOptions].
+	SQL driver.Connector
 	// Control also serves, under /control/, the API that streamctl --addr uses.
 	// Whoever may write can then also read, reset jobs and remove members.
 	Control bool
@@ -89,9 +92,9 @@ func New(store *weir.Store, options Options) http.Handler {
 	mux.Handle("POST /v1/streams/{name}", admit(grants.checkWrite, http.HandlerFunc(h.ingest)))
 	mux.Handle("GET /v1/streams/{name}", admit(grants.checkRead, http.HandlerFunc(h.read)))
 	if options.Dashboard {
-		page := Dashboard(store, DashboardOptions{Token: options.Token})
-		mux.Handle("GET /{$}", page)
-		mux.Handle(dashboard.Subtree, page)
+		pages := Dashboard(store, DashboardOptions{Token: options.Token, SQL: options.SQL})
+		mux.Handle("GET /{$}", pages)
+		mux.Handle(page.Subtree, pages)
 	}
 	if options.Control {
 		if api := control.Handler(h.store); api != nil {

@@ -1,37 +1,28 @@
-// Package dashboard serves a web page that shows a store at work, and the JSON
-// that the page asks for. Those routes are private: the page and they change together.
+// Package dashboard serves web pages that show a store at work, and the JSON
+// that they ask for. Those routes are private: the pages and they change together.
 //
-// The page is in ui/, as modules that need no build. ui/uplot is uPlot 1.6.32
-// as published on npm. Text from the store passes through visible on its way
-// out, and the page sets it only as text.
+// Each page has its routes in a package below this one, and its markup, style
+// and modules, which need no build, in a folder of ui/. ui/uplot is uPlot 1.6.32
+// as published on npm. Text from the store passes through page.Visible on its
+// way out, and a page sets it only as text.
 package dashboard
 
 import (
-	"context"
 	"embed"
-	"encoding/json"
-	"errors"
 	"net/http"
 	"path"
+	"regexp"
 	"strings"
-	"time"
 
-	"golang.org/x/sync/semaphore"
-
-	"github.com/weir/weir"
-	"github.com/weir/weir/internal/backend"
-	"github.com/weir/weir/internal/base/fault"
-	"github.com/weir/weir/internal/query"
+	"github.com/weir/weir/server/internal/dashboard/overview"
+	"github.com/weir/weir/server/internal/dashboard/page"
+	"github.com/weir/weir/server/internal/dashboard/records"
+	"github.com/weir/weir/server/internal/dashboard/replay"
+	"github.com/weir/weir/server/internal/dashboard/sqlpage"
 )
 
-// Subtree is where all but the page itself lies, relative to the page.
-const Subtree = "/ui/"
-
-const (
-	policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
-		"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
-	transferTimeout = 30 * time.Second
-)
+const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
 
 //go:embed ui
 var files embed.FS
@@ -46,41 +37,13 @@ type Guards struct {
 	Files, Data func(http.Handler) http.Handler
 }
 
-type dashboard struct {
-	store   *weir.Store
-	backend backend.Backend
-	dir     string
-	// blockInterval is in milliseconds, as are all times and spans that are plain integers.
-	blockInterval int64
-
-	limits  replayLimits
-	replays *semaphore.Weighted
-}
-
-// New returns a handler that serves the page at any path that ends in a slash.
-func New(store *weir.Store, guards Guards) http.Handler {
-	return newDashboard(store, defaultLimits).handler(guards)
-}
-
-func newDashboard(store *weir.Store, limits replayLimits) *dashboard {
-	d := &dashboard{
-		store: store, backend: backend.Of(store), blockInterval: 1,
-		limits: limits, replays: semaphore.NewWeighted(limits.atOnce),
-	}
-	if info, err := d.backend.Info(context.Background()); err == nil { // else requests will fail and say why
-		d.dir, d.blockInterval = info.Dir, info.BlockInterval.Milliseconds()
-	}
-	return d
-}
-
-func (d *dashboard) handler(guards Guards) http.Handler {
-	static := guards.Files(http.HandlerFunc(serveFile))
-	routes := map[string]http.Handler{
-		"GET overview": guards.Data(answer(d.overview)),
-		"GET batches":  guards.Data(answer(d.batches)),
-		"GET batch":    guards.Data(answer(d.batch)),
-		"GET records":  guards.Data(answer(d.records)),
-		"POST replay":  guards.Data(answer(d.replay)),
+// New returns a handler that serves the dashboard at any path that ends in a slash.
+func New(site *page.Site, guards Guards) http.Handler {
+	static, routes := guards.Files(http.HandlerFunc(serveFile)), page.Routes{}
+	for _, ofPage := range []page.Routes{overview.Routes(site), records.Routes(site), sqlpage.Routes(site), replay.Routes(site)} {
+		for name, handler := range ofPage {
+			routes[name] = guards.Data(handler)
+		}
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		header := w.Header()
@@ -100,8 +63,8 @@ func (d *dashboard) handler(guards Guards) http.Handler {
 // nameInSubtree reads the path from its end, so that no prefix need be known or stripped.
 func nameInSubtree(r *http.Request) string {
 	rooted := "/" + r.URL.Path
-	if i := strings.LastIndex(rooted, Subtree); i >= 0 {
-		return rooted[i+len(Subtree):]
+	if i := strings.LastIndex(rooted, page.Subtree); i >= 0 {
+		return rooted[i+len(page.Subtree):]
 	}
 	return ""
 }
@@ -125,41 +88,24 @@ func serveFile(w http.ResponseWriter, r *http.Request) {
 		http.NotFound(w, r)
 		return
 	}
+	if name == "index.html" {
+		content = withIncludes(content)
+	}
 	if kind, known := contentTypes[path.Ext(name)]; known {
 		w.Header().Set("Content-Type", kind)
 	}
 	_, _ = w.Write(content) // fails only if nobody listens
 }
 
-var errBusy = errors.New("busy")
+var include = regexp.MustCompile(`<!-- include (\S+) -->`)
 
-func answer[T any](compute func(http.ResponseWriter, *http.Request) (T, error)) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		body, err := compute(w, r)
-		w.Header().Set("Content-Type", "application/json")
+// withIncludes puts each page's markup in the document, since the policy lets no script parse any.
+func withIncludes(document []byte) []byte {
+	return include.ReplaceAllFunc(document, func(comment []byte) []byte {
+		markup, err := files.ReadFile("ui/" + string(include.FindSubmatch(comment)[1]))
 		if err != nil {
-			w.WriteHeader(statusOf(err))
-			_ = json.NewEncoder(w).Encode(map[string]string{"error": visible(query.InFlags(err).Error(), maxMessageBytes)})
-			return
+			panic(err) // the files are part of the program
 		}
-		_ = json.NewEncoder(w).Encode(body) // fails only if nobody listens
+		return markup
 	})
 }
-
-func statusOf(err error) int {
-	switch {
-	case errors.Is(err, weir.ErrTooLarge):
-		return http.StatusRequestEntityTooLarge
-	case errors.Is(err, weir.ErrInvalid), errors.Is(err, query.ErrMisfit):
-		return http.StatusBadRequest
-	case errors.Is(err, weir.ErrNotFound):
-		return http.StatusNotFound
-	case errors.Is(err, weir.ErrGap):
-		return http.StatusGone
-	case errors.Is(err, errBusy):
-		return http.StatusTooManyRequests
-	}
-	return http.StatusServiceUnavailable
-}
-
-func invalid(format string, args ...any) error { return fault.New(fault.ErrInvalid, format, args...) }

@@ -5,9 +5,10 @@ const patience = 8000;
 
 /** A Refusal is an answer other than 200. */
 export class Refusal extends Error {
-  /** @param {number} status @param {string} message */
-  constructor(status, message) {
-    super(message);
+  /** @param {number} status @param {Record<string, any>} body the answer's JSON */
+  constructor(status, body) {
+    super(body.error ?? `status ${status}`);
+    this.body = body;
     this.status = status;
   }
 }
@@ -22,23 +23,25 @@ export function dropToken() {
   return had;
 }
 
-/** @template T @param {string} route @param {RequestInit} options @returns {Promise<T>} */
-async function request(route, options) {
+/** Returns only an answer of 200. @param {string} route @param {RequestInit} options */
+export async function request(route, options) {
   const token = sessionStorage.getItem(tokenKey);
   const response = await fetch(new URL(route, import.meta.url), { ...options, headers: token ? { Authorization: `Bearer ${token}` } : {} });
-  if (response.ok) return response.json();
+  if (response.ok) return response;
   const body = await response.json().catch(() => ({})); // a proxy's answer is not JSON
-  throw new Refusal(response.status, body.error ?? `status ${response.status}`);
+  throw new Refusal(response.status, body);
 }
 
-/** @template T @param {string} route @param {Record<string, string | number | string[]>} parameters @returns {Promise<T>} */
+/** @typedef {Record<string, string | number | string[]>} Parameters */
+
+/** @template T @param {string} route @param {Parameters} parameters @returns {Promise<T>} */
 export function get(route, parameters) {
   const pairs = Object.entries(parameters).flatMap(([name, values]) => [values].flat().map(value => [name, String(value)]));
-  return request(`${route}?${new URLSearchParams(pairs)}`, { signal: AbortSignal.timeout(patience) });
+  return request(`${route}?${new URLSearchParams(pairs)}`, { signal: AbortSignal.timeout(patience) }).then(response => response.json());
 }
 
 /** @template T @param {string} route @param {URLSearchParams} body @param {AbortSignal} signal @returns {Promise<T>} */
-export const post = (route, body, signal) => request(route, { method: 'POST', body, signal });
+export const post = (route, body, signal) => request(route, { method: 'POST', body, signal }).then(response => response.json());
 
 /** @param {unknown} error @returns {string} */
 export const explain = error => error instanceof Refusal ? error.message : 'the server does not answer';

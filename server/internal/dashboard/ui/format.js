@@ -1,4 +1,4 @@
-// Numbers and times for people. Times are in the browser's zone.
+// Numbers and times for people. Times are in the browser's zone, unless one is given.
 
 const whole = new Intl.NumberFormat('en', { maximumFractionDigits: 0 });
 const rough = new Intl.NumberFormat('en', { maximumSignificantDigits: 3 });
@@ -35,10 +35,10 @@ export function span(ms) {
   return ms === 0 ? '0' : `${rough.format(ms / size)} ${unit}`;
 }
 
-/** @param {import('./types.js').Duration} duration */
+/** @param {number} duration in nanoseconds */
 export const milliseconds = duration => duration / 1e6;
 
-/** @param {import('./types.js').Duration} d */
+/** @param {number} d in nanoseconds */
 export const duration = d => span(milliseconds(d));
 
 /** @param {string} time @returns {number} milliseconds, or 0 for Go's zero time */
@@ -47,20 +47,53 @@ export const instant = time => Math.max(Date.parse(time), 0);
 /** @param {number} n @param {number} [width] */
 const pad = (n, width = 2) => String(n).padStart(width, '0');
 
-/** @param {number} ms */
-export function date(ms) {
-  const d = new Date(ms);
-  return `${d.getFullYear()}-${pad(d.getMonth() + 1)}-${pad(d.getDate())}`;
+/** @typedef {string} Zone an IANA name, UTC, or an offset such as +05:30; the browser's if empty */
+
+/** @type {Map<Zone, Intl.DateTimeFormat>} */ const offsetFormats = new Map();
+
+/** @param {number} ms @param {Zone} [zone] @returns {string} the zone's offset at that time, such as +05:30 */
+function offsetText(ms, zone = '') {
+  if (/^[+-]\d\d:\d\d$/.test(zone)) return zone;
+  const format = offsetFormats.get(zone) ?? new Intl.DateTimeFormat('en', { timeZone: zone || undefined, timeZoneName: 'longOffset' });
+  offsetFormats.set(zone, format);
+  return format.format(ms).split('GMT')[1] || '+00:00';
 }
 
-/** @param {number} ms */
-export function clock(ms) {
-  const d = new Date(ms), fraction = d.getMilliseconds();
-  return `${pad(d.getHours())}:${pad(d.getMinutes())}:${pad(d.getSeconds())}${fraction ? `.${pad(fraction, 3)}` : ''}`;
+/** @param {number} ms @param {Zone} [zone] @returns {number} the milliseconds by which the zone is ahead of UTC at that time */
+export function offset(ms, zone) {
+  const text = offsetText(ms, zone), [hours, minutes, seconds = 0] = text.slice(1).split(':').map(Number);
+  return (text[0] === '+' ? 1 : -1) * (hours * 3600 + minutes * 60 + seconds) * 1000;
 }
 
-/** Leaves out today's date. @param {number} ms */
-export const moment = ms => date(ms) === date(Date.now()) ? clock(ms) : `${date(ms)} ${clock(ms)}`;
+/** @param {number} ms @param {Zone} [zone] @returns {Date} one whose UTC fields are the zone's wall clock */
+const wallClock = (ms, zone) => new Date(ms + offset(ms, zone));
+
+/** @param {number} ms @param {Zone} [zone] */
+export function date(ms, zone) {
+  const d = wallClock(ms, zone);
+  return `${pad(d.getUTCFullYear(), 4)}-${pad(d.getUTCMonth() + 1)}-${pad(d.getUTCDate())}`;
+}
+
+/** @param {number} ms @param {Zone} [zone] */
+export function clock(ms, zone) {
+  const d = wallClock(ms, zone), fraction = d.getUTCMilliseconds();
+  return `${pad(d.getUTCHours())}:${pad(d.getUTCMinutes())}:${pad(d.getUTCSeconds())}${fraction ? `.${pad(fraction, 3)}` : ''}`;
+}
+
+/** @param {number} ms @param {Zone} [zone] */
+export const dateTime = (ms, zone) => `${date(ms, zone)} ${clock(ms, zone)}`;
+
+/** Leaves out today's date. @param {number} ms @param {Zone} [zone] */
+export const moment = (ms, zone) => date(ms, zone) === date(Date.now(), zone) ? clock(ms, zone) : dateTime(ms, zone);
+
+/** RFC 3339, which means the same to a reader in any zone. @param {number} ms @param {Zone} [zone] */
+export const stamp = (ms, zone) => `${date(ms, zone)}T${clock(ms, zone)}${offsetText(ms, zone).replace('+00:00', 'Z')}`;
+
+/** @param {Zone} [zone] @returns {string} such as UTC, UTC+05:30 or Europe/Paris */
+export function zoneName(zone) {
+  const name = zone || new Intl.DateTimeFormat().resolvedOptions().timeZone;
+  return /^[+-]/.test(name) ? `UTC${name}` : name;
+}
 
 /** @param {string} time @param {number} now */
 export function ago(time, now) {

@@ -1,72 +1,84 @@
-// Polls the store while the tab is visible, and hands the answer to each part of the page.
-import { showActivity } from './activity.js';
+// Shows the page that the URL names, and polls the store while the tab is visible.
 import { dropToken, explain, get, keepToken, Refusal } from './api.js';
-import { showBatches } from './batches.js';
-import { announce, byId, patch } from './dom.js';
+import { byId, patch } from './dom.js';
 import * as format from './format.js';
-import { showJobs } from './jobs.js';
-import { offerStreams } from './replay.js';
-import { showStore } from './store.js';
-import { Timeline } from './timeline.js';
+import { pollNow, polls } from './poll.js';
+import { place } from './router.js';
+import { showStatus, showVerdict } from './status.js';
+
+/** @import { Overview } from './overview/types.js' */
+/** @import { Page } from './router.js' */
 
 const pause = 1000;
 const main = document.getElementsByTagName('main')[0], nav = document.getElementsByTagName('nav')[0], login = byId('login');
-/** @type {HTMLSelectElement} */ const span = byId('span');
+const tabs = [...nav.getElementsByTagName('a')];
 /** @type {HTMLInputElement} */ const token = byId('token');
-let timeline = new Timeline(Number(span.value));
-let timer = 0, polls = 0, answeredAt = 0;
+/** @type {Page | undefined} */ let page;
+let entered = false, timer = 0, asked = 0, answeredAt = 0;
 
-/** @param {string} state @param {import('./dom.js').Tone} tone @param {string} [problem] */
-function showConnection(state, tone, problem = '') {
-  patch(byId('connection'), state);
-  byId('connection').className = `pill ${tone}`;
-  announce(byId('lost'), problem);
-  main.classList.toggle('stale', !!problem);
+function leave() {
+  if (entered) page?.leave?.();
+  entered = false;
+  for (const dialog of document.getElementsByTagName('dialog')) dialog.close();
 }
 
-/** @param {import('./types.js').Overview} overview */
+async function route() {
+  const hash = location.hash, tab = tabs.find(tab => tab.dataset.page === place().page) ?? tabs[0];
+  /** @type {Page} */ const next = await import(`./${tab.dataset.page}/page.js`);
+  if (hash !== location.hash) return;
+  if (next === page && entered) return page.enter?.(place().parameters);
+  leave();
+  page = next;
+  for (const other of tabs) {
+    other.ariaCurrent = other === tab ? 'page' : null;
+    byId(`page-${other.dataset.page}`).hidden = other !== tab;
+  }
+  document.title = tab === tabs[0] ? 'weir' : `${tab.text} · weir`;
+  scrollTo(0, 0);
+  pollNow();
+}
+
+/** @param {Overview} overview */
 function show(overview) {
   answeredAt = Math.floor(Date.now() / 1000) * 1000;
   main.hidden = nav.hidden = false;
-  showConnection('live', 'good');
-  timeline.merge(overview.History);
-  showStore(overview, timeline);
-  showActivity(timeline, overview.Jobs ?? []);
-  showJobs(overview);
-  showBatches(overview.Jobs ?? []);
-  offerStreams(overview.Streams ?? []);
+  main.classList.remove('stale');
+  patch(byId('dir'), overview.Dir);
+  showVerdict(overview);
+  page?.update?.(overview);
+  if (entered) return;
+  entered = true;
+  page?.enter?.(place().parameters);
 }
 
 /** @param {unknown} error */
 function showProblem(error) {
   if (!(error instanceof Refusal && error.status === 401)) {
     const age = answeredAt ? ` The figures below are from ${format.moment(answeredAt)}.` : '';
-    return showConnection('offline', 'bad', `No connection: ${explain(error)}.${age} Retrying.`);
+    main.classList.add('stale');
+    return showStatus('offline', 'bad', [`No connection: ${explain(error)}.${age} Retrying.`]);
   }
-  showConnection('locked', '');
+  showStatus('locked', '');
+  leave();
   byId('login-error').hidden = !dropToken();
   main.hidden = nav.hidden = true;
   login.hidden = false;
-  /** @type {HTMLDialogElement} */ (byId('batch')).close();
   token.focus();
 }
 
-/** Replaces any poll that is waiting or under way. */
 async function poll() {
   clearTimeout(timer);
-  const mine = ++polls;
+  const mine = ++asked;
   if (document.hidden || !login.hidden) return;
-  const finish = await get('overview', timeline.wanted).then(overview => () => show(overview), error => () => showProblem(error));
-  if (mine !== polls) return;
+  const finish = await get('overview', page?.wanted?.() ?? {}).then(overview => () => show(overview), error => () => showProblem(error));
+  if (mine !== asked) return;
   timer = setTimeout(poll, pause);
   finish();
 }
 
+polls.addEventListener('wanted', poll);
 document.addEventListener('visibilitychange', poll);
-span.addEventListener('change', () => {
-  timeline = new Timeline(Number(span.value));
-  poll();
-});
+addEventListener('hashchange', route);
 login.addEventListener('submit', event => {
   event.preventDefault();
   keepToken(token.value.trim());
@@ -74,4 +86,4 @@ login.addEventListener('submit', event => {
   login.hidden = true;
   poll();
 });
-poll();
+route();

@@ -1,0 +1,115 @@
+package replay
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/weir/weir/internal/query"
+	"github.com/weir/weir/server/internal/dashboard/page"
+)
+
+// chartKeys is how many lines a chart has. Those keys are sent however many rows they have.
+const chartKeys = 8
+
+// A tally sums up the values of one key.
+type tally struct {
+	key, rows, ranked    int32
+	sum, min, max, final float64
+}
+
+func (t *tally) add(value float64) {
+	if t.ranked++; t.ranked == 1 {
+		t.min, t.max = value, value
+	}
+	t.sum, t.min, t.max, t.final = t.sum+value, min(t.min, value), max(t.max, value), value
+}
+
+// measureOf returns the score that puts first the keys that a query is after, and its name.
+func measureOf(q query.Query) (name string, score func(*tally) float64) {
+	switch agg, _, _ := strings.Cut(q.Agg, ":"); {
+	case agg == "max":
+		return "highest maximum", func(t *tally) float64 { return t.max }
+	case agg == "min":
+		return "lowest minimum", func(t *tally) float64 { return -t.min }
+	case agg == "avg" && q.Total:
+		return "highest final average", func(t *tally) float64 { return t.final }
+	case agg == "avg":
+		return "highest mean of their averages", func(t *tally) float64 { return t.sum / float64(t.ranked) }
+	case q.Total:
+		return "largest final total", func(t *tally) float64 { return math.Abs(t.final) }
+	}
+	return "largest total", func(t *tally) float64 { return math.Abs(t.sum) }
+}
+
+// rank orders the keys that have rows. Like the chart, it goes by the whole windows if there are any.
+func rank(c *collector, lacks []string, score func(*tally) float64) []tally {
+	anyWhole := slices.ContainsFunc(c.rows, func(r row) bool { return lacks[r.window] == "" })
+	tallies := make([]tally, len(c.keys))
+	for _, r := range c.rows {
+		t := &tallies[r.key]
+		t.key, t.rows = r.key, t.rows+1
+		if lacks[r.window] == "" || !anyWhole {
+			t.add(r.value)
+		}
+	}
+	tallies = slices.DeleteFunc(tallies, func(t tally) bool { return t.rows == 0 })
+	scoreOf := func(t *tally) float64 {
+		if t.ranked == 0 {
+			return math.Inf(-1)
+		}
+		return score(t)
+	}
+	slices.SortFunc(tallies, func(a, b tally) int {
+		if order := cmp.Compare(scoreOf(&b), scoreOf(&a)); order != 0 {
+			return order
+		}
+		return strings.Compare(c.keys[a.key], c.keys[b.key])
+	})
+	return tallies
+}
+
+// fill takes every row of as many keys as fit, from the first in rank on. The rows keep their order.
+func (result *replayResult) fill(c *collector, r request, limit int) {
+	lacks := make([]string, len(c.windows))
+	for i, w := range c.windows {
+		lacks[i] = r.lacks(w)
+	}
+	name, score := measureOf(r.query)
+	ranked := rank(c, lacks, score)
+	result.Ranking, result.AllRows, result.AllKeys = name, len(c.rows), len(ranked)
+	keys, windows, zone := result.chooseKeys(c, ranked, limit), map[int32]int{}, r.query.Zone()
+	for _, row := range c.rows {
+		key, chosen := keys[row.key]
+		if !chosen {
+			continue
+		}
+		if _, known := windows[row.window]; !known {
+			if len(result.Rows) >= limit {
+				result.Stopped = fmt.Sprintf("The page takes %s rows. Lengthen the window, or shorten the range.", humanize.Comma(int64(limit)))
+				return
+			}
+			w := c.windows[row.window]
+			windows[row.window] = len(result.Windows)
+			result.Windows = append(result.Windows, window{momentOf(w.start, zone), momentOf(w.end, zone), lacks[row.window]})
+		}
+		result.Rows = append(result.Rows, [3]float64{float64(windows[row.window]), float64(key), row.value})
+	}
+}
+
+// chooseKeys returns the place in the result of each key that it gets.
+func (result *replayResult) chooseKeys(c *collector, ranked []tally, rows int) map[int32]int {
+	places, bytes := map[int32]int{}, maxTextBytes
+	for place, t := range ranked {
+		text := page.Visible(c.keys[t.key], maxCellBytes)
+		if rows, bytes = rows-int(t.rows), bytes-len(text); place >= chartKeys && (rows < 0 || bytes < 0) {
+			break
+		}
+		places[t.key], result.Keys = place, append(result.Keys, text)
+	}
+	return places
+}

@@ -1,0 +1,2 @@
+// The Diff page.
+export {};

@@ -1,0 +1,2 @@
+// The SQL page.
+export {};

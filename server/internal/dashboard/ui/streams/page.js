@@ -1,0 +1,2 @@
+// The Streams page.
+export {};
