@@ -14,7 +14,8 @@ import (
 )
 
 // Connector returns the argument of sql.OpenDB for a store, which stays open when
-// the sql.DB is closed.
+// the sql.DB is closed. As the option SQL of package server, it turns on the
+// dashboard's SQL page.
 //
 // The text of a call may hold several statements, which share its parameters. Each takes
 // effect by itself, as there are no transactions. A query gives the rows of the last.
@@ -26,12 +27,17 @@ import (
 // come as their text. The store logs the values that did not fit their columns.
 func Connector(store *weir.Store, options Options) driver.Connector {
 	db, err := open(store, options)
-	return connector{db, err}
+	if err != nil {
+		return connector{err: err}
+	}
+	return connector{db: db, limited: db.Limited(database.Limits{ReadOnly: true})}
 }
 
 type connector struct {
-	db  *database.DB
-	err error
+	db *database.DB
+	// limited is for the dashboard, whose SQL comes from the network.
+	limited *database.DB
+	err     error
 }
 
 func (c connector) Connect(context.Context) (driver.Conn, error) { return c.Open("") }
