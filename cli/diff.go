@@ -11,7 +11,6 @@ import (
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
-	"github.com/weir/weir/dstream"
 	"github.com/weir/weir/internal/backend"
 	"github.com/weir/weir/internal/diff"
 	"github.com/weir/weir/internal/engine"
@@ -32,13 +31,9 @@ type differ struct {
 
 // A comparison is what a diff does for one kind of job.
 type comparison struct {
-	// code is the changed job.
-	code *dstream.Job
-	// sides returns both replays. The changed one reads the store through view.
-	sides func(view store, options dstream.ReplayOptions) (old, changed diff.Changes)
-	// heading names the two sides, and warnings, unless nil, tells what their replays found.
-	heading  string
-	warnings func() []string
+	diff.Comparison
+	// heading names the two sides.
+	heading string
 	// appendRow appends one line for out, without its end.
 	appendRow func(dst []byte, sign int, row diff.Row) []byte
 	out       io.Writer
@@ -65,7 +60,7 @@ application that holds the store and runs the job.
 
 With --json or --csv, the summary goes to standard error.
 
-A time is RFC 3339, a date (midnight UTC) or a duration ago (-1h).`,
+` + timeHelp,
 		Example: `  streamctl diff --dir data --job errors --where 'status >= 400' --from -1d
   streamctl diff --dir data --job spend --sql "SELECT customer, sum(amount) FROM sales WHERE paid GROUP BY 1"
   streamctl diff --dir data --job visits --lateness 10m --without top --json
@@ -91,7 +86,7 @@ func (d *differ) run(ctx context.Context, c *console, _ []string) error {
 	if d.job == "" {
 		return usageError("name the job to compare with --job; `streamctl job list` shows them")
 	}
-	if err := cmp.Or(backend.CheckName("job", d.job), d.checkFormat(), d.checkWithout(), d.checkRanges()); err != nil {
+	if err := cmp.Or(backend.CheckName("job", d.job), d.checkFormat(), d.checkWithout(), d.checkRanges(d.query)); err != nil {
 		return err
 	}
 	if err := d.checkSQL(ctx, c); err != nil {
@@ -132,7 +127,7 @@ func (d *differ) choose(ctx context.Context, c *console, s store) (comparison, e
 	case d.sql != "":
 		return comparison{}, usageError("job %q is not in SQL, so its rows have another form; `streamctl replay --sql` tries a statement alone", d.job)
 	case code != nil:
-		return d.ofCode(ctx, c, s, code)
+		return d.ofCode(c, s, code)
 	case record.Definition.Query == "":
 		return comparison{}, usageError("job %q is Go code, so a diff needs its changed code; use a program that mounts weir's cli package with the job", d.job)
 	}
@@ -140,28 +135,22 @@ func (d *differ) choose(ctx context.Context, c *console, s store) (comparison, e
 }
 
 func (d *differ) compare(ctx context.Context, c *console, s store, how comparison, summary **diff.Summary) (err error) {
-	code := engine.JobOf(how.code)
-	span, err := diff.Cover(ctx, s, d.job, code.Batch, d.from.Time, d.to.Time)
-	if err != nil {
-		return err
-	}
-	options := d.replayOptions(c, true)
-	options.From, options.To = span.From, span.To
-	old, changed := how.sides(store{span.ForChanged(s.Backend), s.remote}, options)
-	result, err := span.CompareChanges(ctx, s, cmp.Or(d.memory, code.Memory), old, changed)
+	result, err := how.Run(ctx, s.Backend, engine.ReplayOptions(d.replayOptions(c, true)))
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, result.Close()) }()
 	*summary = &result.Summary
 	c.endProgress()
-	d.warnOfLimits(c, how, span, result.Summary)
+	for _, warning := range result.Warnings {
+		c.warn("%s", warning)
+	}
 
 	report := io.Writer(c)
 	if d.json || d.csv {
 		report = c.err
 	}
-	if _, err := io.WriteString(report, escapeBetween(how.heading+describeDiff(span, result.Summary), "\n")); err != nil {
+	if _, err := io.WriteString(report, escapeBetween(how.heading+describeDiff(result.Span, result.Summary), "\n")); err != nil {
 		return err
 	}
 	out := bufio.NewWriterSize(how.out, outputBuffer)
@@ -177,22 +166,6 @@ func (d *differ) compare(ctx context.Context, c *console, s store, how compariso
 		return err
 	})
 	return cmp.Or(err, out.Flush())
-}
-
-func (d *differ) warnOfLimits(c *console, how comparison, span diff.Span, summary diff.Summary) {
-	var warnings []string
-	if how.warnings != nil {
-		warnings = how.warnings()
-	}
-	if span.Shortened {
-		warnings = append(warnings, "the batch intervals differ, so the comparison ends at "+query.FormatTime(span.To)+", where a batch of each does")
-	}
-	if summary == (diff.Summary{}) {
-		warnings = append(warnings, "neither side has a row in these batches; windows that are still open are not compared")
-	}
-	for _, warning := range warnings {
-		c.warn("%s", warning)
-	}
 }
 
 func describeDiff(span diff.Span, s diff.Summary) string {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -21,7 +22,7 @@ import (
 
 // ofCode compares the lines that this program's code prints with those of the application
 // that runs the job. The two need not share a type.
-func (d *differ) ofCode(ctx context.Context, c *console, s store, code *dstream.Job) (how comparison, _ error) {
+func (d *differ) ofCode(c *console, s store, code *dstream.Job) (how comparison, _ error) {
 	if err := refuseFlags(d.cmd, "to a job that is Go code", append([]string{"csv", "without", "workers"}, queryFlagNames...)...); err != nil {
 		return how, err
 	}
@@ -29,11 +30,17 @@ func (d *differ) ofCode(ctx context.Context, c *console, s store, code *dstream.
 	if err != nil {
 		return how, err
 	}
-	how = comparison{code: code, out: c, heading: "old: the application that holds the store\nnew: this program\noutput: " + rows.Output + "\n"}
-	how.sides = func(view store, options dstream.ReplayOptions) (old, changed diff.Changes) {
+	how = comparison{out: c, heading: "old: the application that holds the store\nnew: this program\noutput: " + rows.Output + "\n"}
+	changed := *engine.JobOf(code)
+	changed.Memory = cmp.Or(d.memory, changed.Memory) // for the comparison, and not for the code's own replay
+	how.Changed = &changed
+	how.Old = func(ctx context.Context, _ backend.Backend, options engine.ReplayOptions) diff.Changes {
 		options.Output = rows.Output
-		return lineSide(rows.Stamped, func(w io.Writer) error { return d.replayRunning(ctx, s, options, w) }).Changes(),
-			lineSide(rows.Stamped, func(w io.Writer) error { return code.Replay(ctx, view.public(), w, options) }).Changes()
+		return lineSide(rows.Stamped, func(w io.Writer) error { return d.replayRunning(ctx, s, dstream.ReplayOptions(options), w) }).Changes()
+	}
+	how.New = func(ctx context.Context, b backend.Backend, options engine.ReplayOptions) diff.Changes {
+		options.Output = rows.Output
+		return lineSide(rows.Stamped, func(w io.Writer) error { return engine.JobOf(code).Replay(ctx, b, w, options) }).Changes()
 	}
 	how.appendRow = func(dst []byte, sign int, row diff.Row) []byte {
 		line, format := lineOf(row), query.Columns
@@ -66,7 +73,7 @@ const stamp = `{"time":"`
 // lineSide takes each line of a replay for a row. One without a stamp has batch 0.
 func lineSide(stamped bool, replay func(io.Writer) error) diff.Side {
 	return func(add func(diff.Row) error) error {
-		return replay(&lineWriter{take: func(line []byte) error {
+		return replay(wire.EachLine(func(line []byte) error {
 			if rest, found := bytes.CutPrefix(line, []byte(stamp)); found && stamped {
 				text, value, found := bytes.Cut(rest, []byte(`",`))
 				if batch, err := time.Parse(time.RFC3339Nano, string(text)); found && err == nil && batch.UnixMilli() > 0 {
@@ -74,7 +81,7 @@ func lineSide(stamped bool, replay func(io.Writer) error) diff.Side {
 				}
 			}
 			return add(diff.Row{Value: line})
-		}})
+		}))
 	}
 }
 
@@ -83,24 +90,4 @@ func lineOf(row diff.Row) []byte {
 		return row.Value
 	}
 	return append([]byte(stamp+query.FormatTime(clock.Time(row.Batch))+`",`), row.Value...)
-}
-
-// A lineWriter hands on whole lines, without their ends.
-type lineWriter struct {
-	take       func(line []byte) error
-	unfinished []byte
-}
-
-func (w *lineWriter) Write(data []byte) (int, error) {
-	for part := range bytes.Lines(data) {
-		text, ends := bytes.CutSuffix(part, []byte("\n"))
-		if w.unfinished = append(w.unfinished, text...); !ends {
-			break
-		}
-		if err := w.take(w.unfinished); err != nil {
-			return 0, err
-		}
-		w.unfinished = w.unfinished[:0]
-	}
-	return len(data), nil
 }

@@ -53,10 +53,7 @@ func durationValue(target *time.Duration) pflag.Value {
 }
 
 // A timeValue is a flag for a time.
-type timeValue struct {
-	time.Time
-	isDate bool
-}
+type timeValue struct{ query.Bound }
 
 func (v *timeValue) Type() string { return "time" }
 
@@ -68,13 +65,8 @@ func (v *timeValue) String() string {
 }
 
 func (v *timeValue) Set(text string) (err error) {
-	v.Time, v.isDate, err = query.ParseBound(text)
+	v.Bound, err = query.ReadBound(text)
 	return err
 }
 
-func checkTimeRange(from, to timeValue) error {
-	if !to.IsZero() && from.After(to.Time) {
-		return usageError("--from %s is after --to %s; swap them", &from, &to)
-	}
-	return nil
-}
+func checkTimeRange(from, to timeValue) error { return query.CheckRange("", from.Bound, to.Bound) }

@@ -90,7 +90,7 @@ func (r *sqlReport) lines() []string {
 	if job == nil {
 		return nil
 	}
-	lines := misfitLines(job)
+	lines := job.MisfitLines()
 	if n := int(r.late.Load()); n > 0 {
 		lines = append(lines, fmt.Sprintf("left out %s that came after the watermark; a greater lateness in CREATE TABLE waits longer, "+
 			"and --drain --backfill takes history in any order", english.Plural(n, "late row", "")))
@@ -98,13 +98,6 @@ func (r *sqlReport) lines() []string {
 	if n := int(r.skipped.Load()); n > 0 {
 		lines = append(lines, fmt.Sprintf("left out %s that failed; `streamctl replay --stream %s` shows these dead letters",
 			english.Plural(n, "row", ""), engine.JobOf(job.Job).DeadLetters))
-	}
-	return lines
-}
-
-func misfitLines(job *database.Job) (lines []string) {
-	for _, misfit := range job.Misfits.All() {
-		lines = append(lines, misfit.String())
 	}
 	return lines
 }

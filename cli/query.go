@@ -42,7 +42,7 @@ result for the whole input.
 			if flags.query.TimeField == "" && (!from.IsZero() || !to.IsZero()) {
 				return usageError("--from and --to select by the records' own time here; name its field with --time-field")
 			}
-			if err := checkTimeRange(from, to); err != nil {
+			if err := flags.placeBounds(c, flags.query); err != nil {
 				return err
 			}
 			if flags.query.Lateness != nil {

@@ -25,11 +25,7 @@ type queryFlags struct {
 	cmd       *cobra.Command
 }
 
-// The first of these is the only one that also applies to replay --batches.
-var queryFlagNames = []string{
-	"batch", "grep", "where", "words", "key", "agg", "window", "slide", "total", "top",
-	"time-field", "time-layout", "tz", "lateness", "decimal", "year", "week-start",
-}
+var queryFlagNames = query.FlagNames
 
 const queryHelp = `A QUERY filters records (--grep, --where), groups them (--words, --key) and
 aggregates each group (--agg, --total, --top) in each batch or window (--window,
@@ -47,6 +43,9 @@ Records that are left out are counted on standard error.
 
 Results are a table on a terminal, tab-separated columns (start, end, key,
 value) in a pipe, JSON Lines with --json and CSV with --csv.`
+
+const timeHelp = `A time is RFC 3339, a date (midnight UTC), a date and time such as
+'2026-01-05 10:00' (in the query's --tz, or UTC), now or a duration ago (-1h).`
 
 const yearUsage = "the `year` of the first time that has none, or as 2025-12 the first of the twelve months that hold them all"
 
@@ -103,18 +102,24 @@ func (v onceValue) Set(text string) error {
 	return v.Value.Set(text)
 }
 
-// warnOfUTCDates is for those who expect --tz to apply to --from and --to.
-func (f *queryFlags) warnOfUTCDates(c *console, q query.Query) {
-	for _, name := range []string{"from", "to", "events-from", "events-to"} {
+// placeBounds reads the times that name no zone in that of q, which for a job is known only once the store is open.
+func (f *queryFlags) placeBounds(c *console, q query.Query) error {
+	place := func(name string) query.Bound {
 		if !f.cmd.Flags().Changed(name) {
-			continue
+			return query.Bound{}
 		}
-		if v, ok := f.cmd.Flags().Lookup(name).Value.(*timeValue); ok && v.isDate {
-			if local := q.LocalMidnight(v.Time); !local.Equal(v.Time) {
-				c.warn("--%s %s is midnight UTC, whatever --tz says; for local midnight, write --%[1]s %[3]s", name, v.Format(time.DateOnly), local.Format(time.RFC3339))
-			}
+		v := f.cmd.Flags().Lookup(name).Value.(*timeValue)
+		if warning := q.Place(name, &v.Bound); warning != "" {
+			c.warn("%s", warning)
+		}
+		return v.Bound
+	}
+	for _, prefix := range []string{"", "events-"} {
+		if err := query.CheckRange(prefix, place(prefix+"from"), place(prefix+"to")); err != nil {
+			return err
 		}
 	}
+	return nil
 }
 
 var errJSONAndCSV = usageError("--json and --csv both name the format of the results; leave out one (--format names that of the input)")
@@ -139,7 +144,6 @@ func (f *queryFlags) checkQuery() error {
 
 // replayHistory computes a query that no job remembers over what is stored.
 func (f *queryFlags) replayHistory(ctx context.Context, c *console, s store, q query.Query, oneResult bool, replay dstream.ReplayOptions) error {
-	f.warnOfUTCDates(c, f.query)
 	format, stdout := f.results(c)
 	options := query.Options{Workers: f.workers, Memory: f.memory, Whole: format, Partial: format, OneResult: oneResult}
 	leftOut, err := q.Replay(ctx, s.public(), adHocJob, stdout, options, replay)
@@ -161,7 +165,6 @@ func (f *queryFlags) replayStored(ctx context.Context, c *console, s store, name
 			format = query.Columns
 		}
 	}
-	f.warnOfUTCDates(c, q)
 	plan, job, err := q.Compile(name, query.Options{
 		Workers: f.workers, Memory: f.memory, Whole: format, Partial: format, Final: true, EventsFrom: replay.EventsFrom, EventsTo: replay.EventsTo,
 	})

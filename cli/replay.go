@@ -40,9 +40,7 @@ With --sql, a SELECT is tried as a job: the rows are those that run would write.
 Records can be selected by --offsets, --message-key, --since and --before, and
 --json shows their keys, headers and own times.
 
-` + queryHelp + `
-
-A time is RFC 3339, a date (midnight UTC) or a duration ago (-1h).`,
+` + queryHelp + "\n\n" + timeHelp,
 		Example: `  streamctl replay --dir data --stream logs --from -10m --follow
   streamctl replay --dir data --stream orders --message-key customer-17 --since 2026-01-05 --json
   streamctl replay --dir data --stream orders --offsets 120-135
@@ -77,7 +75,7 @@ A time is RFC 3339, a date (midnight UTC) or a duration ago (-1h).`,
 func (r *replayer) run(ctx context.Context, c *console, _ []string) error {
 	replay, err := r.chooseMode()
 	if err = cmp.Or(err, checkOptionalName("stream", r.query.Stream), checkOptionalName("job", r.job),
-		r.checkQuery(), r.checkEngine(), r.checkRanges(), r.checkSelection(r.follow)); err != nil {
+		r.checkQuery(), r.checkEngine(), r.checkRanges(r.query), r.checkSelection(r.follow)); err != nil {
 		return err
 	}
 	if err := r.checkSQL(ctx, c); err != nil {
@@ -130,7 +128,10 @@ func (r *replayer) replayQuery(ctx context.Context, c *console, s store) error {
 	if err != nil {
 		return err
 	}
-	if r.query.Format, err = readAs(r.readFormat, r.query.Stream, stream.Format); err != nil {
+	if r.query.Format, err = query.ReadAs(r.readFormat, r.query.Stream, stream.Format); err != nil {
+		return err
+	}
+	if err := r.placeBounds(c, r.query); err != nil {
 		return err
 	}
 	if r.engine == sparkEngine {
@@ -158,6 +159,9 @@ func (r *replayer) replayJob(ctx context.Context, c *console, s store) error {
 	case record.Definition.Query != "" && goJob == nil:
 		q, err := query.Parse(record.Definition.Query)
 		if err != nil {
+			return err
+		}
+		if err := r.placeBounds(c, q); err != nil {
 			return err
 		}
 		return r.replayStored(ctx, c, s, r.job, q, r.options(c))

@@ -1,10 +1,13 @@
 package cli
 
 import (
+	"cmp"
+
 	"github.com/spf13/cobra"
 
 	"github.com/weir/weir/dstream"
 	"github.com/weir/weir/internal/backend"
+	"github.com/weir/weir/internal/query"
 )
 
 // replayFlags say which of a job's rows to recompute, and how.
@@ -26,11 +29,17 @@ func (f *replayFlags) addReplayFlags(cmd *cobra.Command, condition string) {
 	flags.BoolVar(&f.rebuild, "rebuild", false, condition+"compute all state from the records, and not from a savepoint on")
 }
 
-func (f *replayFlags) checkRanges() error {
-	if !f.eventsTo.IsZero() && f.eventsFrom.After(f.eventsTo.Time) {
-		return usageError("--events-from %s is after --events-to %s; swap them", &f.eventsFrom, &f.eventsTo)
+// checkRanges needs no store, and so takes q for the query whose zone applies. A job's may have another.
+func (f *replayFlags) checkRanges(q query.Query) error {
+	check := func(prefix string, from, to query.Bound) error {
+		if f.job != "" && from.NamesNoZone() != to.NamesNoZone() {
+			return nil
+		}
+		q.Place("", &from)
+		q.Place("", &to)
+		return query.CheckRange(prefix, from, to)
 	}
-	return checkTimeRange(f.from, f.to)
+	return cmp.Or(check("events-", f.eventsFrom.Bound, f.eventsTo.Bound), check("", f.from.Bound, f.to.Bound))
 }
 
 func (f *replayFlags) replayOptions(c *console, committed bool) dstream.ReplayOptions {

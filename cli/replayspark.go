@@ -57,7 +57,6 @@ func (r *replayer) checkEngine() error {
 }
 
 func (r *replayer) replayOnSpark(ctx context.Context, c *console, s store) error {
-	r.warnOfUTCDates(c, r.query)
 	job, err := sparksql.Prepare(ctx, s.Backend, r.query, sparksql.Span{From: r.from.Time, To: r.to.Time, Cold: r.cold, SkipGaps: r.skipGaps})
 	if err != nil {
 		return err

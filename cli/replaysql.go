@@ -26,7 +26,7 @@ func (r *replayer) replaySQL(ctx context.Context, c *console, s store, record jo
 	if err := job.Replay(ctx, s.public(), c, r.options(c)); err != nil {
 		return err
 	}
-	for _, line := range misfitLines(job) {
+	for _, line := range job.MisfitLines() {
 		c.warn("%s", line)
 	}
 	return nil

@@ -51,7 +51,7 @@ func (r *runner) runQuery(ctx context.Context, c *console, s store, sources []st
 	if len(sources) > 0 {
 		streamFormat, err = r.sources.configureStream(ctx, s, q.Stream, sources)
 	} else if streamFormat, err = r.expectStream(ctx, c, s, q.Stream); err == nil {
-		streamFormat, err = readAs(r.sources.format, q.Stream, streamFormat)
+		streamFormat, err = query.ReadAs(r.sources.format, q.Stream, streamFormat)
 	}
 	if err != nil {
 		return err

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weir/weir/internal/base/logformat"
+	"github.com/weir/weir/internal/query"
 	"github.com/weir/weir/receiver"
 )
 
@@ -30,24 +31,6 @@ var cuttingFlagNames = []string{"delimiter", "header-line", "columns", "keep-row
 func addFormatFlag(cmd *cobra.Command, format *string, usage string) {
 	cmd.Flags().StringVar(format, "format", "", usage)
 	completeFlag(cmd, "format", cobra.FixedCompletions(logformat.Names(), cobra.ShellCompDirectiveNoFileComp))
-}
-
-func checkFormatName(format string) error {
-	if format != "" && !slices.Contains(logformat.Names(), strings.ToLower(format)) {
-		return usageError("there is no --format %q; use %s", format, logformat.List())
-	}
-	return nil
-}
-
-// readAs returns the format in which to read a stream that is stored, given that of --format.
-func readAs(given, stream, stored string) (string, error) {
-	switch given = strings.ToLower(given); {
-	case given == "" || given == stored:
-		return stored, nil
-	case logformat.IsTable(given) || logformat.IsTable(stored):
-		return "", usageError("stream %q cannot be read as %s, since the rows of csv and w3c get their columns as they are stored; store the text again with --format %[2]s", stream, given)
-	}
-	return given, checkFormatName(given)
 }
 
 func (f *formatFlags) addFormatTo(cmd *cobra.Command) {
@@ -92,7 +75,7 @@ func (f *formatFlags) describesCSV() bool {
 // sources, stand for; or "" if they leave it open.
 func (f *formatFlags) impliedFormat(sources []source) (string, error) {
 	format := strings.ToLower(f.format)
-	if err := checkFormatName(f.format); err != nil {
+	if err := query.CheckFormatName(f.format); err != nil {
 		return "", err
 	}
 	switch {

@@ -42,11 +42,10 @@ func (q Query) zone() (*time.Location, error) {
 	return zone, nil
 }
 
-// LocalMidnight returns the start of a UTC date's day in the query's zone.
-func (q Query) LocalMidnight(date time.Time) time.Time {
-	zone, err := q.zone()
-	if err != nil {
-		return date
+// Zone returns the zone that TZ names, and UTC if it names none.
+func (q Query) Zone() *time.Location {
+	if zone, err := q.zone(); err == nil {
+		return zone
 	}
-	return time.Date(date.Year(), date.Month(), date.Day(), 0, 0, 0, 0, zone)
+	return time.UTC
 }

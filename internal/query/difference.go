@@ -60,6 +60,20 @@ func unpack(value []byte) windowRow {
 	return windowRow{Start: clock.Time(int64(number(0))), End: clock.Time(int64(number(1))), Value: math.Float64frombits(number(2)), Key: string(value[24:])}
 }
 
+// RowOf returns the row that a value of [Plan.Side] stands for.
+func RowOf(value []byte) Row {
+	r := unpack(value)
+	return Row{Start: r.Start, End: r.End, Key: r.Key, Value: r.Value}
+}
+
+// AppendIdentity appends the window and key of a value of [Plan.Side], so that they sort in that order.
+func AppendIdentity(dst, value []byte) []byte {
+	start := len(dst)
+	dst = append(append(dst, value[:16]...), value[24:]...)
+	dst[start] ^= 0x80 // a time before 1970 is negative
+	return dst
+}
+
 // Differences returns what appends a row of [Plan.Side] with its sign, and no line end.
 func (f Format) Differences() func(dst []byte, sign int, value []byte) []byte {
 	var (

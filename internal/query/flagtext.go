@@ -40,16 +40,3 @@ func ParseCount(text string) (int, error) {
 	}
 	return 0, errors.New("use a whole number from 1 up")
 }
-
-// ParseBound reads the value of --from or --to.
-func ParseBound(text string) (t time.Time, isDate bool, err error) {
-	if ago, err := ParseDuration(text); err == nil && strings.HasPrefix(text, "-") {
-		return time.Now().Add(ago), false, nil
-	}
-	for _, layout := range []string{time.RFC3339, time.DateOnly} {
-		if t, err := time.Parse(layout, text); err == nil {
-			return t, layout == time.DateOnly, nil
-		}
-	}
-	return t, false, errors.New("use RFC 3339 (2026-01-05T10:00:00Z), a date (2026-01-05) or a duration ago (-1h)")
-}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/weir/weir"
+	"github.com/weir/weir/dstream"
 	"github.com/weir/weir/internal/base/logformat"
 )
 
@@ -38,25 +39,37 @@ type timedRecord struct {
 	text        string
 }
 
-// eachTime visits the records that have a time, whatever their other fields, until visit returns false.
-func eachTime(ctx context.Context, store *weir.Store, q Query, visit func(timedRecord) bool) error {
+// timeReader returns a function that finds the time of a record, whatever its other fields. That is for one goroutine.
+func (q Query) timeReader() (func(dstream.Record, []weir.Header) (timedRecord, bool), error) {
 	x, err := newExtractor(Query{Format: q.Format, Grep: q.Grep, TimeField: q.TimeField, TimeLayout: q.TimeLayout, TZ: q.TZ, Year: q.Year})
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if !x.hasGroups {
 		x.grep = nil
 	}
 	r, t := x.newReading(), newTally(x)
+	return func(source dstream.Record, headers []weir.Header) (timedRecord, bool) {
+		if r.begin(t, source, headers); x.time == none || !r.open() {
+			return timedRecord{}, false
+		}
+		text := r.get(x.time).Text
+		at, err := x.times.Parse(text, r.arrival())
+		return timedRecord{source.Offset, at, r.arrival(), r, text}, err == nil
+	}, nil
+}
+
+// eachTime visits the records that have a time, until visit returns false.
+func eachTime(ctx context.Context, store *weir.Store, q Query, visit func(timedRecord) bool) error {
+	timeOf, err := q.timeReader()
+	if err != nil {
+		return err
+	}
 	for m, err := range store.ReadMessages(ctx, q.Stream, weir.ReadOptions{SkipGaps: true}) {
 		if err != nil {
 			return err
 		}
-		if r.begin(t, recordOf(m), m.Headers); !r.open() {
-			continue
-		}
-		text := r.get(x.time).Text
-		if at, err := x.times.Parse(text, r.arrival()); err == nil && !visit(timedRecord{m.Offset, at, r.arrival(), r, text}) {
+		if r, ok := timeOf(recordOf(m), m.Headers); ok && !visit(r) {
 			break
 		}
 	}
