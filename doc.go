@@ -24,10 +24,12 @@
 //
 // To compute over them:
 //
-//   - [github.com/weir/weir/dstream] has jobs, windows, state and replay.
-//   - [github.com/weir/weir/checkpoint] reads, checks and resets a job's saved state.
-//   - [github.com/weir/weir/record] reads the fields of JSON, CSV and access logs.
-//   - [github.com/weir/weir/sink] writes results to files and SQL databases.
+//   - [github.com/weir/weir/dstream] has jobs, event time, windows, joins, state and replay.
+//   - [github.com/weir/weir/weirsql] has queries, materialized views and jobs in SQL.
+//   - [github.com/weir/weir/server/postgres] offers that SQL to psql, drivers and Grafana.
+//   - [github.com/weir/weir/checkpoint] reads, checks, migrates and rewinds a job's saved state.
+//   - [github.com/weir/weir/record] reads the fields of JSON, CSV and logs.
+//   - [github.com/weir/weir/sink] writes results to files, SQL databases and webhooks.
 //   - [github.com/weir/weir/sink/kafka] writes them to a Kafka topic.
 //   - [github.com/weir/weir/weirtest] tests jobs on a manual clock.
 //

@@ -12,7 +12,7 @@ import (
 	"github.com/weir/weir/internal/backend"
 )
 
-// v1Streams is every stream of the first release's store and of its backup.
+// v1Streams is every stream of "store" and of its backup, in each release's fixture.
 // Like the fixture, these values never change.
 var v1Streams = map[string][]string{
 	"codecs":    {strings.Repeat("none ", 20), "", "\x00\xff\n", strings.Repeat("s2 ", 40), strings.Repeat("zstd ", 20)},
@@ -50,47 +50,44 @@ var v1Streams = map[string][]string{
 // v1Tail is the stream that only the write-ahead log holds.
 var v1Tail = slices.Concat([]string{"only in the log", ""}, slices.Repeat([]string{"lone"}, 8), []string{"claimed"})
 
-func TestV1StoreOpensWhole(t *testing.T) {
-	f := unpackV1(t)
-	f.streamctl("verify", "--dir", f.path("store"))
-	f.use(weir.Open(f.path("store"), weir.Options{MustExist: true}))
-	f.checkV1Content(map[string][]string{"tail": v1Tail})
-	equal(t, "cursor in the log", string(f.cursor("tail", "own")), "\x00\xff")
-	f.checkSequence("tail", "late", 1)
-	f.streamctl("verify", "--dir", f.path("store"))
+func TestStoreOpensWhole(t *testing.T) {
+	inEachRelease(t, func(t *testing.T, f *fixture) {
+		f.streamctl("verify", "--dir", f.path("store"))
+		f.use(weir.Open(f.path("store"), weir.Options{MustExist: true}))
+		f.checkV1Content(map[string][]string{"tail": v1Tail})
+		equal(t, "cursor in the log", string(f.cursor("tail", "own")), "\x00\xff")
+		f.checkSequence("tail", "late", 1)
+		f.streamctl("verify", "--dir", f.path("store"))
+	})
 }
 
-func TestV1BackupRestores(t *testing.T) {
-	f := unpackV1(t)
-	f.check(weir.Restore(f.ctx, f.path("backup"), f.path("restored")))
-	f.open("restored", blocks.Auto)
-	f.checkV1Content(nil)
-	f.checkEveryStateResumes()
+func TestBackupRestores(t *testing.T) {
+	inEachRelease(t, func(_ *testing.T, f *fixture) {
+		f.check(weir.Restore(f.ctx, f.path("backup"), f.path("restored")))
+		f.open("restored", blocks.Auto)
+		f.checkV1Content(nil)
+		f.checkEveryStateResumes()
+	})
 }
 
-func TestV1BackupCanBeExtended(t *testing.T) {
-	f := unpackV1(t)
-	f.open("store", blocks.Auto)
-	stats, err := f.store.Backup(f.ctx, f.path("backup"))
-	f.check(err)
-	if stats.CopiedBytes >= stats.Bytes/2 {
-		t.Errorf("the old blocks were copied again: %+v", stats)
-	}
-	f.check(weir.Restore(f.ctx, f.path("backup"), f.path("restored")))
-	f.open("restored", blocks.Auto)
-	f.checkV1Content(map[string][]string{"tail": v1Tail})
+func TestBackupCanBeExtended(t *testing.T) {
+	inEachRelease(t, func(t *testing.T, f *fixture) {
+		f.open("store", blocks.Auto)
+		stats, err := f.store.Backup(f.ctx, f.path("backup"))
+		f.check(err)
+		if stats.CopiedBytes >= stats.Bytes/2 {
+			t.Errorf("the old blocks were copied again: %+v", stats)
+		}
+		f.check(weir.Restore(f.ctx, f.path("backup"), f.path("restored")))
+		f.open("restored", blocks.Auto)
+		f.checkV1Content(map[string][]string{"tail": v1Tail})
+	})
 }
 
 func (f *fixture) checkV1Content(more map[string][]string) {
 	want := maps.Clone(v1Streams)
 	maps.Copy(want, more)
-	stats, err := f.store.Stats(f.ctx)
-	f.check(err)
-	for _, stream := range stats.Streams {
-		equal(f.T, "stream "+stream.Name, f.lines(stream.Name), want[stream.Name])
-		delete(want, stream.Name)
-	}
-	equal(f.T, "missing streams", slices.Sorted(maps.Keys(want)), nil)
+	stats := f.checkStreams(want)
 
 	equal(f.T, "places in codecs", f.places("codecs"), []place{{0, 200}, {1, 200}, {2, 200}, {3, 1200}, {4, 2200}})
 	equal(f.T, "places in events", f.places("events"), []place{{3, 2200}, {4, 2200}})
@@ -110,6 +107,18 @@ func (f *fixture) checkV1Content(more map[string][]string) {
 		jobs = append(jobs, job.Name+" "+strings.Join(job.Streams, ",")+" "+job.Batch.String()+" "+job.Committed.Sub(start).String())
 	}
 	equal(f.T, "jobs", jobs, []string{"errors logs 1s 3s", "every-state events 1s 3s", "patient sales 1s 1s", "sales sales 1s 1s", "totals logs 1s 3s"})
+}
+
+// checkStreams empties want.
+func (f *fixture) checkStreams(want map[string][]string) weir.Stats {
+	stats, err := f.store.Stats(f.ctx)
+	f.check(err)
+	for _, stream := range stats.Streams {
+		equal(f.T, "stream "+stream.Name, f.lines(stream.Name), want[stream.Name])
+		delete(want, stream.Name)
+	}
+	equal(f.T, "missing streams", slices.Sorted(maps.Keys(want)), nil)
+	return stats
 }
 
 type place struct {

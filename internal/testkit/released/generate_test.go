@@ -22,7 +22,7 @@ import (
 
 var newVersion = flag.String("version", "", "the name of the fixture to write, such as v2")
 
-// TestGenerate writes the fixture of a new release. See docs/reference/compatibility.md.
+// TestGenerate writes the fixture of a new release. See docs/internals/testing.md.
 func TestGenerate(t *testing.T) {
 	if *newVersion == "" {
 		t.Fatal("name the new fixture with -version")
@@ -33,6 +33,7 @@ func TestGenerate(t *testing.T) {
 	f := newFixture(t, start)
 	f.appendToFile("origin", f.root)
 	f.writeMember()
+	f.writeLog()
 	f.writeHistory()
 	f.runJobs()
 	f.streamctl("export", "--dir", f.path("store"), "--stream", "codecs", "--format", "jsonl", "--out", f.path("export"))

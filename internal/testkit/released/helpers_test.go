@@ -61,11 +61,19 @@ func newFixture(t *testing.T, now time.Time) *fixture {
 
 func archivePath(version string) string { return filepath.Join("testdata", version+".zip") }
 
-// unpackV1 returns a copy of the first fixture, with the clock at second 4.
-func unpackV1(t *testing.T) *fixture {
+// inEachRelease runs a test of what all fixtures hold, each as its release wrote it.
+func inEachRelease(t *testing.T, test func(*testing.T, *fixture)) {
+	t.Parallel()
+	for _, version := range []string{"v1", "v2"} {
+		t.Run(version, func(t *testing.T) { test(t, unpack(t, version)) })
+	}
+}
+
+// unpack returns a copy of a fixture, with the clock at second 4.
+func unpack(t *testing.T, version string) *fixture {
 	t.Parallel()
 	f := newFixture(t, start.Add(4*time.Second))
-	archive, err := zip.OpenReader(archivePath("v1"))
+	archive, err := zip.OpenReader(archivePath(version))
 	check(t, err)
 	defer archive.Close()
 	check(t, os.CopyFS(f.root, archive))
@@ -149,6 +157,17 @@ func (f *fixture) cursor(stream, source string) []byte {
 	cursor, err := f.store.Cursor(f.ctx, stream, source)
 	f.check(err)
 	return cursor
+}
+
+// moveCursor gives one source the cursor of another, and returns it.
+func (f *fixture) moveCursor(stream, from, to string) string {
+	f.Helper()
+	cursor := f.cursor(stream, from)
+	if len(cursor) == 0 {
+		f.Fatalf("%s has no cursor %q", stream, from)
+	}
+	f.appendEntry(weir.Entry{Stream: stream, Source: to, Cursor: cursor})
+	return string(cursor)
 }
 
 func (f *fixture) receive(stream string, r receiver.Receiver) {

@@ -52,20 +52,35 @@ func buildInto(dir, binary string) error {
 		return err
 	}
 	defer os.RemoveAll(source)
+	if err := extract(source); err != nil {
+		return err
+	}
+	if _, err := run(source, "go", "build", "-buildvcs=false", "-o", "streamctl.exe", "./cmd/streamctl"); err != nil {
+		return err
+	}
+	return os.Rename(filepath.Join(source, "streamctl.exe"), binary)
+}
+
+// Source returns a temporary directory with the release's tree.
+func Source(t testing.TB) string {
+	t.Helper()
+	dir := t.TempDir()
+	if err := extract(dir); err != nil {
+		t.Fatalf("check out the release, which takes a clone with its history: %v", err)
+	}
+	return dir
+}
+
+func extract(dir string) error {
 	top, err := run("", "git", "rev-parse", "--show-toplevel")
 	if err != nil {
 		return err
 	}
-	for _, step := range [][]string{
-		{"git", "-C", top, "archive", "--output", filepath.Join(source, "source.tar"), commit},
-		{"tar", "-xf", "source.tar"},
-		{"go", "build", "-buildvcs=false", "-o", "streamctl.exe", "./cmd/streamctl"},
-	} {
-		if _, err := run(source, step...); err != nil {
-			return err
-		}
+	if _, err := run(top, "git", "archive", "--output", filepath.Join(dir, "source.tar"), commit); err != nil {
+		return err
 	}
-	return os.Rename(filepath.Join(source, "streamctl.exe"), binary)
+	_, err = run(dir, "tar", "-xf", "source.tar")
+	return err
 }
 
 func run(dir string, args ...string) (string, error) {
