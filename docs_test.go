@@ -1,6 +1,7 @@
 package weir_test
 
 import (
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -14,16 +15,12 @@ var (
 	inlineCode  = regexp.MustCompile("`[^`\n]*`")
 	linkTarget  = regexp.MustCompile(`\]\(([^)\s]+)\)`)
 	heading     = regexp.MustCompile(`(?m)^#+ (.+)$`)
+	tableEntry  = regexp.MustCompile(`(?m)^\| \[[^]]+\]\((docs/[^)]+)\)`)
 	notInAnchor = regexp.MustCompile(`[^\pL\pN_ -]`)
 )
 
 func TestLinksInDocsResolve(t *testing.T) {
-	pages, err := filepath.Glob("docs/*.md")
-	parts, _ := filepath.Glob("docs/*/*.md")
-	if err != nil || len(pages) == 0 || len(parts) == 0 {
-		t.Fatalf("found no pages: %v", err)
-	}
-	for _, page := range slices.Concat(pages, parts, []string{"README.md"}) {
+	for _, page := range append(manualPages(t), "README.md") {
 		text := inlineCode.ReplaceAllString(prose(t, page), "")
 		for _, link := range linkTarget.FindAllStringSubmatch(text, -1) {
 			if strings.Contains(link[1], "://") {
@@ -41,6 +38,35 @@ func TestLinksInDocsResolve(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestReadmeListsEachPageOfDocsOnce(t *testing.T) {
+	_, table, _ := strings.Cut(prose(t, "README.md"), "\n## Docs\n")
+	listed := map[string]int{}
+	for _, entry := range tableEntry.FindAllStringSubmatch(table, -1) {
+		listed[entry[1]]++
+	}
+	for _, page := range manualPages(t) {
+		if listed[page] != 1 {
+			t.Errorf("the README's table of pages has %d rows for %s, want 1", listed[page], page)
+		}
+	}
+}
+
+// manualPages returns the paths of all pages under docs, with slashes.
+func manualPages(t *testing.T) []string {
+	t.Helper()
+	var pages []string
+	check(t, fs.WalkDir(os.DirFS("."), "docs", func(path string, _ fs.DirEntry, err error) error {
+		if strings.HasSuffix(path, ".md") {
+			pages = append(pages, path)
+		}
+		return err
+	}))
+	if len(pages) == 0 {
+		t.Fatal("found no pages")
+	}
+	return pages
 }
 
 // prose is a page without its blocks of code, whose comments look like headings.
