@@ -68,7 +68,8 @@ type JobStats struct {
 	// Running is true on every node that runs the job or waits to.
 	Running bool
 	// Error is why the job has stopped or is retrying, until it commits, catches
-	// up, or leaves the work to another node of its cluster.
+	// up, or leaves the work to another node of its cluster. It outlives a restart,
+	// and also tells of a job whose process was killed.
 	Error string
 	// Committed is its last committed batch, or zero.
 	Committed time.Time
@@ -128,7 +129,9 @@ func (s *Store) Stats(ctx context.Context) (Stats, error) {
 	}
 	for _, source := range info.Sources {
 		if source.State != "" {
-			stats.Receivers = append(stats.Receivers, ReceiverStats(source))
+			stats.Receivers = append(stats.Receivers, ReceiverStats{
+				Stream: source.Stream, Name: source.Name, State: source.State, Restarts: source.Restarts, LastError: source.LastError,
+			})
 		}
 	}
 	for _, job := range jobs {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 	"sync"
+	"time"
 
 	"github.com/weir/weir/internal/backend"
 )
@@ -17,6 +18,8 @@ type statusReporter struct {
 	mu sync.Mutex // orders what is published
 	// attempt counts those that have ended, so that late news of one is ignored.
 	attempt int
+	// failedAt is the time of the last error, in milliseconds.
+	failedAt int64
 }
 
 func (r *statusReporter) status() Status { return r.supervisor.update(r.index, func(*Status) {}) }
@@ -49,7 +52,7 @@ func (r *statusReporter) enter(ctx context.Context, state State, err error) {
 	r.publish(ctx, func(status *Status) {
 		status.State = state
 		if err != nil {
-			status.LastError = err
+			status.LastError, r.failedAt = err, max(time.Now().UnixMilli(), r.failedAt+1)
 		}
 	})
 }
@@ -64,7 +67,7 @@ func (r *statusReporter) publish(ctx context.Context, change func(*Status)) {
 		report.State = string(status.State)
 	}
 	if status.LastError != nil {
-		report.LastError = status.LastError.Error()
+		report.LastError, report.FailedAt = status.LastError.Error(), r.failedAt
 	}
 	if err := s.backend.ReportSource(context.WithoutCancel(ctx), report); err != nil {
 		r.logger.Debug("receiver status not published", "error", err)

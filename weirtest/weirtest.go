@@ -199,6 +199,7 @@ func (h *Harness) Stop() {
 // the store again, and starts the jobs that were running.
 func (h *Harness) Restart() {
 	h.t.Helper()
+	h.node.SaveHistory(context.Background()) // which otherwise goes by the system's clock
 	survived := h.files.CrashClone(vfs.CrashCloneCfg{})
 	var jobs []*dstream.Job
 	for _, started := range h.running() {

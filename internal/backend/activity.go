@@ -21,7 +21,9 @@ type JobReport struct {
 	// Watermarks are in the order of the graph. Nil keeps those reported before.
 	Watermarks []Watermark `cbor:",omitempty"`
 	Batches    []BatchReport
-	Error      string
+	// Oldest is the time of the oldest block in Batches, or 0 if they have none.
+	Oldest int64 `cbor:",omitempty"`
+	Error  string
 	// CaughtUp says that it has nothing left to commit, and so is over any error.
 	CaughtUp bool
 }
@@ -138,7 +140,7 @@ type JobActivity struct {
 	// here, and this node leads.
 	Watermarks []Watermark `cbor:",omitempty"`
 	// Error is why it has stopped or is retrying, until it commits, catches up or
-	// waits for the lead.
+	// waits for the lead. Unlike the rest, it outlives the process.
 	Error string
 	// StateBytes has about the size of each operator's saved state.
 	StateBytes map[string]uint64

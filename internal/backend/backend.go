@@ -107,6 +107,8 @@ type Monitor interface {
 	Info(ctx context.Context) (Info, error)
 	// Activity returns what each job has reported since the store was opened.
 	Activity(ctx context.Context, q ActivityQuery) ([]JobActivity, error)
+	// History returns what this node remembers of its jobs and receivers. It writes nothing.
+	History(ctx context.Context, q HistoryQuery) (History, error)
 	// Ready returns nil if the store can acknowledge appends now, or else why not.
 	Ready(ctx context.Context) error
 	// Cluster carries out a request, and describes the cluster as this node sees it.

@@ -51,6 +51,8 @@ type SourceStatus struct {
 	State        string // "" withdraws the status
 	Restarts     int
 	LastError    string
+	// FailedAt is when LastError came, by the supervisor's clock. It tells a new error from a repeated status.
+	FailedAt int64 `cbor:",omitempty"`
 }
 
 // HasEnded is true in the states Ended, Stopped and Failed of package receiver.

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -25,6 +26,7 @@ func (r *run) measure(b *Batch, started time.Time) {
 		for _, block := range in.Current {
 			report.Records += uint64(block.Records)
 			report.Bytes += uint64(block.Bytes)
+			r.oldest = min(cmp.Or(r.oldest, block.Time), block.Time)
 		}
 	}
 	r.unreported = append(r.unreported, report)
@@ -37,8 +39,8 @@ func (r *run) reportCommit(took time.Duration) error {
 		return nil
 	}
 	batches[len(batches)-1].Processing += took
-	r.unreported = nil
-	r.send(backend.JobReport{Batches: batches})
+	r.send(backend.JobReport{Batches: batches, Oldest: r.oldest})
+	r.unreported, r.oldest = nil, 0
 	err := Protect(func() error {
 		for i := 0; r.job.OnBatch != nil && i < len(batches); i++ {
 			r.job.OnBatch(batches[i])

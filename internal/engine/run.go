@@ -53,7 +53,8 @@ type run struct {
 
 	outline    []backend.Operator
 	unreported []backend.BatchReport
-	caughtUp   bool // whether it has reported that
+	oldest     int64 // the time of the oldest block in those batches, or 0
+	caughtUp   bool  // whether it has reported that
 }
 
 // State implements state.Base with the state that this run has committed.

@@ -162,6 +162,18 @@ func (c *client) Activity(ctx context.Context, q backend.ActivityQuery) ([]backe
 	return activityMethod.ask(ctx, c, q)
 }
 
+func (c *client) History(ctx context.Context, q backend.HistoryQuery) (h backend.History, err error) {
+	err = c.repeat(ctx, func(ctx context.Context, l *link) (err error) {
+		if l.checkReads(format.V2) != nil {
+			h.Problem = "the process that holds the store is the first release of weir, which keeps none"
+			return nil
+		}
+		h, err = historyMethod.call(ctx, l, q)
+		return err
+	})
+	return h, err
+}
+
 // submit repeats a Reset only if it is known not to have been applied.
 func (c *client) submit(ctx context.Context, command fsm.Command) error {
 	return c.repeat(ctx, func(ctx context.Context, l *link) error {

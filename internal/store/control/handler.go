@@ -82,6 +82,9 @@ func (s *server) holdSession(w http.ResponseWriter, r *http.Request) error {
 	s.mu.Lock()
 	delete(s.sessions, id)
 	s.mu.Unlock()
+	if s.life.Err() == nil { // else it is the holder that goes
+		caller.noteKilled()
+	}
 	return caller.leave(context.WithoutCancel(r.Context()), nothing{}) // never fails
 }
 

@@ -86,6 +86,7 @@ var (
 	reportMethod   = action("report", (*session).report)
 	batchesMethod  = action("batches", (*session).ReportJob)
 	activityMethod = query("activity", (*session).Activity)
+	historyMethod  = query("history", (*session).History)
 	handoverMethod = query("handover", (*session).handOver)
 	leaveMethod    = action("leave", (*session).leave)
 	exportMethod   = stream("export", (*session).Export)

@@ -99,6 +99,22 @@ func (s *session) leave(ctx context.Context, _ nothing) error {
 	return nil
 }
 
+// noteKilled is for a client whose session has ended. One that left in order has nothing attached by then.
+func (s *session) noteKilled() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for job := range s.jobs {
+		s.JobKilled(job)
+	}
+	s.server.mu.Lock()
+	defer s.server.mu.Unlock()
+	for key, reports := range s.reports {
+		if len(reports) == 1 && reports[0].reporter == s { // else another process still reads that source
+			s.SourceKilled(key.stream, key.name)
+		}
+	}
+}
+
 // ReportSource implements backend.Backend.
 func (s *server) ReportSource(ctx context.Context, status backend.SourceStatus) error {
 	return s.reportFor(ctx, nil, status)

@@ -24,6 +24,12 @@ const (
 // canHaveSocket is false on a simulated disk, which no other process can reach.
 func canHaveSocket(dir string) bool { return disk.At(dir) == vfs.Default }
 
+// HasSocket reports whether the holder of the open store in dir lets other processes use it.
+func HasSocket(dir string) bool {
+	_, err := os.Lstat(filepath.Join(dir, socketName))
+	return err == nil
+}
+
 // listen makes the socket of the store in dir. The caller holds the store's
 // lock, so whatever has the socket's name is left from a crash.
 func listen(dir string) (net.Listener, error) {

@@ -24,6 +24,8 @@ const (
 	lockFile   = "LOCK"
 	DB         = "db"
 	WAL        = "wal"
+	// HistoryFile is package history's. The store is whole without it.
+	HistoryFile = "HISTORY"
 )
 
 // StoreVersion is the format of the directory and its marker.

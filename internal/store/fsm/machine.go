@@ -30,6 +30,8 @@ type Machine struct {
 	torn error
 	// unsynced, also under applying, says that a crash would undo some commands.
 	unsynced bool
+	// jobSetBack and jobRemoved, also under applying, are those of WatchJobs.
+	jobSetBack, jobRemoved func(job string)
 	// fetched is false only if no payload is kept beyond header.Applied, as one from an unfinished Import is.
 	fetched atomic.Bool
 	// jobWrites rises before the database's job records change. While it equals
@@ -152,6 +154,7 @@ func (m *Machine) Apply(entries ...Entry) ([]Result, error) {
 		}
 		header, results[i] = t.header, t.result
 		maps.Copy(streams, t.streams)
+		m.noteJobs(t.jobs, jobs)
 		maps.Copy(jobs, t.jobs)
 	}
 	m.publish(header, func() {
@@ -169,6 +172,32 @@ func (m *Machine) Apply(entries ...Entry) ([]Result, error) {
 		}
 	})
 	return results, nil
+}
+
+// WatchJobs has the functions called for each command that resets or rewinds a job, or removes
+// one, just before readers see that. They must be quick, and apply no command.
+func (m *Machine) WatchJobs(setBack, removed func(job string)) {
+	m.applying.Lock()
+	defer m.applying.Unlock()
+	m.jobSetBack, m.jobRemoved = setBack, removed
+}
+
+// noteJobs takes the records that a command has changed, and those that earlier commands of the same Apply have.
+func (m *Machine) noteJobs(changed, earlier map[string]jobs.Record) {
+	if m.jobRemoved == nil {
+		return
+	}
+	for name, job := range changed {
+		before, found := earlier[name]
+		if !found {
+			before = m.Job(name)
+		}
+		if job.Name == "" {
+			m.jobRemoved(name)
+		} else if job.Committed < before.Committed {
+			m.jobSetBack(name)
+		}
+	}
 }
 
 // Sync returns a log index that no crash takes the machine back before: the last that it has applied.

@@ -110,14 +110,14 @@ func (m *Machine) page(stream backend.Stream, q backend.BlockQuery) (page []back
 	if q.Limit <= 0 || q.Limit > pageBlocks {
 		q.Limit = pageBlocks
 	}
-	byEnd := table.In(table.Block, q.Stream)
+	byEnd, end := table.In(table.Block, q.Stream), min(stream.Next, cmp.Or(q.End, stream.Next))
 	err = table.Each(&m.reads, byEnd.Number(q.Offset+1), byEnd.End(), func(_ table.Key, b backend.BlockRef) bool {
 		// By its start, since the last block may have been merged with later ones.
-		if b.Offset < stream.Next && q.Hint.MayMatch(b) {
+		if b.Offset < end && q.Hint.MayMatch(b) {
 			b.Contents.Keys = nil // too large to hand out
 			page = append(page, b)
 		}
-		return len(page) < q.Limit && b.End() < stream.Next
+		return len(page) < q.Limit && b.End() < end
 	})
 	return page, err
 }

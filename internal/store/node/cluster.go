@@ -51,6 +51,8 @@ type Parts struct {
 	Purge func(context.Context) error
 	// Ship returns once the cluster has the appends to some streams that this node has acknowledged.
 	Ship func(ctx context.Context, streams []string) error
+	// Runs says how each job stands on this node.
+	Runs func() []backend.JobRun
 }
 
 // A Cluster is a replicated log. Its Submit retries until its context ends, but
@@ -76,6 +78,8 @@ type Cluster interface {
 	ShipOthers(ctx context.Context, streams []string)
 	// LatestPurge returns the greatest Header.Purge among the members that answer.
 	LatestPurge(ctx context.Context) uint64
+	// RunsOfOthers returns the Runs of the other members that answer, by their addresses.
+	RunsOfOthers(ctx context.Context) map[string][]backend.JobRun
 	Request(ctx context.Context, r backend.ClusterRequest) (backend.ClusterStatus, error)
 	Close() error
 }
@@ -87,7 +91,7 @@ type Role struct{ HasLeader, Leading bool }
 func (n *Node) Parts() Parts {
 	return Parts{
 		Node: n.dir.Marker.Node, DB: n.db, Machine: n.machine, Logger: n.Logger(),
-		Stopped: n.stopped, Fail: n.fail, Restamp: n.restamp, Purge: n.purgeForErasure,
+		Stopped: n.stopped, Fail: n.fail, Restamp: n.restamp, Purge: n.purgeForErasure, Runs: n.history.Runs,
 		Ship: func(ctx context.Context, streams []string) error {
 			return n.settle(ctx, backend.Settling{Streams: streams})
 		},

@@ -21,6 +21,7 @@ import (
 	"github.com/weir/weir/internal/store/datadir"
 	"github.com/weir/weir/internal/store/fsm"
 	"github.com/weir/weir/internal/store/generator"
+	"github.com/weir/weir/internal/store/history"
 )
 
 // Options configure a node. The zero value is the safe choice.
@@ -74,6 +75,7 @@ type Node struct {
 	clock     *clock.Store
 	generator *generator.Generator[blockNote]
 	registry  *registry
+	history   *history.History
 	space     *disk.Keeper
 	intake
 	creation *logCreation // guarded by admission
@@ -82,7 +84,9 @@ type Node struct {
 	// is a seal written without a block, so an idle store writes nothing.
 	wantSealed atomic.Int64
 
-	stopUpkeep func()
+	stopUpkeep, stopHistory func()
+	// observedAt is when this node, as the leader of a cluster, last looked at its jobs for the history.
+	observedAt atomic.Int64
 	// reclaimed is the header's TrimmedBytes at the last reclaim.
 	reclaimed atomic.Uint64
 	// sizeMarks has a sizeMark for each stream whose retention by size waits for a savepoint.
@@ -138,6 +142,7 @@ func Open(dir string, options Options) (_ *Node, err error) {
 	if (options.Upkeep || n.cluster != nil) && !n.readOnly {
 		n.stopUpkeep = n.startUpkeep()
 	}
+	n.stopHistory = n.startHistory()
 	n.Logger().Info("store opened", "dir", n.dir.Path)
 	return n, nil
 }
@@ -161,11 +166,13 @@ func (n *Node) start() (err error) {
 	n.clock.Raise(header.Clock)
 	n.generator = generator.New(n.options.BlockInterval, n.options.Codec, n.clock, n.storeBlocks)
 	if n.options.Cluster != nil {
+		n.openHistory(false)
 		return n.startCluster()
 	}
 	if n.member, err = n.machine.IsMember(); err != nil {
 		return err
 	}
+	n.openHistory(n.member || n.noRoom != nil)
 	if n.member || n.noRoom != nil {
 		return n.startReading()
 	}
@@ -220,6 +227,7 @@ func (n *Node) shutDown() error {
 	err := n.generator.Close()
 	n.trimming.Wait()
 	n.stopUpkeep()
+	n.stopHistory()
 	err = cmp.Or(err, n.Err())
 	if n.wal != nil {
 		err = cmp.Or(err, n.wal.Close())

@@ -109,7 +109,10 @@ func (n *Node) purgeFiles(ctx context.Context, index uint64) error {
 		n.loggerFor(ctx).Warn("an erasure has deleted what repairs had set aside", "paths", removed)
 	}
 	lower, upper := fsm.PayloadRange()
-	return n.db.Purge(ctx, lower, upper)
+	if err := n.db.Purge(ctx, lower, upper); err != nil {
+		return err
+	}
+	return n.history.Erase() // last, so that it also covers the errors of jobs that were reading those blocks
 }
 
 // dropLog first adds an entry if need be: a log keeps its last, which may be a copy of erased records.

@@ -12,7 +12,7 @@ import (
 	"github.com/weir/weir/internal/base/fault"
 )
 
-// The registry holds what is running. None of it outlives the process.
+// The registry holds what is running. None of it outlives the process; the node's history does.
 type registry struct {
 	mu      sync.Mutex
 	jobs    map[string]*runningJob
@@ -77,7 +77,11 @@ func (n *Node) AttachJob(_ context.Context, name string, replay backend.Replayer
 	if err != nil {
 		return nil, err
 	}
-	return sync.OnceFunc(func() { r.update(func() { delete(r.jobs, name) }) }), nil
+	n.history.JobAttached(name)
+	return sync.OnceFunc(func() {
+		n.history.JobDetached(name) // first, as another may attach once the name is free
+		r.update(func() { delete(r.jobs, name) })
+	}), nil
 }
 
 // ReplayJob implements backend.Backend.
@@ -99,6 +103,7 @@ func (n *Node) ReportSource(_ context.Context, s backend.SourceStatus) error {
 			n.registry.sources[key] = s
 		}
 	})
+	n.history.ReportSource(s)
 	return nil
 }
 
@@ -136,6 +141,7 @@ func (n *Node) AwaitIdle(ctx context.Context, names []string) error {
 
 // ReportJob implements backend.Backend.
 func (n *Node) ReportJob(_ context.Context, r backend.JobReport) error {
+	n.history.Report(r)
 	n.registry.update(func() {
 		a := n.registry.activity[r.Job]
 		if a == nil {
@@ -194,6 +200,9 @@ func (n *Node) Activity(_ context.Context, q backend.ActivityQuery) (all []backe
 	})
 	for i, record := range records {
 		all[i].Job, all[i].StateBytes = record.Name, map[string]uint64{}
+		if all[i].Error == "" && (role.Leading || !n.registry.isRunning(record.Name)) {
+			all[i].Error = n.history.Run(record.Name).Error // from before the store was opened, or of a job that was killed
+		}
 		if q.NoState {
 			continue
 		}
