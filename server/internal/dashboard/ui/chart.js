@@ -1,11 +1,18 @@
 // A chart of values over time, with a legend that the keyboard can use.
 import { html, onPress, patch } from './dom.js';
 import * as format from './format.js';
+import { tickLabel, tickSpace, timeSteps, timeTicks } from './timeaxis.js';
 
 /**
- * A null in values breaks the line, and undefined is bridged. A limit is drawn dashed.
- * @typedef {{name: string, values: (number | null | undefined)[], limit?: number}} Line
- * @typedef {{value: (n: number) => string, tick?: (n: number) => string, steps?: number[], least?: number, logarithmic?: boolean, group?: string}} Scale
+ * A null in values breaks the line, and undefined is bridged. A limit is drawn dashed. Away from the
+ * pointer the legend shows present, or else the last value.
+ * @typedef {{name: string, values: (number | null | undefined)[], limit?: number, present?: ?number}} Line
+ */
+/**
+ * A logarithmic scale starts at least. A compressed one starts at 0, and is logarithmic above least.
+ * Both are for milliseconds, and keep a small peak visible beside a large one.
+ * @typedef {{value: (n: number) => string, tick?: (n: number) => string, least?: number, logarithmic?: boolean, compressed?: boolean,
+ *   group?: string}} Scale
  */
 
 const maxLines = 8;
@@ -21,6 +28,7 @@ export class Chart {
   /** @type {uPlot | undefined} */ #plot;
   #shape = '';
   #omitted = 0;
+  #zone = '';
   #area = html('div', { class: 'plot' });
   #legend = html('div', { class: 'legend' });
   #vacancy = html('p', { class: 'empty' });
@@ -43,10 +51,11 @@ export class Chart {
    * @param {number[]} times @param {Line[]} lines
    * @param {string} vacancy what to say if there are no values
    * @param {number} omitted how many lines were left out
+   * @param {format.Zone} [zone] that of the time axis and the legend
    */
-  show(times, lines, vacancy, omitted) {
+  show(times, lines, vacancy, omitted, zone = '') {
     const vacant = !lines.some(line => line.values.some(value => value != null));
-    [this.#times, this.#lines, this.#omitted] = [times, vacant ? [] : lines, omitted];
+    [this.#times, this.#lines, this.#omitted, this.#zone] = [times, vacant ? [] : lines, omitted, zone];
     patch(this.#vacancy, vacancy);
     this.#vacancy.hidden = !vacant;
     this.#area.classList.toggle('vacant', vacant);
@@ -58,7 +67,7 @@ export class Chart {
   #limits() { return [...new Set(this.#lines.flatMap(line => line.limit && !this.#hidden.has(line.name) ? [line.limit] : []))]; }
 
   #draw() {
-    const shape = JSON.stringify([darkness.matches, this.#lines.map(line => [line.name, this.#hidden.has(line.name)])]);
+    const shape = JSON.stringify([darkness.matches, this.#zone, this.#lines.map(line => [line.name, this.#hidden.has(line.name)])]);
     const floor = this.#scale.logarithmic ? this.#scale.least ?? 0 : -Infinity;
     const data = /** @type {uPlot.AlignedData} */ ([this.#times, ...this.#lines.map(line => line.values.map(v => v == null ? v : Math.max(v, floor)))]);
     if (shape === this.#shape) this.#plot?.setData(data);
@@ -72,20 +81,24 @@ export class Chart {
 
   /** @returns {uPlot.Options} */
   #options() {
-    const { value, tick = value, steps, logarithmic, group } = this.#scale;
+    const { value, tick = value, least = 0, logarithmic, compressed, group } = this.#scale, zone = this.#zone;
     const axis = { stroke: colour('quiet'), font: `11px ${getComputedStyle(document.body).fontFamily}`, ticks: { show: false } };
     return {
       ...this.#size(), ms: 1, legend: { show: false }, padding: [14, 24, 0, 0],
       cursor: { y: false, drag: { x: false, y: false }, sync: group ? { key: group } : undefined },
       scales: {
-        x: { range: (_, min, max) => min === max ? [min - 1000, max + 1000] : [min, max] },
-        y: { distr: logarithmic ? 3 : 1, range: (_, min, max) => this.#range(min ?? 0, max ?? 0) },
+        x: { time: false, range: (_, min, max) => min === max ? [min - 1000, max + 1000] : [min, max] },
+        y: { distr: logarithmic ? 3 : compressed ? 4 : 1, asinh: least, range: (_, min, max) => this.#range(min ?? 0, max ?? 0) },
       },
       axes: [
-        { ...axis, size: 24, space: (_, __, min, max, width) => tickSpace(max - min, width), grid: { show: false }, values: (plot, ticks, _, __, step) => ticks.map(t => timeTick(t, step, plot)) },
+        {
+          ...axis, size: 24, grid: { show: false }, incrs: timeSteps, space: (_, __, min, max, width) => tickSpace(max - min, width),
+          splits: (_, __, min, max, step) => timeTicks(min, max, step, zone), filter: (_, ticks) => ticks,
+          values: ({ scales: { x } }, ticks, _, __, step) => ticks.map(t => tickLabel(t, step, (x.max ?? 0) - (x.min ?? 0), zone)),
+        },
         {
           ...axis, size: 54, space: 26, grid: { stroke: colour('grid'), width: 1 }, values: (_, ticks) => ticks.map(tick),
-          ...steps && { incrs: steps },
+          ...compressed && { filter: (_, ticks) => ticks, splits: (_, __, ___, max) => [0, ...decades(least, max)] },
           ...logarithmic && { filter: (_, ticks) => ticks, splits: (_, __, min, max) => decades(min, max) },
         },
       ],
@@ -101,6 +114,7 @@ export class Chart {
   /** @param {number} min @param {number} max @returns {[number, number]} */
   #range(min, max) {
     const least = this.#scale.least ?? 0;
+    if (this.#scale.compressed) return [0, Math.max(max, least) * 1.3];
     if (!this.#scale.logarithmic) return [Math.min(min * 1.05, 0), Math.max(max * 1.05, least) || (min < 0 ? 0 : 1)];
     return [10 ** Math.floor(Math.log10(Math.max(min, least))), Math.max(max, least * 10, ...this.#limits()) * 1.5];
   }
@@ -125,32 +139,25 @@ export class Chart {
     ctx.restore();
   }
 
-  /** Shows the values under the pointer, or else the latest. */
+  /** Shows the values under the pointer, or else the present ones. */
   #drawLegend() {
     const at = this.#plot?.cursor.idx ?? null;
     patch(this.#legend, ...this.#lines.map((line, i) => {
-      const value = at === null ? line.values.findLast(v => v != null) : line.values.slice(0, at + 1).findLast(v => v !== undefined);
+      const present = line.present === undefined ? line.values.findLast(v => v != null) : line.present;
+      const value = at === null ? present : line.values.slice(0, at + 1).findLast(v => v !== undefined);
       return html('button', { 'data-value': line.name, 'aria-pressed': !this.#hidden.has(line.name), title: line.name },
         html('i', { class: `series-${i}` }), html('span', {}, line.name), html('b', {}, value == null ? '–' : this.#scale.value(value)));
     }),
     this.#omitted > 0 && html('small', {}, `and ${format.count(this.#omitted)} smaller`),
-    html('small', {}, at !== null && at < this.#times.length && format.moment(this.#times[at])));
+    html('small', {}, at !== null && at < this.#times.length && format.moment(this.#times[at], this.#zone)));
   }
 }
 
-/** Ticks stand closer where they show neither seconds nor a date. @param {number} span @param {number} width */
-const tickSpace = (span, width) => width * 30e3 / span < 44 && span <= 86400e3 ? 44 : 84;
-
-/** @param {number} t @param {number} step @param {uPlot} plot */
-function timeTick(t, step, plot) {
-  const { min = 0, max = 0 } = plot.scales.x;
-  if (step >= 86400e3) return format.date(t);
-  if (step < 60e3) return format.clock(t);
-  return `${max - min > 86400e3 ? format.date(t).slice(5) : ''} ${format.clock(t).slice(0, 5)}`.trim();
+/** The ticks of a logarithmic scale of milliseconds, as many as fit. @param {number} min @param {number} max */
+function decades(min, max) {
+  const all = [0.1, 1, 10, 100, 1000, 10e3, 60e3, 600e3, 3600e3, 86400e3].filter(t => t >= min && t <= max);
+  return all.length > 6 ? all.filter((_, i) => i % 2 === 0) : all;
 }
-
-/** The ticks of a logarithmic scale of milliseconds. @param {number} min @param {number} max */
-const decades = (min, max) => [0.1, 1, 10, 100, 1000, 10e3, 60e3, 600e3, 3600e3, 86400e3].filter(t => t >= min && t <= max);
 
 /** A value with no neighbour makes no line, so it needs a dot. @param {Line['values']} values @returns {number[]} their places */
 function loneValues(values) {
