@@ -7,6 +7,7 @@ package bind
 
 import (
 	"github.com/weir/weir/internal/sql/expr"
+	"github.com/weir/weir/internal/sql/pgcatalog"
 	"github.com/weir/weir/internal/sql/plan"
 	"github.com/weir/weir/internal/sql/vec"
 )
@@ -27,6 +28,8 @@ const (
 	MaxParams = 65535
 	// MaxHops is how many windows of a hop one row may be in.
 	MaxHops = 10000
+	// MaxSeries is how many rows a generate_series may give.
+	MaxSeries = 10000
 )
 
 // A Kind is what a statement does.
@@ -72,7 +75,9 @@ type Catalog interface {
 // Options are what a statement may refer to.
 type Options struct {
 	Catalog Catalog
-	Funcs   expr.Funcs
+	// System describes the store and the session. Its tables and functions are refused if it is nil.
+	System *pgcatalog.Catalog
+	Funcs  expr.Funcs
 	// Params are the constants for $1, $2 and so on. One of type Unknown takes the type of its use.
 	Params []*expr.Expr
 	// Now is the value of now(), which is refused if this is nil.
@@ -105,6 +110,8 @@ type Bound struct {
 	Columns []vec.Column
 	// With has the options of a CreateTable or a CreateView, which the caller must check.
 	With map[string]string
+	// ArrayParams, from Describe, has the index of each parameter that is an array of its type.
+	ArrayParams []int
 	// QueryText is the SELECT of a CreateView.
 	QueryText string
 }

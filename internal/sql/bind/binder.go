@@ -37,6 +37,12 @@ type binder struct {
 	// doubted has the paths that were warned of.
 	doubted map[string]bool
 
+	// references has the OID of each value of a type such as regclass.
+	references  map[*expr.Expr]reference
+	arrayParams []int
+	// readsStore means that a table or view of the store has been named.
+	readsStore bool
+
 	// cursor is the index of the last token that a name or a string led to.
 	cursor int
 	// These count against MaxDepth, MaxNodes and MaxTerms.

@@ -2,6 +2,7 @@ package bind
 
 import (
 	"slices"
+	"strconv"
 
 	"github.com/weir/weir/internal/sql/expr"
 	"github.com/weir/weir/internal/sql/vec"
@@ -34,6 +35,13 @@ func (s Statement) Describe(o Options, given []vec.Type) ([]vec.Type, *Bound, er
 	}
 	bound, err = s.Bind(o)
 	return types, bound, err
+}
+
+// arrayParam stands for an array by one element, whose use finds the type.
+func (b *binder) arrayParam(w word) *array {
+	n, _ := strconv.Atoi(w.text[1:])
+	b.arrayParams = append(b.arrayParams, n-1)
+	return &array{[]*expr.Expr{b.param(w)}}
 }
 
 // standIn returns a value for a parameter that must not be NULL, such as the size of a window.

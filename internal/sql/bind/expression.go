@@ -8,6 +8,7 @@ import (
 	"github.com/pgplex/pgparser/nodes"
 
 	"github.com/weir/weir/internal/sql/expr"
+	"github.com/weir/weir/internal/sql/pgcatalog"
 	"github.com/weir/weir/internal/sql/vec"
 )
 
@@ -50,6 +51,8 @@ func (b *binder) expression(node nodes.Node, sc scope) *expr.Expr {
 		return b.subquery(n, sc)
 	case *nodes.CollateClause:
 		return b.collate(n, sc)
+	case *nodes.A_Indirection:
+		return b.subscript(n, sc)
 	}
 	b.refuseExpression(node)
 	return nil
@@ -58,9 +61,7 @@ func (b *binder) expression(node nodes.Node, sc scope) *expr.Expr {
 func (b *binder) refuseExpression(node nodes.Node) {
 	switch node.(type) {
 	case *nodes.A_ArrayExpr:
-		b.refuse("array", "ARRAY", "use IN (...) or jsonb")
-	case *nodes.A_Indirection:
-		b.refuse("[", "a subscript, or a field of an expression,", "use -> or ->> on jsonb")
+		b.refuse("array", "ARRAY as a value", "use it after ANY or in unnest, or use jsonb")
 	case *nodes.RowExpr:
 		b.refuse("(", "a row as a value", "take the columns one by one")
 	case *nodes.GroupingSet, *nodes.GroupingFunc:
@@ -100,6 +101,9 @@ func (b *binder) expressions(list []nodes.Node, sc scope) []*expr.Expr {
 
 // apply calls an operator or a function, whose errors point at a word.
 func (b *binder) apply(at word, name string, args ...*expr.Expr) *expr.Expr {
+	if opposites[name] != "" || name == "in" || name == "is_distinct_from" {
+		args = b.byOID(at, args)
+	}
 	e, err := b.Funcs.Call(name, args...)
 	if errors.Is(err, expr.ErrNoFunction) {
 		b.invalid(at, "the operator or function %s is not supported", name).raise()
@@ -183,7 +187,7 @@ func (b *binder) operation(n *nodes.A_Expr, sc scope) *expr.Expr {
 	at := b.operator(n.Name)
 	switch n.Kind {
 	case nodes.AEXPR_OP, nodes.AEXPR_LIKE, nodes.AEXPR_ILIKE:
-		return b.binary(at, left, n.Rexpr, sc)
+		return b.binary(at, left, b.expressions(withEscape(n.Rexpr), sc)...)
 	case nodes.AEXPR_DISTINCT, nodes.AEXPR_NOT_DISTINCT:
 		return b.negated(n.Kind == nodes.AEXPR_NOT_DISTINCT, b.apply(b.near("is"), "is_distinct_from", left, b.expression(n.Rexpr, sc)))
 	case nodes.AEXPR_NULLIF:
@@ -194,34 +198,39 @@ func (b *binder) operation(n *nodes.A_Expr, sc scope) *expr.Expr {
 	case nodes.AEXPR_BETWEEN, nodes.AEXPR_NOT_BETWEEN, nodes.AEXPR_BETWEEN_SYM, nodes.AEXPR_NOT_BETWEEN_SYM:
 		return b.between(n, left, sc)
 	}
-	b.invalid(at, "ANY or ALL of an array is not supported").hint("use IN (...), or a subquery").raise()
-	return nil
+	return b.quantifiedArray(at, n, left, sc)
 }
 
 func (b *binder) operator(name *nodes.List) word {
 	path := b.names(items(name))
-	if len(path) > 1 {
-		b.refuse("operator", "OPERATOR with a schema", "write the operator by itself")
+	if len(path) > 1 && dotted(path[:len(path)-1]) != pgcatalog.System {
+		b.refuse("operator", "OPERATOR with a schema other than pg_catalog", "write the operator by itself")
 	}
-	return path[0]
+	return path[len(path)-1]
 }
 
 // patternOperators has those that are known to package expr by another name, or as negations.
 var patternOperators = map[string]string{"~~": "like", "!~~": "like", "~~*": "ilike", "!~~*": "ilike", "!~": "~", "!~*": "~*"}
 
-func (b *binder) binary(at word, left *expr.Expr, right nodes.Node, sc scope) *expr.Expr {
+// binary takes a second right operand for the ESCAPE of a LIKE.
+func (b *binder) binary(at word, left *expr.Expr, right ...*expr.Expr) *expr.Expr {
+	args := append([]*expr.Expr{left}, right...)
 	name, isPattern := patternOperators[at.text]
 	if !isPattern {
-		return b.apply(at, at.text, left, b.expression(right, sc))
+		return b.apply(at, at.text, args...)
 	}
-	negate, rest := at.text[0] == '!', []nodes.Node{right}
+	negate := at.text[0] == '!'
 	if name[0] != '~' {
 		at.text = name
 	}
+	return b.negated(negate, b.apply(at, name, args...))
+}
+
+func withEscape(right nodes.Node) []nodes.Node {
 	if f, ok := right.(*nodes.FuncCall); ok && isSyntax(f) && f.Funcname.Items[1].(*nodes.String).Str == "like_escape" {
-		rest = f.Args.Items
+		return f.Args.Items
 	}
-	return b.negated(negate, b.apply(at, name, append([]*expr.Expr{left}, b.expressions(rest, sc)...)...))
+	return []nodes.Node{right}
 }
 
 func (b *binder) between(n *nodes.A_Expr, value *expr.Expr, sc scope) *expr.Expr {
@@ -263,7 +272,7 @@ func (b *binder) caseOf(n *nodes.CaseExpr, sc scope) *expr.Expr {
 func (b *binder) collate(n *nodes.CollateClause, sc scope) *expr.Expr {
 	e := b.typed(b.expression(n.Arg, sc))
 	at := b.near("collate")
-	if name := dotted(b.names(items(n.Collname))); name != "C" && name != "POSIX" || e.Type.Kind != vec.Text {
+	if name := b.builtinName(n.Collname).text; name != "C" && name != "POSIX" && name != "default" || e.Type.Kind != vec.Text {
 		b.invalid(at, `COLLATE is not supported, except as "C" of a text`).hint("text always sorts by its bytes").raise()
 	}
 	return e

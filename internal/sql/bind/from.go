@@ -1,6 +1,7 @@
 package bind
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/pgplex/pgparser/nodes"
@@ -33,7 +34,7 @@ func (b *binder) fromItem(item nodes.Node, sc scope) *relation {
 		return b.aliased(b.relationOf(b.query(n.Subquery, sc).node), n.Alias)
 	case *nodes.RangeFunction:
 		b.refuseLateral(n.Lateral)
-		return b.aliased(b.timeWindows(n, sc), n.Alias)
+		return b.aliased(b.fromFunction(n, sc), n.Alias)
 	case *nodes.JoinExpr:
 		return b.aliased(b.joined(n, sc), n.Alias)
 	case *nodes.RangeTableSample:
@@ -67,8 +68,11 @@ func (b *binder) named(path []word, sc scope) *relation {
 	if with := sc.with.find(name); with != nil && len(path) == 1 {
 		n, name.text = with.node, with.name
 		b.countNodes(with.nodes)
+	} else if rel := b.builtIn(path); rel != nil {
+		return rel
 	} else {
 		var spelling string
+		b.readsStore = true
 		n, spelling = b.stored(tableName(path), sc.with)
 		b.countNodes(1)
 		if name.matches(spelling) {
@@ -94,12 +98,15 @@ func (b *binder) aliased(rel *relation, alias *nodes.Alias) *relation {
 	if len(names) > 0 {
 		b.invalid(names[0], "%q has more column names than columns", name.text).raise()
 	}
-	return &relation{rows: rel.rows, columns: ns, tables: []table{{name, ns}}}
+	return &relation{rows: rel.rows, columns: ns, tables: []table{{name, ns}}, arrays: rel.arrays, empty: rel.empty}
 }
 
 // pair returns the names of two relations side by side, with the rows of the left.
 func (b *binder) pair(left, right *relation) *relation {
 	rel := &relation{rows: left.rows, columns: &namespace{all: slices.Concat(left.columns.all, right.columns.all)}, tables: left.tables}
+	rel.empty, rel.arrays = left.empty || right.empty, map[string]*array{}
+	maps.Copy(rel.arrays, left.arrays)
+	maps.Copy(rel.arrays, right.arrays)
 	for _, t := range right.tables {
 		b.addTable(rel, t)
 	}
@@ -125,6 +132,8 @@ func (b *binder) joined(n *nodes.JoinExpr, sc scope) *relation {
 		using = b.commonNames(left.columns, right.columns)
 	}
 	sc.from = rel
+	keepsLeft, keepsRight := kind == plan.Left || kind == plan.Full, kind == plan.Right || kind == plan.Full
+	rel.empty = rel.empty && (left.empty || !keepsLeft) && (right.empty || !keepsRight)
 	conditions := b.conditions(n.Quals, sc.in("ON"))
 	if len(using) > 0 {
 		rel.columns, conditions = b.merge(kind, left.columns, right.columns, using)

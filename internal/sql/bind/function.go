@@ -31,6 +31,12 @@ var remedies = map[string]string{
 	"ifnull":          "use coalesce",
 	"nvl":             "use coalesce",
 	"random":          "a result must be repeatable: filter on _offset % 100 = 0 for a sample",
+	"set_config":      "use SET",
+	"generate_series": "it goes in FROM: generate_series(start, end [, step]) AS name",
+	"unnest":          "it goes in FROM: unnest(ARRAY[...]) AS name",
+	"string_to_array": arrayHint,
+	"parse_ident":     arrayHint,
+	"current_schemas": arrayHint,
 	"tumble":          "it goes in FROM: tumble(table, time_column, size)",
 	"hop":             "it goes in FROM: hop(table, time_column, slide, size)",
 	"session":         "it goes in FROM: session(table, time_column, gap)",
@@ -71,19 +77,32 @@ func (b *binder) function(n *nodes.FuncCall, sc scope) *expr.Expr {
 	if aggregates[name.text] != "" || slices.Contains(windowFunctions, name.text) {
 		return b.register(b.groupFunction(name, n, sc), sc.calls)
 	}
-	isNow := slices.Contains([]string{"now", "transaction_timestamp", "statement_timestamp"}, name.text)
-	if !isNow && !isSyntax(n) {
+	_, isGo := b.Funcs[name.text]
+	switch {
+	case slices.Contains([]string{"now", "transaction_timestamp", "statement_timestamp"}, name.text):
+		b.checkScalarCall(name, n)
+		b.checkArguments(name, n, 0, 0)
+		return b.now(name)
+	case b.isSystemFunction(name.text):
+		b.checkScalarCall(name, n)
+		return b.systemFunction(name, n, sc)
+	case arrayReaders[name.text] > 0 && !isGo:
+		b.checkScalarCall(name, n)
+		return b.readArray(name, n, sc)
+	case !isSyntax(n):
 		b.checkFunction(name)
+	}
+	b.checkScalarCall(name, n)
+	return b.apply(name, name.text, b.expressions(arguments(n), sc)...)
+}
+
+func (b *binder) checkScalarCall(name word, n *nodes.FuncCall) {
+	if n.FuncVariadic {
+		b.refuse("variadic", "VARIADIC", "list the arguments")
 	}
 	if n.Over != nil || n.AggStar || n.AggDistinct || n.AggFilter != nil || n.AggOrder != nil {
 		b.invalid(name, "%s is no aggregate or window function, so it takes no *, DISTINCT, ORDER BY, FILTER or OVER", name.text).raise()
 	}
-	args := b.expressions(arguments(n), sc)
-	if isNow {
-		b.checkArguments(name, n, 0, 0)
-		return b.now(name)
-	}
-	return b.apply(name, name.text, args...)
 }
 
 // checkFunction keeps out unknown names, and those that are only for plans.
@@ -130,6 +149,12 @@ func (b *binder) valueFunction(n *nodes.SQLValueFunction) *expr.Expr {
 		return b.cast(name, b.now(name), vec.Of(vec.Date))
 	case nodes.SVFOP_CURRENT_TIMESTAMP, nodes.SVFOP_LOCALTIMESTAMP:
 		return b.now(name)
+	case nodes.SVFOP_CURRENT_ROLE, nodes.SVFOP_CURRENT_USER, nodes.SVFOP_SESSION_USER:
+		return b.callSystem(name, "current_user")
+	case nodes.SVFOP_CURRENT_CATALOG:
+		return b.callSystem(name, "current_database")
+	case nodes.SVFOP_CURRENT_SCHEMA:
+		return b.callSystem(name, "current_schema")
 	case nodes.SVFOP_CURRENT_TIMESTAMP_N, nodes.SVFOP_LOCALTIMESTAMP_N:
 		b.refuse(name.text, "a precision after "+strings.ToUpper(name.text), "use date_trunc")
 	}

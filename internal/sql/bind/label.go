@@ -26,6 +26,10 @@ func (b *binder) label(node nodes.Node) (name string, firm bool) {
 		return "least", true
 	case *nodes.SQLValueFunction:
 		return valueFunctions[n.Op], true
+	case *nodes.A_ArrayExpr:
+		return "array", true
+	case *nodes.A_Indirection:
+		return b.label(n.Arg)
 	case *nodes.CollateClause:
 		return b.label(n.Arg)
 	case *nodes.TypeCast:

@@ -66,6 +66,12 @@ func (b *binder) resolve(path []word, sc *scope) column {
 			return c
 		}
 	}
+	if user := b.currentUser(path); user != nil {
+		return column{name: "user", value: user}
+	}
+	if _, isArray := sc.array(path[0]); isArray {
+		b.invalid(path[0], "an array as a value is not supported").hint(arrayHint).raise()
+	}
 	b.unresolved(path, sc).raise()
 	return column{}
 }
@@ -185,7 +191,9 @@ func (b *binder) star(n *nodes.ColumnRef, rel *relation) []column {
 func (b *binder) starred(n *nodes.ColumnRef, rel *relation) *namespace {
 	path := b.names(n.Fields.Items[:n.Fields.Len()-1])
 	if len(path) == 0 {
-		if len(rel.columns.all) == 0 {
+		if len(rel.arrays) > 0 {
+			b.invalid(b.near("*"), "an array as a value is not supported").hint(arrayHint).raise()
+		} else if len(rel.columns.all) == 0 {
 			b.invalid(b.near("*"), "SELECT * needs a FROM").raise()
 		}
 		return rel.columns

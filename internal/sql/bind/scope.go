@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/weir/weir/internal/sql/expr"
+	"github.com/weir/weir/internal/sql/pgcatalog"
 	"github.com/weir/weir/internal/sql/sqlstate"
 )
 
@@ -35,6 +36,10 @@ type relation struct {
 	// columns are those that need no table's name, in the order of *.
 	columns *namespace
 	tables  []table
+	// arrays are those that functions in FROM give, by name.
+	arrays map[string]*array
+	// empty means that it is known to have no rows.
+	empty bool
 }
 
 type table struct {
@@ -115,6 +120,8 @@ func (b *binder) one(ns *namespace, path ...word) int {
 	return found[0]
 }
 
+var schemas = []string{pgcatalog.Public, pgcatalog.System, pgcatalog.Information}
+
 // table returns the columns of the table that a path begins with, and the rest of the path.
 func (rel *relation) table(path []word) (*namespace, []word) {
 	var found *namespace
@@ -123,7 +130,7 @@ func (rel *relation) table(path []word) (*namespace, []word) {
 			found = t.columns
 		}
 	}
-	if found == nil && len(path) > 1 && (path[0].text == "public" || path[0].text == "information_schema") {
+	if found == nil && len(path) > 1 && slices.Contains(schemas, path[0].text) {
 		return rel.table(path[1:])
 	}
 	return found, path[1:]

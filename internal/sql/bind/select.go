@@ -13,8 +13,10 @@ import (
 // A block is a query whose names are resolved, and of whose operators only those of FROM are built.
 type block struct {
 	// firstSlot divides its own slots from those of outer queries.
-	firstSlot     int
-	rows          *rows
+	firstSlot int
+	rows      *rows
+	// noInput means that FROM is known to have no rows.
+	noInput       bool
 	where, having []*expr.Expr
 	keys          []*expr.Expr
 	calls         calls
@@ -30,6 +32,12 @@ func (k *block) isGrouped() bool {
 	return len(k.keys) > 0 || len(k.calls.aggregates) > 0 || len(k.having) > 0
 }
 
+// isEmpty reports whether it is known to give no rows.
+func (k *block) isEmpty() bool {
+	never := func(e *expr.Expr) bool { return isNull(e) || e.Equal(boolean(false)) }
+	return (k.noInput || slices.ContainsFunc(k.where, never)) && (!k.isGrouped() || len(k.keys) > 0)
+}
+
 // selectAll makes the block SELECT * of a relation, and returns the scope of its ORDER BY.
 func (k *block) selectAll(rel *relation, sc scope) scope {
 	k.rows, k.outputs, sc.from = rel.rows, rel.columns, rel
@@ -40,7 +48,7 @@ func (k *block) selectAll(rel *relation, sc scope) scope {
 func (b *binder) simpleSelect(k *block, n *nodes.SelectStmt, sc scope) scope {
 	start := b.cursor
 	sc.from, sc.calls = b.from(items(n.FromClause), sc), &k.calls
-	k.rows = sc.from.rows
+	k.rows, k.noInput = sc.from.rows, sc.from.empty
 	k.calls.named = b.namedWindows(items(n.WindowClause))
 	sc.aggregates, sc.windows = true, true
 

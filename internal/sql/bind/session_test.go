@@ -57,6 +57,7 @@ func TestDescribeFindsTheTypesOfParameters(t *testing.T) {
 		`SELECT date_trunc($1, t), $2::date FROM e WHERE t > $3`:    "[text date timestamptz] [timestamptz date]",
 		`SELECT window_end FROM tumble(e, t, $1)`:                   "[interval] [timestamptz]",
 		`SELECT approx_percentile(x, $1) FROM a WHERE g ~ $2`:       "[double precision text] [double precision]",
+		`SELECT u FROM a, unnest($2::date[]) u WHERE x = ANY($1)`:   "[bigint date] [date]",
 		`INSERT INTO b VALUES ($1, $2, $3)`:                         "[bigint text numeric] [bigint text numeric(4,1)]",
 	} {
 		statements, err := bind.Split(sql)

@@ -33,8 +33,11 @@ func (s Statement) Bind(o Options) (bound *Bound, err error) {
 	b := &binder{
 		Statement: &s, Options: o,
 		terms: map[*expr.Expr]int{}, shapes: map[shape]int{}, uses: map[*expr.Expr]word{}, labels: map[nodes.Node]string{},
+		references: map[*expr.Expr]reference{},
 	}
-	return b.statement(s.tree), nil
+	bound = b.statement(s.tree)
+	bound.ArrayParams = b.arrayParams
+	return bound, nil
 }
 
 func (b *binder) statement(tree nodes.Node) *Bound {
@@ -97,6 +100,9 @@ func (b *binder) insert(n *nodes.InsertStmt) *Bound {
 	}
 	sc := b.with(n.WithClause, scope{})
 	name := tableName(b.rangePath(n.Relation))
+	if b.builtIn(b.rangePath(n.Relation)) != nil {
+		b.invalid(name, "%q is built in, so it takes no INSERT", name.text).raise()
+	}
 	table, spelling := b.stored(name, nil)
 	columns := b.insertColumns(table, items(n.Cols))
 	if len(columns) == 0 {

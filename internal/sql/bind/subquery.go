@@ -37,7 +37,7 @@ func (b *binder) subquery(n *nodes.SubLink, sc scope) *expr.Expr {
 		at := b.here()
 		return b.negated(isAll(n), b.apply(at, "or", found, b.apply(at, "and", unknown, expr.Null(boolType))))
 	}
-	b.refuse("array", "ARRAY", "use IN or EXISTS")
+	b.refuse("array", "ARRAY of a subquery", "use IN or EXISTS")
 	return nil
 }
 
@@ -50,7 +50,12 @@ func (b *binder) subqueryBlock(n *nodes.SubLink, sc scope) *block {
 
 func (b *binder) scalar(n *nodes.SubLink, sc scope) *expr.Expr {
 	at := b.near("select")
-	res := b.finish(b.subqueryBlock(n, sc))
+	k := b.subqueryBlock(n, sc)
+	if outputs := k.outputs.all; k.isEmpty() && len(outputs) == 1 { // whatever it reads of an outer query
+		b.labels[n] = outputs[0].name
+		return expr.Null(b.typed(outputs[0].value).Type)
+	}
+	res := b.finish(k)
 	if len(res.node.Columns) != 1 {
 		b.invalid(at, "a subquery that is used as a value must have one column, not %d", len(res.node.Columns)).raise()
 	}
@@ -145,6 +150,9 @@ func quantified(n nodes.Node) (link *nodes.SubLink, negate bool) {
 func (b *binder) quantifiedConditions(n *nodes.SubLink, negate bool, sc scope) []*expr.Expr {
 	b.enter()
 	defer b.leave()
+	if sc.clause == "WHERE" && sc.from.empty { // no row comes to be tested
+		return nil
+	}
 	found, unknown := b.comparison(n, sc)
 	if negate == isAll(n) {
 		return []*expr.Expr{found}

@@ -27,8 +27,7 @@ var timeWindowForms = map[plan.Op]struct {
 }
 
 // timeWindows binds tumble, hop or session.
-func (b *binder) timeWindows(n *nodes.RangeFunction, sc scope) *relation {
-	name, args := b.tableFunction(n)
+func (b *binder) timeWindows(name word, args []nodes.Node, sc scope) *relation {
 	op := plan.Op(name.text)
 	source, ok := args[0].(*nodes.ColumnRef)
 	if !ok {
@@ -69,11 +68,12 @@ func (b *binder) timeWindows(n *nodes.RangeFunction, sc scope) *relation {
 	return rel
 }
 
-func (b *binder) tableFunction(n *nodes.RangeFunction) (word, []nodes.Node) {
-	const usage = "the functions in FROM are tumble, hop and session"
+const fromFunctionsHint = "the functions in FROM are tumble, hop, session, generate_series and unnest"
+
+func (b *binder) tableFunction(n *nodes.RangeFunction) (word, *nodes.FuncCall) {
 	switch {
 	case n.IsRowsfrom:
-		b.refuse("rows", "ROWS FROM", usage)
+		b.refuse("rows", "ROWS FROM", fromFunctionsHint)
 	case n.Ordinality:
 		b.refuse("ordinality", "WITH ORDINALITY", "use row_number()")
 	case n.Coldeflist != nil:
@@ -81,18 +81,23 @@ func (b *binder) tableFunction(n *nodes.RangeFunction) (word, []nodes.Node) {
 	}
 	f, ok := n.Functions.Items[0].(*nodes.List).Items[0].(*nodes.FuncCall)
 	if !ok {
-		b.refuse("from", "this expression in FROM", usage)
+		b.refuse("from", "this expression in FROM", fromFunctionsHint)
 	}
 	name := b.builtinName(f.Funcname)
+	b.checkScalarCall(name, f)
+	return name, f
+}
+
+func (b *binder) windowArguments(name word, f *nodes.FuncCall) []nodes.Node {
 	form, ok := timeWindowForms[plan.Op(name.text)]
 	if !ok {
-		b.invalid(name, "%s is not supported in FROM", shorten(name.text)).hint(usage).
+		b.invalid(name, "%s is not supported in FROM", shorten(name.text)).hint(fromFunctionsHint).
 			suggest(name.text, []string{"tumble", "hop", "session"}).raise()
 	}
-	if f.Args.Len() < form.least || f.Args.Len() > form.most || f.AggDistinct || f.FuncVariadic || f.AggOrder != nil {
+	if f.Args.Len() < form.least || f.Args.Len() > form.most {
 		b.invalid(name, "wrong arguments for %s", name.text).hint("write %s", form.usage).raise()
 	}
-	return name, f.Args.Items
+	return f.Args.Items
 }
 
 // fixedWindow takes the first length of a tumble or a hop, and the arguments after it.

@@ -10,6 +10,7 @@ import (
 	"github.com/pgplex/pgparser/nodes"
 
 	"github.com/weir/weir/internal/sql/expr"
+	"github.com/weir/weir/internal/sql/pgcatalog"
 	"github.com/weir/weir/internal/sql/sqlstate"
 	"github.com/weir/weir/internal/sql/vec"
 )
@@ -27,9 +28,9 @@ var (
 
 // kinds has the names of types as the grammar gives them: int4 for integer, bpchar for char.
 var kinds = map[string]vec.Kind{
-	"bool": vec.Bool, "boolean": vec.Bool, "int2": vec.Int, "int4": vec.Int, "int8": vec.Int, "bigint": vec.Int,
+	"bool": vec.Bool, "boolean": vec.Bool, "int2": vec.Int, "int4": vec.Int, "int8": vec.Int, "bigint": vec.Int, "oid": vec.Int,
 	"numeric": vec.Numeric, "float4": vec.Float, "float8": vec.Float, "double": vec.Float,
-	"text": vec.Text, "varchar": vec.Text, "bpchar": vec.Text, "timestamp": vec.Timestamp, "timestamptz": vec.Timestamp,
+	"text": vec.Text, "name": vec.Text, "varchar": vec.Text, "bpchar": vec.Text, "timestamp": vec.Timestamp, "timestamptz": vec.Timestamp,
 	"date": vec.Date, "interval": vec.Interval, "json": vec.JSON, "jsonb": vec.JSON,
 }
 
@@ -123,9 +124,21 @@ func (b *binder) modify(d *declared) {
 }
 
 func (b *binder) typeCast(n *nodes.TypeCast, sc scope) *expr.Expr {
-	e := b.expression(n.Arg, sc)
+	return b.castAs(b.expression(n.Arg, sc), n.TypeName)
+}
+
+func (b *binder) castAs(e *expr.Expr, to *nodes.TypeName) *expr.Expr {
 	at := b.here()
-	d := b.declared(n.TypeName)
+	if name := b.builtinName(to.Names); pgcatalog.IsReference(name.text) && to.ArrayBounds == nil {
+		return b.reference(name, name.text, e)
+	}
+	d := b.declared(to)
+	switch oid := b.oidOf(e); {
+	case oid != e && d.Kind == vec.Int:
+		e = oid
+	case oid != e:
+		e = new(*e) // which is only its name
+	}
 	switch {
 	case d.name.text == "bpchar":
 		b.refuse("char", "a cast to char, which pads with spaces,", "cast to text or varchar")

@@ -13,6 +13,7 @@ import (
 	"github.com/weir/weir/internal/base/fault"
 	"github.com/weir/weir/internal/base/logformat"
 	"github.com/weir/weir/internal/sql/bind"
+	"github.com/weir/weir/internal/sql/pgcatalog"
 	"github.com/weir/weir/internal/sql/plan"
 	"github.com/weir/weir/internal/sql/scan"
 	"github.com/weir/weir/internal/sql/sqlstate"
@@ -24,6 +25,7 @@ type catalog struct {
 	ctx    context.Context
 	db     *DB
 	stored backend.Catalog
+	system *pgcatalog.Catalog
 	// lasting is for a view or a job, which gets the plan of a view in place of its rows.
 	lasting bool
 	// through is the time of the last block from which columns are inferred.
@@ -46,7 +48,9 @@ func (db *DB) readCatalog(ctx context.Context) (*catalog, error) {
 }
 
 func (db *DB) newCatalog(ctx context.Context, stored backend.Catalog) *catalog {
-	return &catalog{ctx: ctx, db: db, stored: stored, through: clock.Never, relations: map[string]*plan.Node{}, used: map[string]entry{}}
+	c := &catalog{ctx: ctx, db: db, stored: stored, through: clock.Never, relations: map[string]*plan.Node{}, used: map[string]entry{}}
+	c.system = c.newSystem()
+	return c
 }
 
 // entry returns one with neither a table nor a view if there is none.
@@ -119,9 +123,6 @@ func (c *catalog) Relation(name string) (*plan.Node, error) {
 }
 
 func (c *catalog) resolve(name string) (*plan.Node, error) {
-	if name == schemaTables || name == schemaColumns {
-		return c.describe(name)
-	}
 	e, err := c.entry(name)
 	if err != nil {
 		return nil, err
@@ -228,7 +229,7 @@ func (c *catalog) checkUnclaimed(name string, isTable bool) error {
 	if err := backend.CheckName("table or view", name); err != nil {
 		return err
 	}
-	if name == schemaTables || name == schemaColumns {
+	if schema, table, _ := strings.Cut(name, "."); pgcatalog.Table(schema, table) != nil {
 		return invalid("%q is built in; choose another name", name)
 	}
 	for _, e := range c.stored.Entries {

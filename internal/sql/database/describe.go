@@ -12,6 +12,8 @@ import (
 // A Description is what a statement takes and gives.
 type Description struct {
 	Params []vec.Type
+	// Arrays has the index of each parameter that is an array of its type. Exec takes one as text, such as {1,2}, of type Unknown.
+	Arrays []int
 	// Columns is nil for a statement that gives no rows.
 	Columns []vec.Column
 }
@@ -27,12 +29,12 @@ func (db *DB) Describe(ctx context.Context, s bind.Statement, given []vec.Type) 
 		if err != nil {
 			return err
 		}
-		options := bind.Options{Catalog: c, Funcs: db.options.Funcs, Now: expr.Const("2000-01-01", vec.Of(vec.Timestamp))}
+		options := bind.Options{Catalog: c, System: c.system, Funcs: db.options.Funcs, Now: expr.Const("2000-01-01", vec.Of(vec.Timestamp))}
 		params, bound, err := s.Describe(options, given)
 		if err != nil {
 			return c.suggestFormat(err)
 		}
-		d.Params = params
+		d.Params, d.Arrays = params, bound.ArrayParams
 		if s.Kind == bind.Select {
 			d.Columns = bound.Query.Columns
 		} else if s.Kind == bind.Explain {

@@ -32,7 +32,7 @@ func (db *DB) bindOnce(ctx context.Context, s bind.Statement, params []*expr.Exp
 		c.through = max(now.UnixMilli(), 1) // 0 would set no bound
 	}
 	nowConst := expr.Const(now.UTC().Format(time.RFC3339Nano), vec.Of(vec.Timestamp))
-	bound, err := s.Bind(bind.Options{Catalog: c, Funcs: db.options.Funcs, Params: params, Now: nowConst, Warn: db.options.Warn})
+	bound, err := s.Bind(bind.Options{Catalog: c, System: c.system, Funcs: db.options.Funcs, Params: params, Now: nowConst, Warn: db.options.Warn})
 	return c, bound, c.suggestFormat(err)
 }
 
@@ -69,6 +69,9 @@ func (c *catalog) run(p *plan.Plan, take func(*vec.Batch) error) error {
 	}
 	options := db.selectOptions()
 	options.Streams, options.Through, options.View = view.Streams, c.through, c.readView
+	if err := c.fillSystem(p, &options); err != nil {
+		return err
+	}
 	defer db.warnOf(options.Misfits)
 	return db.options.Engine(c.ctx, p, options, take)
 }

@@ -1,14 +1,14 @@
 package database
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"slices"
-	"strconv"
 
 	"github.com/weir/weir/internal/sql/bind"
-	"github.com/weir/weir/internal/sql/expr"
+	"github.com/weir/weir/internal/sql/exec"
+	"github.com/weir/weir/internal/sql/jobquery"
+	"github.com/weir/weir/internal/sql/pgcatalog"
 	"github.com/weir/weir/internal/sql/plan"
 	"github.com/weir/weir/internal/sql/vec"
 )
@@ -16,84 +16,61 @@ import (
 const (
 	schemaTables  = "information_schema.tables"
 	schemaColumns = "information_schema.columns"
-
-	catalogName = "weir"
-	schemaName  = "public"
 )
 
-var (
-	textType = vec.Of(vec.Text)
-	intType  = vec.Of(vec.Int)
-
-	tablesColumns = []vec.Column{
-		{Name: "table_catalog", Type: textType}, {Name: "table_schema", Type: textType}, {Name: "table_name", Type: textType},
-		{Name: "table_type", Type: textType},
-	}
-	columnsColumns = []vec.Column{
-		{Name: "table_catalog", Type: textType}, {Name: "table_schema", Type: textType}, {Name: "table_name", Type: textType},
-		{Name: "column_name", Type: textType}, {Name: "ordinal_position", Type: intType}, {Name: "column_default", Type: textType},
-		{Name: "is_nullable", Type: textType}, {Name: "data_type", Type: textType}, {Name: "character_maximum_length", Type: intType},
-		{Name: "numeric_precision", Type: intType}, {Name: "numeric_scale", Type: intType}, {Name: "udt_name", Type: textType},
-	}
-
-	// internalNames are PostgreSQL's, where they are not those of SQL.
-	internalNames = map[vec.Kind]string{vec.Bool: "bool", vec.Int: "int8", vec.Float: "float8"}
-)
+var textType = vec.Of(vec.Text)
 
 // InternalName returns a kind's name in PostgreSQL's own catalog.
-func InternalName(k vec.Kind) string { return cmp.Or(internalNames[k], k.String()) }
+func InternalName(k vec.Kind) string { return pgcatalog.TypeOf(vec.Of(k)).Name }
 
-// describe returns a table of information_schema.
-func (c *catalog) describe(which string) (*plan.Node, error) {
-	if c.lasting {
-		return nil, invalid("a view or a job cannot read %s, as it would never see a change; use a SELECT", which)
-	}
+func (c *catalog) newSystem() *pgcatalog.Catalog {
+	return pgcatalog.New(pgcatalog.Source{
+		Relations: c.describeRelations, Columns: c.describeColumns, Settings: c.db.options.Settings, Quote: bind.QuoteName, Split: bind.SplitName,
+	})
+}
+
+// fillSystem gives a plan the rows of its built-in tables, and its options the functions that go with them.
+func (c *catalog) fillSystem(p *plan.Plan, options *exec.SelectOptions) error {
+	options.Funcs = c.system.Funcs(options.Funcs)
+	return c.system.Fill(p, func(part *plan.Plan, take func(*vec.Batch) error) error {
+		return exec.Select(c.ctx, part, *options, take)
+	})
+}
+
+// describeRelations reads no record.
+func (c *catalog) describeRelations() (relations []pgcatalog.Relation, _ error) {
 	names, err := c.Names()
 	if err != nil {
 		return nil, err
 	}
-	n, rowsOf := &plan.Node{Op: plan.Values, Columns: tablesColumns}, c.tableRows
-	if which == schemaColumns {
-		n.Columns, rowsOf = columnsColumns, c.columnRows
+	sizes := map[string]uint64{}
+	for _, s := range c.streams {
+		sizes[s.Name] = s.StoredBytes
 	}
 	for _, name := range names {
-		rows, err := rowsOf(name)
-		if err != nil && c.ctx.Err() != nil {
-			return nil, err
-		} else if err != nil { // one that cannot be read must not hide the others
-			c.db.warnf("%s leaves out %q: %v", which, name, err)
+		switch e, err := c.entry(name); {
+		case err != nil:
+			c.leaveOut(name, err)
+		case e.View != nil:
+			relations = append(relations, pgcatalog.Relation{Name: name, Query: jobquery.Peek(e.View.Query).SQL})
+		default:
+			relations = append(relations, pgcatalog.Relation{Name: name, Bytes: sizes[name]})
 		}
-		n.Rows = append(n.Rows, rows...)
 	}
-	return n, nil
+	return relations, nil
 }
 
-func (c *catalog) tableRows(name string) ([][]*expr.Expr, error) {
-	e, err := c.entry(name)
-	if err != nil {
-		return nil, err
-	}
-	kind := "BASE TABLE"
-	if e.View != nil {
-		kind = "MATERIALIZED VIEW"
-	}
-	return [][]*expr.Expr{{text(catalogName), text(schemaName), text(name), text(kind)}}, nil
-}
-
-func (c *catalog) columnRows(name string) (rows [][]*expr.Expr, _ error) {
+func (c *catalog) describeColumns(name string) ([]vec.Column, error) {
 	columns, err := c.columnsOf(name)
-	for i, column := range columns {
-		precision, scale := digitsOf(column.Type)
-		dataType := column.Type.Kind.String()
-		if column.Type.Kind == vec.Timestamp {
-			dataType = "timestamp with time zone"
-		}
-		rows = append(rows, []*expr.Expr{
-			text(catalogName), text(schemaName), text(name), text(column.Name), integer(i + 1), expr.Null(textType),
-			text("YES"), text(dataType), expr.Null(intType), precision, scale, text(InternalName(column.Type.Kind)),
-		})
+	if err != nil && c.ctx.Err() == nil {
+		c.leaveOut(name, err)
 	}
-	return rows, err
+	return columns, c.ctx.Err()
+}
+
+// leaveOut only warns, as one that cannot be read must not hide the others.
+func (c *catalog) leaveOut(name string, err error) {
+	c.db.warnf("the catalog leaves out %q: %v", name, err)
 }
 
 // columnsOf returns those that * stands for.
@@ -109,23 +86,6 @@ func (c *catalog) columnsOf(name string) (columns []vec.Column, _ error) {
 	}
 	return columns, nil
 }
-
-// digitsOf counts in bits but for a numeric, as PostgreSQL does.
-func digitsOf(t vec.Type) (precision, scale *expr.Expr) {
-	switch {
-	case t.Kind == vec.Int:
-		return integer(64), integer(0)
-	case t.Kind == vec.Float:
-		return integer(53), expr.Null(intType)
-	case t.Precision > 0:
-		return integer(t.Precision), integer(t.Scale)
-	}
-	return expr.Null(intType), expr.Null(intType)
-}
-
-func text(s string) *expr.Expr { return expr.Const(s, textType) }
-
-func integer(n int) *expr.Expr { return expr.Const(strconv.Itoa(n), intType) }
 
 // Words returns the names of all tables, views, columns and functions, in order.
 func (db *DB) Words(ctx context.Context) ([]string, error) {

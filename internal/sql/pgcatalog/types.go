@@ -8,7 +8,8 @@ import (
 
 // A Type is one of PostgreSQL's.
 type Type struct {
-	OID uint32
+	// ArrayOID is that of an array of it, which only a parameter can be.
+	OID, ArrayOID uint32
 	// Name is that in pg_type, and SQLName that in a statement.
 	Name, SQLName string
 	// Size is in bytes, or -1 if it varies.
@@ -20,26 +21,26 @@ type Type struct {
 
 // types begins with the one that stands for each kind. The others are only taken as parameters and in casts.
 var types = []Type{
-	{16, "bool", "boolean", 1, vec.Bool, "B"},
-	{20, "int8", "bigint", 8, vec.Int, "N"},
-	{1700, "numeric", "numeric", -1, vec.Numeric, "N"},
-	{701, "float8", "double precision", 8, vec.Float, "N"},
-	{25, "text", "text", -1, vec.Text, "S"},
-	{1184, "timestamptz", "timestamp with time zone", 8, vec.Timestamp, "D"},
-	{1082, "date", "date", 4, vec.Date, "D"},
-	{1186, "interval", "interval", 16, vec.Interval, "T"},
-	{3802, "jsonb", "jsonb", -1, vec.JSON, "U"},
+	{16, 1000, "bool", "boolean", 1, vec.Bool, "B"},
+	{20, 1016, "int8", "bigint", 8, vec.Int, "N"},
+	{1700, 1231, "numeric", "numeric", -1, vec.Numeric, "N"},
+	{701, 1022, "float8", "double precision", 8, vec.Float, "N"},
+	{25, 1009, "text", "text", -1, vec.Text, "S"},
+	{1184, 1185, "timestamptz", "timestamp with time zone", 8, vec.Timestamp, "D"},
+	{1082, 1182, "date", "date", 4, vec.Date, "D"},
+	{1186, 1187, "interval", "interval", 16, vec.Interval, "T"},
+	{3802, 3807, "jsonb", "jsonb", -1, vec.JSON, "U"},
 
-	{19, "name", "name", 64, vec.Text, "S"},
-	{21, "int2", "smallint", 2, vec.Int, "N"},
-	{23, "int4", "integer", 4, vec.Int, "N"},
-	{26, "oid", "oid", 4, vec.Int, "N"},
-	{114, "json", "json", -1, vec.JSON, "U"},
-	{700, "float4", "real", 4, vec.Float, "N"},
-	{705, "unknown", "unknown", -2, vec.Unknown, "X"},
-	{1042, "bpchar", "character", -1, vec.Text, "S"},
-	{1043, "varchar", "character varying", -1, vec.Text, "S"},
-	{1114, "timestamp", "timestamp without time zone", 8, vec.Timestamp, "D"},
+	{19, 1003, "name", "name", 64, vec.Text, "S"},
+	{21, 1005, "int2", "smallint", 2, vec.Int, "N"},
+	{23, 1007, "int4", "integer", 4, vec.Int, "N"},
+	{26, 1028, "oid", "oid", 4, vec.Int, "N"},
+	{114, 199, "json", "json", -1, vec.JSON, "U"},
+	{700, 1021, "float4", "real", 4, vec.Float, "N"},
+	{705, 0, "unknown", "unknown", -2, vec.Unknown, "X"},
+	{1042, 1014, "bpchar", "character", -1, vec.Text, "S"},
+	{1043, 1015, "varchar", "character varying", -1, vec.Text, "S"},
+	{1114, 1115, "timestamp", "timestamp without time zone", 8, vec.Timestamp, "D"},
 }
 
 // TypeOf returns the type that a client sees for one of weir's.
@@ -53,6 +54,11 @@ func TypeOf(t vec.Type) Type {
 
 // TypeByOID reports false for a type whose values weir cannot hold.
 func TypeByOID(oid uint32) (Type, bool) { return findType(func(t Type) bool { return t.OID == oid }) }
+
+// TypeByArrayOID returns the type of an array's elements.
+func TypeByArrayOID(oid uint32) (Type, bool) {
+	return findType(func(t Type) bool { return t.ArrayOID == oid && oid != 0 })
+}
 
 func findType(is func(Type) bool) (Type, bool) {
 	i := slices.IndexFunc(types, is)

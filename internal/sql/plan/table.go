@@ -19,6 +19,8 @@ type Table struct {
 	// EventTime is nil unless the table declares one.
 	EventTime *EventTime `json:"eventTime,omitempty"`
 
+	// BuiltIn marks a table of pg_catalog or information_schema, which no stored plan reads.
+	BuiltIn bool `json:"-"`
 	// Hint is set in the finished plan of a SELECT.
 	Hint Hint `json:"-"`
 }

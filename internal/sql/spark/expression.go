@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/weir/weir/internal/sql/expr"
+	"github.com/weir/weir/internal/sql/pgcatalog"
 	"github.com/weir/weir/internal/sql/vec"
 )
 
@@ -37,6 +38,9 @@ func (p *printer) value(e *expr.Expr, row []value) value {
 		return p.literal(e)
 	}
 	v := value{kind: e.Type.Kind}
+	if name, isSystem := strings.CutPrefix(e.Op, expr.GoPrefix+pgcatalog.FuncPrefix); isSystem {
+		return v.named(p.refuse("%s of a column", name))
+	}
 	if name, isGo := strings.CutPrefix(e.Op, expr.GoPrefix); isGo {
 		return v.named(p.refuse("the Go function %s", name))
 	}
