@@ -55,6 +55,11 @@ type DB struct {
 	places chan struct{}
 }
 
+// A Provider is what weirsql.Connector returns, for a server that takes weirsql's options.
+type Provider interface {
+	Database() (*DB, error)
+}
+
 // New returns a DB on an open store.
 func New(b backend.Backend, options Options) *DB {
 	if options.Warn == nil {

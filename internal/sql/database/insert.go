@@ -1,7 +1,9 @@
 package database
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/weir/weir/internal/backend"
@@ -12,6 +14,9 @@ import (
 	"github.com/weir/weir/internal/sql/plan"
 	"github.com/weir/weir/internal/sql/vec"
 )
+
+// ErrOutcomeUnknown marks the error of an INSERT that gave up waiting for the ack of its rows.
+var ErrOutcomeUnknown = errors.New("the outcome is unknown")
 
 // An encoder makes the record of one row.
 type encoder func(b *vec.Batch, i int) ([]byte, error)
@@ -49,13 +54,21 @@ func (db *DB) insert(ctx context.Context, s bind.Statement, params []*expr.Expr)
 		return 0, err
 	}
 	ack, err := db.backend.Append(ctx, rows)
-	if err == nil {
-		_, err = ack.Wait(ctx)
-	}
 	if err != nil {
 		return 0, err
 	}
+	if _, err := ack.Wait(ctx); err != nil {
+		return 0, doubtOutcome(ctx, err)
+	}
 	return int64(len(rows.Records)), nil
+}
+
+// doubtOutcome keeps an error in the wait for an ack from passing for a refusal.
+func doubtOutcome(ctx context.Context, err error) error {
+	if !fault.IsAny(err, context.Canceled, context.DeadlineExceeded, fault.ErrNoQuorum, fault.ErrFailed, fault.ErrClosed) {
+		return err
+	}
+	return fault.Mark(err, fault.New(ErrOutcomeUnknown, "%v; the rows may be stored all the same", cmp.Or(context.Cause(ctx), err)))
 }
 
 func (c *catalog) encoderFor(bound *bind.Bound) (encoder, error) {

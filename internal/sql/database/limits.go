@@ -84,7 +84,7 @@ func (db *DB) Within(ctx context.Context, work func(context.Context) error) erro
 	ctx, cancel := context.WithTimeoutCause(ctx, db.limits.Timeout, ErrTimeout)
 	defer cancel()
 	err := engine.Protect(func() error { return work(ctx) })
-	if errors.Is(err, context.DeadlineExceeded) && errors.Is(context.Cause(ctx), ErrTimeout) {
+	if errors.Is(err, context.DeadlineExceeded) && errors.Is(context.Cause(ctx), ErrTimeout) && !errors.Is(err, ErrOutcomeUnknown) {
 		return fault.New(ErrTimeout, "the statement was stopped at this server's limit of %v; read fewer records, or keep a materialized view",
 			db.limits.Timeout)
 	}
