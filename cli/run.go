@@ -50,9 +50,9 @@ With --out kafka://BROKERS/TOPIC and no query, a new job forwards the records
 themselves, in order and once, with any keys, headers, times and partitions.
 Sources are stored while Kafka is out of reach.
 
-With --http or --raft it also does what serve does. Give every node of a cluster
-the same command: the job runs on whichever leads. Unless --drain is given, a job or
-a source that fails then ends nothing else, and the job is tried again.`,
+With --http, --pg or --raft it also does what serve does. Give every node of a
+cluster the same command: the job runs on whichever leads. Unless --drain is given,
+a job or a source that fails then ends nothing else, and the job is tried again.`,
 		Example: `  tail -F app.log | streamctl run --dir data --stream logs --job top --words --window 30s --slide 5s --top 10 -
   streamctl run --dir data --stream books --job totals --words --total --out totals --drain book.txt
   streamctl run --dir data --stream web --job failures --format access-log --where 'status >= 500' --time-field time --window 1m tail:access.log
