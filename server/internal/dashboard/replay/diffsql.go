@@ -1,9 +1,14 @@
 package replay
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
+	"fmt"
 	"slices"
+	"strings"
+	"unicode/utf8"
 
 	"github.com/weir/weir/internal/backend/jobs"
 	"github.com/weir/weir/internal/base/clock"
@@ -33,11 +38,29 @@ func (s *service) diffSQL(ctx context.Context, f *form, record jobs.Record) (*di
 		Command: s.command("diff", append(words, f.words(diffFlags...)...)...), Unchanged: before == after && change.Batch == 0,
 		Old: page.Visible(before, page.MaxMessageBytes), New: page.Visible(after, page.MaxMessageBytes),
 	}
-	return result, comparer.Compare(ctx, change, func(ctx context.Context, c reader.Comparison) error {
+	err = comparer.Compare(ctx, change, func(ctx context.Context, c reader.Comparison) error {
 		var rows rowForm
 		result.Columns, rows = objectRows(c.Before, c.After)
 		return s.compare(ctx, f, query.Query{}, c.Comparison, rows, result)
 	})
+	if mistake, is := errors.AsType[*reader.Error](err); is {
+		err = explain(mistake, change.SQL)
+	}
+	return result, err
+}
+
+// explain puts the place of a mistake and its hint in one line.
+func explain(mistake *reader.Error, sql string) error {
+	text := mistake.Message
+	if mistake.Start >= 0 {
+		before := sql[:mistake.Start]
+		line, column := strings.Count(before, "\n")+1, utf8.RuneCountInString(before[strings.LastIndexByte(before, '\n')+1:])+1
+		text = fmt.Sprintf("line %d, column %d: %s", line, column, text)
+	}
+	if mistake.Hint != "" {
+		text += "; " + strings.ReplaceAll(mistake.Hint, "\n", "; ")
+	}
+	return page.Invalid("%s", text)
 }
 
 // objectRows returns the columns of both sides. Rows have an identity if both are grouped by columns of the same names.
@@ -52,7 +75,7 @@ func objectRows(before, after reader.Shape) (columns []column, rows rowForm) {
 			continue
 		}
 		shown := column{Name: page.Visible(c.Name, page.MaxKeyBytes), Key: matched && slices.Contains(before.Keys, c.Name)}
-		shown.Number = c.Type.Kind == vec.Int || c.Type.Kind == vec.Float || c.Type.Kind == vec.Decimal
+		shown.Number = c.Type.Kind == vec.Int || c.Type.Kind == vec.Float || c.Type.Kind == vec.Numeric
 		if !has(after, c.Name) {
 			shown.Only = "old"
 		} else if !has(before, c.Name) {
@@ -71,12 +94,18 @@ func objectRows(before, after reader.Shape) (columns []column, rows rowForm) {
 		rows.identify = func(dst, value []byte) []byte {
 			object := membersOf(value)
 			for _, name := range before.Keys {
-				dst = append(append(dst, object[name]...), '\n')
+				dst = appendKey(dst, object[name])
 			}
 			return dst
 		}
 	}
 	return columns, rows
+}
+
+// appendKey puts a shorter number before a longer one, so that whole numbers sort by size.
+func appendKey(dst []byte, member json.RawMessage) []byte {
+	digits := len(member) - len(bytes.TrimLeft(member, "0123456789"))
+	return append(append(append(dst, byte(digits)), member...), '\n')
 }
 
 func membersOf(row []byte) (members map[string]json.RawMessage) {

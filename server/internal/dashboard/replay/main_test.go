@@ -16,8 +16,8 @@ type fixture struct {
 	service *service
 }
 
-func newFixture(t *testing.T, limits replayLimits) fixture {
-	d := newService(pagetest.NewSite(t), limits)
+func newFixture(t *testing.T, l limits) fixture {
+	d := newService(pagetest.NewSite(t), l)
 	return fixture{pagetest.Fixture{Site: d.Site, T: t, Routes: d.routes()}, d}
 }
 

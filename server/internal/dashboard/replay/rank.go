@@ -29,25 +29,33 @@ func (t *tally) add(value float64) {
 	t.sum, t.min, t.max, t.final = t.sum+value, min(t.min, value), max(t.max, value), value
 }
 
-// measureOf returns the score that puts first the keys that a query is after, and its name.
-func measureOf(q query.Query) (name string, score func(*tally) float64) {
+// A measure sums up a key in one figure, whose score puts first the keys that a query is after.
+type measure struct {
+	name   string
+	figure func(*tally) float64
+	score  func(float64) float64
+}
+
+func measureOf(q query.Query) measure {
+	highest, lowest := func(n float64) float64 { return n }, func(n float64) float64 { return -n }
+	final := func(t *tally) float64 { return t.final }
 	switch agg, _, _ := strings.Cut(q.Agg, ":"); {
 	case agg == "max":
-		return "highest maximum", func(t *tally) float64 { return t.max }
+		return measure{"highest maximum", func(t *tally) float64 { return t.max }, highest}
 	case agg == "min":
-		return "lowest minimum", func(t *tally) float64 { return -t.min }
+		return measure{"lowest minimum", func(t *tally) float64 { return t.min }, lowest}
 	case agg == "avg" && q.Total:
-		return "highest final average", func(t *tally) float64 { return t.final }
+		return measure{"highest final average", final, highest}
 	case agg == "avg":
-		return "highest mean of their averages", func(t *tally) float64 { return t.sum / float64(t.ranked) }
+		return measure{"highest mean over windows", func(t *tally) float64 { return t.sum / float64(t.ranked) }, highest}
 	case q.Total:
-		return "largest final total", func(t *tally) float64 { return math.Abs(t.final) }
+		return measure{"largest final total", final, math.Abs}
 	}
-	return "largest total", func(t *tally) float64 { return math.Abs(t.sum) }
+	return measure{"largest sum over windows", func(t *tally) float64 { return t.sum }, math.Abs}
 }
 
 // rank orders the keys that have rows. Like the chart, it goes by the whole windows if there are any.
-func rank(c *collector, lacks []string, score func(*tally) float64) []tally {
+func rank(c *collector, lacks []string, m measure) []tally {
 	anyWhole := slices.ContainsFunc(c.rows, func(r row) bool { return lacks[r.window] == "" })
 	tallies := make([]tally, len(c.keys))
 	for _, r := range c.rows {
@@ -62,7 +70,7 @@ func rank(c *collector, lacks []string, score func(*tally) float64) []tally {
 		if t.ranked == 0 {
 			return math.Inf(-1)
 		}
-		return score(t)
+		return m.score(m.figure(t))
 	}
 	slices.SortFunc(tallies, func(a, b tally) int {
 		if order := cmp.Compare(scoreOf(&b), scoreOf(&a)); order != 0 {
@@ -79,9 +87,12 @@ func (result *replayResult) fill(c *collector, r request, limit int) {
 	for i, w := range c.windows {
 		lacks[i] = r.lacks(w)
 	}
-	name, score := measureOf(r.query)
-	ranked := rank(c, lacks, score)
-	result.Ranking, result.AllRows, result.AllKeys = name, len(c.rows), len(ranked)
+	m := measureOf(r.query)
+	ranked := rank(c, lacks, m)
+	result.Ranking, result.AllRows, result.AllKeys = m.name, len(c.rows), len(ranked)
+	for i := 0; i < min(len(ranked), chartKeys) && ranked[i].ranked > 0; i++ {
+		result.Figures = append(result.Figures, m.figure(&ranked[i]))
+	}
 	keys, windows, zone := result.chooseKeys(c, ranked, limit), map[int32]int{}, r.query.Zone()
 	for _, row := range c.rows {
 		key, chosen := keys[row.key]

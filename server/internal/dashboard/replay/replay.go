@@ -26,8 +26,9 @@ type replayResult struct {
 	Rows    [][3]float64
 	// AllRows and AllKeys also count those that did not fit.
 	AllRows, AllKeys int
-	// Ranking names the measure by which the keys come first.
+	// Ranking names the measure by which the keys come first, after an adjective. Figures has that of the first keys.
 	Ranking string
+	Figures []float64
 	// Slide is the time between windows. Holds means that a key keeps its value until its next row.
 	Slide int64
 	Holds bool

@@ -1,97 +1,132 @@
-// The form that replays a query, and its result.
-import { explain, post } from '../api.js';
-import { Chart, largest } from '../chart.js';
-import { byId, html, link, note, offer, onPress, patch, table } from '../dom.js';
-import * as format from '../format.js';
+// The Replay page: a query over a stream's stored records. Its link has the form's fields.
+import { explain, get, post } from '../api.js';
+import { firstRecord } from '../commands.js';
+import { byId, offer, onPress, patch } from '../dom.js';
+import { push, replace } from '../router.js';
+import { describeClock, explainEmpty } from './clock.js';
+import { Form } from './fields.js';
+import { showResult } from './result.js';
+import { Runner } from './runner.js';
 
-/** @import { Replay, Row } from './types.js' */
+/** @import { Profile, Replay } from './types.js' */
 
-const rowsInPage = 200;
-/** @type {HTMLFormElement} */ const form = byId('replay');
-const notes = byId('replay-notes'), copy = byId('copy');
-const chart = new Chart(byId('chart-replay'), { value: format.exact, tick: format.compact });
-/** @type {AbortController | undefined} */ let running;
-/** @type {Replay} */ let result;
+/** The fields on which the records' own time depends. */
+const clockFields = ['time-field', 'time-layout', 'tz', 'year', 'format', 'grep'];
+const needTimeField = ['time-layout', 'year', 'week-start', 'lateness'];
+/** @type {HTMLFormElement} */ const element = byId('replay');
+/** @type {HTMLSelectElement} */ const choice = byId('replay-stream');
+const form = new Form(element), clock = byId('replay-clock'), notes = byId('replay-notes');
+/** @type {Runner<Replay>} */ const runner = new Runner('replay', show);
+/** @type {string[]} */ let streams = [];
+/** @type {Promise<Profile | undefined>} */ let profile = Promise.resolve(undefined);
+/** Settles once the form has its defaults. */
+let ready = Promise.resolve();
+let profiling = new AbortController(), visit = 0;
+
+/** @param {URLSearchParams} parameters */
+export async function enter(parameters) {
+  const mine = ++visit;
+  try {
+    streams = await get('replay/streams', {});
+  } catch (error) {
+    return runner.fail(error);
+  }
+  if (mine !== visit) return;
+  const stream = parameters.get('stream') ?? (streams.includes(choice.value) ? choice.value : streams[0]);
+  element.hidden = !stream;
+  if (!stream) return patch(notes, firstRecord());
+  offer(choice, streams.includes(stream) ? streams : [...streams, stream]);
+  if (![...parameters.keys()].some(name => name !== 'stream')) return start(stream);
+  parameters.set('stream', stream);
+  form.fill(parameters);
+  describe();
+  runner.restore(form.values());
+}
+
+export function leave() {
+  visit++;
+  runner.stop();
+}
 
 /** @param {import('../overview/types.js').Overview} overview */
-export const update = overview =>
-  offer(/** @type {HTMLSelectElement} */ (form.elements.namedItem('stream')), (overview.Streams ?? []).map(stream => stream.Name));
+export function update(overview) {
+  if (element.hidden && overview.Streams?.length) enter(new URLSearchParams());
+}
 
-form.addEventListener('submit', event => {
+/** Offers a query that fits the stream, and keeps what is typed meanwhile. @param {string} stream */
+function start(stream) {
+  runner.clear();
+  replace('replay', { stream });
+  form.fill(new URLSearchParams({ stream }));
+  describe();
+  const mine = profile;
+  ready = mine.then(found => {
+    if (!found || choice.value !== stream || mine !== profile) return;
+    form.fill(new URLSearchParams({ ...found.Defaults, ...Object.fromEntries(form.values()) }));
+    patch(clock, ...describeClock(found, form.values()));
+  });
+}
+
+/** Asks what the stream covers, as the form would read it. */
+function describe() {
+  profiling.abort();
+  const { signal } = profiling = new AbortController(), fields = form.values();
+  patch(clock, 'Looking at the stream…');
+  profile = post('replay/profile', fields, signal).then((/** @type {Profile} */ found) => {
+    const names = found.Fields ?? [];
+    patch(clock, ...describeClock(found, fields));
+    for (const name of ['key', 'time-field']) form.suggest(name, names);
+    form.suggest('agg', ['count', ...['sum', 'avg', 'min', 'max'].flatMap(agg => names.map(name => `${agg}:${name}`))]);
+    return found;
+  }, error => void (signal.aborted || patch(clock, explain(error))));
+}
+
+async function run() {
+  await ready;
+  const fields = form.values();
+  if (fields.size === 1) { // a link with only a stream asks for its defaults
+    fields.set('agg', 'count');
+    form.fill(fields);
+  }
+  push('replay', fields);
+  describe();
+  runner.run(fields);
+}
+
+/** @param {Replay} result @param {URLSearchParams} fields */
+async function show(result, fields) {
+  showResult(result, fields);
+  if (result.Rows || result.Stopped) return;
+  const placeholder = notes.firstElementChild, found = await profile;
+  if (found && placeholder?.textContent === 'No rows.') placeholder.replaceWith(explainEmpty(found, fields));
+}
+
+/** @param {string} remedy */
+async function apply(remedy) {
+  const fields = form.values(), found = await profile;
+  if (remedy === 'whole') for (const name of ['from', 'to']) fields.delete(name);
+  else if (found) {
+    fields.set('time-field', found.TimeField);
+    if (found.Format) fields.set('format', found.Format);
+    if (found.Defaults['time-field']) fields.set('window', fields.get('window') ?? found.Defaults.window);
+  }
+  form.fill(fields);
+  run();
+}
+
+element.addEventListener('submit', event => {
   event.preventDefault();
   run();
 });
-byId('stop').addEventListener('click', () => running?.abort());
-addEventListener('pagehide', () => running?.abort());
-onPress(byId('replay-rows'), rows => showRows(Number(rows)));
-copy.hidden = !isSecureContext; // there is no clipboard otherwise
-copy.addEventListener('click', () => navigator.clipboard.writeText(result.Command).then(() => patch(copy, 'Copied')));
-
-async function run() {
-  running?.abort();
-  const mine = running = new AbortController();
-  byId('stop').hidden = false;
-  byId('replay-result').hidden = true;
-  patch(notes, note('Replaying…', ''));
-  const fields = new URLSearchParams([...new FormData(form)].map(([name, value]) => [name, String(value).replaceAll('\r\n', '\n')]));
-  const show = await post('replay', fields, mine.signal).then(
-    (/** @type {Replay} */ body) => () => showResult(body),
-    error => () => patch(notes, mine.signal.aborted ? note('Stopped.', '') : note(explain(error), 'bad')));
-  if (running !== mine) return;
-  byId('stop').hidden = true;
-  show();
-}
-
-/** @param {Replay} body */
-function showResult(body) {
-  result = body;
-  const rows = result.Rows ?? [], keys = result.Keys ?? [];
-  patch(notes,
-    result.Cut ? note(`This result is incomplete. ${result.Cut}`, 'warn') : note(`${format.counted(rows.length, 'row')}, ${format.counted(keys.length, 'key')}.`, ''),
-    ...(result.LeftOut ?? []).map(line => note(line, 'warn')));
-  byId('replay-result').hidden = false;
-  byId('replay-rows').hidden = !rows.length;
-  patch(byId('replay-command'), result.Command);
-  patch(copy, 'Copy');
-  showRows(rowsInPage);
-  plot(rows, keys);
-}
-
-/** @param {number} key */
-const nameOf = key => result.Keys?.[key] || (result.Keys?.length === 1 ? 'all records' : '(empty)');
-
-/** @param {number} limit */
-function showRows(limit) {
-  const rows = result.Rows ?? [];
-  patch(byId('replay-rows'),
-    table(rows.slice(0, limit), [
-      ['Start', row => format.moment(row.Start), 'minor'],
-      ['End', row => html('span', {}, format.moment(row.End), row.Partial && html('small', {}, ' partial'))],
-      ['Key', row => nameOf(row.Key), 'text'],
-      ['Value', row => format.exact(row.Value), 'number'],
-    ]),
-    rows.length > limit && html('p', { class: 'more' }, link(`${format.count(limit)} of ${format.count(rows.length)} rows; show more`, 2 * limit)));
-}
-
-/** @param {Row[]} all @param {string[]} keys */
-function plot(all, keys) {
-  const whole = all.filter(row => !row.Partial), rows = whole.length ? whole : all; // an open window would look like a drop
-  const series = keys.map((_, key) => ({ key, size: 0, byEnd: new Map() }));
-  for (const row of rows) {
-    series[row.Key].byEnd.set(row.End, row.Value);
-    series[row.Key].size += Math.abs(row.Value);
+element.addEventListener('change', async ({ target }) => {
+  const { name, value } = /** @type {HTMLInputElement} */ (target);
+  if (name === 'stream') {
+    push('replay', { stream: value });
+    return start(value);
   }
-  const times = withEmptyWindows([...new Set(rows.map(row => row.End))].sort((a, b) => a - b));
-  const lines = largest(series, s => s.size).map(({ key, byEnd }) => {
-    /** @type {?number} */ let last = null;
-    const missing = { zero: () => 0, same: () => last, unknown: () => null }[result.Gaps];
-    return { name: nameOf(key), values: times.map(t => last = byEnd.get(t) ?? missing()) };
-  });
-  chart.show(times, lines, result.Cut ? 'No rows so far.' : 'No record in this time range matches.', keys.length - lines.length);
-}
-
-/** Adds the first and last window of each stretch without rows, which a line would otherwise bridge. @param {number[]} ends */
-const withEmptyWindows = ends => ends.flatMap((end, i) => {
-  const windows = Math.round((ends[i + 1] - end) / result.Slide);
-  return [end, ...windows > 1 ? [end + result.Slide] : [], ...windows > 2 ? [ends[i + 1] - result.Slide] : []];
+  await ready;
+  if (name === 'time-field' && !value.trim()) form.fill(new URLSearchParams([...form.values()].filter(([other]) => !needTimeField.includes(other))));
+  if (clockFields.includes(name)) describe();
 });
+onPress(clock, apply);
+onPress(notes, apply);
