@@ -167,6 +167,8 @@ type BlockQuery struct {
 	Untrimmed bool
 	// Hint leaves out blocks that cannot match.
 	Hint Hint `cbor:",omitzero"`
+	// End, unless 0, leaves out blocks that start at or after it, which bounds the search for a Hint.
+	End uint64 `cbor:",omitempty"`
 	// Created, unless nil, is that of the stream that is meant. Another of its name, or none, is an error.
 	Created *uint64 `cbor:",omitempty"`
 }
