@@ -29,8 +29,12 @@ type DashboardOptions struct {
 //
 // The routes below that path are private to the page, and may change.
 func Dashboard(store *weir.Store, options DashboardOptions) http.Handler {
-	g := newGuard(options.Token)
-	return dashboard.New(page.NewSite(store, options.SQL), dashboard.Guards{
+	return guardedDashboard(page.NewSite(store, options.SQL), options.Token)
+}
+
+func guardedDashboard(site *page.Site, token string) http.Handler {
+	g := newGuard(token)
+	return dashboard.New(site, dashboard.Guards{
 		Files: func(next http.Handler) http.Handler { return admit(g.checkPublic, next) },
 		// Also with a token, which a proxy may add to any request that has its cookie.
 		Data: func(next http.Handler) http.Handler { return g.protect(admit(checkOrigin, next)) },

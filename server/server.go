@@ -92,7 +92,9 @@ func New(store *weir.Store, options Options) http.Handler {
 	mux.Handle("POST /v1/streams/{name}", admit(grants.checkWrite, http.HandlerFunc(h.ingest)))
 	mux.Handle("GET /v1/streams/{name}", admit(grants.checkRead, http.HandlerFunc(h.read)))
 	if options.Dashboard {
-		pages := Dashboard(store, DashboardOptions{Token: options.Token, SQL: options.SQL})
+		site := page.NewSite(store, options.SQL)
+		site.Appends = true
+		pages := guardedDashboard(site, options.Token)
 		mux.Handle("GET /{$}", pages)
 		mux.Handle(page.Subtree, pages)
 	}

@@ -40,7 +40,7 @@ type Guards struct {
 // New returns a handler that serves the dashboard at any path that ends in a slash.
 func New(site *page.Site, guards Guards) http.Handler {
 	static, routes := guards.Files(http.HandlerFunc(serveFile)), page.Routes{}
-	for _, ofPage := range []page.Routes{overview.Routes(site), records.Routes(site), sqlpage.Routes(site), replay.Routes(site)} {
+	for _, ofPage := range []page.Routes{siteRoutes(site), overview.Routes(site), records.Routes(site), sqlpage.Routes(site), replay.Routes(site)} {
 		for name, handler := range ofPage {
 			routes[name] = guards.Data(handler)
 		}

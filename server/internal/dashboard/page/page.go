@@ -27,6 +27,8 @@ type Site struct {
 	Backend backend.Backend
 	SQL     driver.Connector // nil if SQL is off
 	Dir     string
+	// Appends says that POST v1/streams/NAME is served beside the document.
+	Appends bool
 	// BlockInterval is in milliseconds, as are all times and spans that are plain integers.
 	BlockInterval int64
 }

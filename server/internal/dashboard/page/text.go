@@ -1,6 +1,7 @@
 package page
 
 import (
+	"fmt"
 	"net/http"
 	"regexp"
 	"strconv"
@@ -39,7 +40,23 @@ func ShellWord(text string) string {
 	if plainWord.MatchString(text) {
 		return text
 	}
+	if string(query.AppendText(nil, text)) != text {
+		return escapedWord(text)
+	}
 	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}
+
+// escapedWord is for text that a page cannot show as it is.
+func escapedWord(text string) string {
+	word := []byte("$'")
+	for _, c := range []byte(text) {
+		if c < ' ' || c > '~' || c == '\\' || c == '\'' {
+			word = fmt.Appendf(word, `\%03o`, c)
+		} else {
+			word = append(word, c)
+		}
+	}
+	return string(word) + "'"
 }
 
 // Number returns a parameter of the URL, or 0 if it is absent. Sums of such numbers cannot overflow.

@@ -16,9 +16,11 @@ export class Refusal extends Error {
 /** @param {string} token */
 export const keepToken = token => sessionStorage.setItem(tokenKey, token);
 
+export const hasToken = () => sessionStorage.getItem(tokenKey) !== null;
+
 /** @returns {boolean} whether there was one */
 export function dropToken() {
-  const had = sessionStorage.getItem(tokenKey) !== null;
+  const had = hasToken();
   sessionStorage.removeItem(tokenKey);
   return had;
 }

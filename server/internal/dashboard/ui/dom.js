@@ -22,6 +22,9 @@ export const html = (tag, attributes, ...children) => fill(document.createElemen
 /** @param {string} tag @param {Attributes} attributes @param {...Child} children */
 export const svg = (tag, attributes, ...children) => fill(document.createElementNS('http://www.w3.org/2000/svg', tag), attributes, children);
 
+/** The reader or fit.js sets these, and a poll must not undo that. */
+const keptAttributes = ['open', 'data-stacked'];
+
 /**
  * Gives parent these children, changing only what differs, so that focus,
  * selection and scrolling outlast a poll.
@@ -34,7 +37,7 @@ export function patch(parent, ...children) {
     if (!old) parent.append(next);
     else if (old.isEqualNode(next)) return;
     else if (old instanceof Element && next instanceof Element && old.tagName === next.tagName) {
-      for (const name of old.getAttributeNames()) if (!next.hasAttribute(name)) old.removeAttribute(name);
+      for (const name of old.getAttributeNames()) if (!next.hasAttribute(name) && !keptAttributes.includes(name)) old.removeAttribute(name);
       for (const { name, value } of next.attributes) old.setAttribute(name, value);
       patch(old, ...next.childNodes);
     } else old.replaceWith(next);
@@ -80,15 +83,42 @@ export const toned = (text, tone) => html('span', { class: `toned ${tone}` }, te
 /** @param {string} text @param {string | number} value @param {Attributes} [attributes] */
 export const link = (text, value, attributes) => html('button', { class: 'link', 'data-value': value, ...attributes }, text);
 
-/** @param {string} text @param {string} [command] */
-export const empty = (text, command) => html('p', { class: 'empty' }, text, command && html('br', {}), command && html('code', {}, command));
+/** Scrolls as little as will show the element. @param {Element} element */
+export const reveal = element => element.scrollIntoView({ block: 'nearest' });
+
+/** Puts an error in parent, and that on the screen. @param {Element} parent @param {string} text */
+export function showError(parent, text) {
+  patch(parent, html('p', { class: 'note bad', role: 'alert' }, text));
+  reveal(parent);
+}
+
+/** @param {string} text */
+export const empty = text => html('p', { class: 'empty' }, text);
+
+/** A line for a shell. There is a clipboard only in a secure context. @param {string} text */
+export const command = text =>
+  html('div', { class: 'command' }, html('code', {}, text), isSecureContext && html('button', { type: 'button', 'data-copy': '' }, 'Copy'));
+
+document.addEventListener('click', async ({ target }) => {
+  if (!(target instanceof HTMLButtonElement && 'copy' in target.dataset)) return;
+  const code = /** @type {Element} */ (target.previousElementSibling);
+  const copied = await navigator.clipboard.writeText(code.textContent ?? '').then(() => true, () => false);
+  if (copied) patch(target, 'Copied');
+  else getSelection()?.selectAllChildren(code);
+});
+
+/** @param {string} title @param {Child} figure */
+export const fact = (title, figure) => html('div', {}, html('dt', {}, title), html('dd', {}, figure));
 
 /**
  * A column is a title, a cell and classes: number, text (which wraps) or minor (not on a phone).
+ * Where the columns do not fit side by side, fit.js stacks them.
  * @template T @param {T[]} rows @param {[string, (row: T) => Child, string?][]} columns
  */
 export function table(rows, columns) {
-  return html('div', { class: 'scroll' }, html('table', {},
-    html('thead', {}, html('tr', {}, ...columns.map(([title, , kind = '']) => html('th', { class: kind, scope: 'col' }, title)))),
-    html('tbody', {}, ...rows.map(row => html('tr', {}, ...columns.map(([, cell, kind = '']) => html('td', { class: kind }, cell(row))))))));
+  const heads = columns.map(([title, , kind = '']) => html('th', { class: kind, scope: 'col' }, title));
+  /** @param {T} row */
+  const cells = row => columns.map(([title, cell, kind = '']) => html('td', { class: kind, 'data-title': title }, cell(row)));
+  return html('div', { class: 'scroll stackable' },
+    html('table', {}, html('thead', {}, html('tr', {}, ...heads)), html('tbody', {}, ...rows.map(row => html('tr', {}, ...cells(row))))));
 }

@@ -95,6 +95,16 @@ export function zoneName(zone) {
   return /^[+-]/.test(name) ? `UTC${name}` : name;
 }
 
+/**
+ * Turns a time as the pages show it, in the browser's zone, into RFC 3339. Other text is left for the server to read or refuse.
+ * @param {string} text
+ */
+export function readTime(text) {
+  const [, day, time] = text.match(/^(\d{4}-\d\d-\d\d)?[ T]?(\d\d:\d\d(?::\d\d(?:\.\d+)?)?)?$/) ?? [];
+  const meant = day ?? date(Date.now()), ms = Date.parse(`${meant}T${time ?? '00:00'}`);
+  return (day || time) && !Number.isNaN(ms) && date(ms) === meant ? stamp(ms) : text;
+}
+
 /** @param {string} time @param {number} now */
 export function ago(time, now) {
   const age = now - instant(time);

@@ -1,9 +1,11 @@
 // Shows the page that the URL names, and polls the store while the tab is visible.
 import { dropToken, explain, get, keepToken, Refusal } from './api.js';
+import { learnSite } from './commands.js';
 import { byId, patch } from './dom.js';
+import { keepTablesFitting } from './fit.js';
 import * as format from './format.js';
 import { pollNow, polls } from './poll.js';
-import { place } from './router.js';
+import { href, place } from './router.js';
 import { showStatus, showVerdict } from './status.js';
 
 /** @import { Overview } from './overview/types.js' */
@@ -14,6 +16,7 @@ const main = document.getElementsByTagName('main')[0], nav = document.getElement
 const tabs = [...nav.getElementsByTagName('a')];
 /** @type {HTMLInputElement} */ const token = byId('token');
 /** @type {Page | undefined} */ let page;
+/** @type {Overview | undefined} */ let latest;
 let entered = false, timer = 0, asked = 0, answeredAt = 0;
 
 function leave() {
@@ -26,6 +29,7 @@ async function route() {
   const hash = location.hash, tab = tabs.find(tab => tab.dataset.page === place().page) ?? tabs[0];
   /** @type {Page} */ const next = await import(`./${tab.dataset.page}/page.js`);
   if (hash !== location.hash) return;
+  tab.hash = href(tab.dataset.page ?? '');
   if (next === page && entered) return page.enter?.(place().parameters);
   leave();
   page = next;
@@ -35,6 +39,7 @@ async function route() {
   }
   document.title = tab === tabs[0] ? 'weir' : `${tab.text} · weir`;
   scrollTo(0, 0);
+  if (latest && !page.wanted) showPage(latest); // the next poll may take long, or fail
   pollNow();
 }
 
@@ -43,8 +48,13 @@ function show(overview) {
   answeredAt = Math.floor(Date.now() / 1000) * 1000;
   main.hidden = nav.hidden = false;
   main.classList.remove('stale');
-  patch(byId('dir'), overview.Dir);
+  patch(byId('dir'), byId('dir').title = overview.Dir);
   showVerdict(overview);
+  showPage(latest = overview);
+}
+
+/** @param {Overview} overview */
+function showPage(overview) {
   page?.update?.(overview);
   if (entered) return;
   entered = true;
@@ -60,6 +70,7 @@ function showProblem(error) {
   }
   showStatus('locked', '');
   leave();
+  latest = undefined;
   byId('login-error').hidden = !dropToken();
   main.hidden = nav.hidden = true;
   login.hidden = false;
@@ -70,7 +81,8 @@ async function poll() {
   clearTimeout(timer);
   const mine = ++asked;
   if (document.hidden || !login.hidden) return;
-  const finish = await get('overview', page?.wanted?.() ?? {}).then(overview => () => show(overview), error => () => showProblem(error));
+  const finish = await learnSite().then(() => get('overview', page?.wanted?.() ?? {}))
+    .then(overview => () => show(overview), error => () => showProblem(error));
   if (mine !== asked) return;
   timer = setTimeout(poll, pause);
   finish();
@@ -78,7 +90,11 @@ async function poll() {
 
 polls.addEventListener('wanted', poll);
 document.addEventListener('visibilitychange', poll);
-addEventListener('hashchange', route);
+addEventListener('hashchange', ({ oldURL }) => {
+  const left = tabs.find(tab => tab.ariaCurrent);
+  if (left && oldURL) left.hash = new URL(oldURL).hash || '#/'; // its tab leads back to where the reader was
+  route();
+});
 login.addEventListener('submit', event => {
   event.preventDefault();
   keepToken(token.value.trim());
@@ -86,4 +102,6 @@ login.addEventListener('submit', event => {
   login.hidden = true;
   poll();
 });
+patch(byId('zone'), `Times in ${format.zoneName()}`);
+keepTablesFitting(main);
 route();

@@ -18,7 +18,7 @@ export class ResultTable {
   /** @type {Cell[][]} */ #rows = [];
   /** @type {Options} */ #options = {};
   #first = 0;
-  #scroll = html('div', { class: 'scroll', tabindex: 0, role: 'region', 'aria-label': 'Rows' });
+  #scroll = html('div', { class: 'scroll pans', tabindex: 0, role: 'region', 'aria-label': 'Rows' });
   #pager = html('div', { class: 'pager' });
 
   /** @param {HTMLElement} parent */

@@ -25,8 +25,9 @@ export function place() {
 
 /** Goes to a place as a link would, and enters it again if it is the present one. @param {string} page @param {Parameters} [parameters] */
 export function go(page, parameters) {
+  const oldURL = location.href;
   push(page, parameters);
-  dispatchEvent(new HashChangeEvent('hashchange'));
+  dispatchEvent(new HashChangeEvent('hashchange', { oldURL }));
 }
 
 /** Makes a step for Back, without entering the page. @param {string} page @param {Parameters} [parameters] */
