@@ -36,10 +36,10 @@ export async function request(route, options) {
 
 /** @typedef {Record<string, string | number | string[]>} Parameters */
 
-/** @template T @param {string} route @param {Parameters} parameters @returns {Promise<T>} */
-export function get(route, parameters) {
+/** @template T @param {string} route @param {Parameters} parameters @param {AbortSignal} [signal] in place of a time-out @returns {Promise<T>} */
+export function get(route, parameters, signal = AbortSignal.timeout(patience)) {
   const pairs = Object.entries(parameters).flatMap(([name, values]) => [values].flat().map(value => [name, String(value)]));
-  return request(`${route}?${new URLSearchParams(pairs)}`, { signal: AbortSignal.timeout(patience) }).then(response => response.json());
+  return request(`${route}?${new URLSearchParams(pairs)}`, { signal }).then(response => response.json());
 }
 
 /** @template T @param {string} route @param {URLSearchParams} body @param {AbortSignal} signal @returns {Promise<T>} */

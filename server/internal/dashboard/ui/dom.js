@@ -83,6 +83,9 @@ export const toned = (text, tone) => html('span', { class: `toned ${tone}` }, te
 /** @param {string} text @param {string | number} value @param {Attributes} [attributes] */
 export const link = (text, value, attributes) => html('button', { class: 'link', 'data-value': value, ...attributes }, text);
 
+/** A button of a pager, for onPress. @param {string} text @param {string | number} value @param {boolean} enabled */
+export const turn = (text, value, enabled) => html('button', { type: 'button', 'data-value': value, ...!enabled && { disabled: '' } }, text);
+
 /** Scrolls as little as will show the element. @param {Element} element */
 export const reveal = element => element.scrollIntoView({ block: 'nearest' });
 

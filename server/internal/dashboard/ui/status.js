@@ -12,8 +12,4 @@ export function showStatus(title, tone, reasons = []) {
 }
 
 /** @param {import('./overview/types.js').Overview} overview */
-export function showVerdict({ Verdict, Failure }) {
-  if (Verdict) showStatus(Verdict.Title, Verdict.Tone, Verdict.Reasons ?? []);
-  else if (Failure) showStatus('writes refused', 'bad', [`Writes are refused: ${Failure}`]);
-  else showStatus('live', 'good');
-}
+export const showVerdict = ({ Verdict }) => showStatus(Verdict.Title, Verdict.Tone, Verdict.Reasons ?? []);

@@ -11,6 +11,14 @@ const boxHeight = 42, gapAlong = 26, gapAcross = 10, maxCharacters = 36, minZoom
 /** @param {string} text */
 const shorten = text => text.length > maxCharacters ? `${text.slice(0, maxCharacters - 1)}…` : text;
 
+const ruler = /** @type {OffscreenCanvasRenderingContext2D} */ (new OffscreenCanvas(0, 0).getContext('2d'));
+
+/** @param {string} text @param {string} style as page.css has it */
+function widthOf(text, style) {
+  ruler.font = `${style} ${getComputedStyle(document.body).fontFamily}`;
+  return ruler.measureText(text).width;
+}
+
 /** @param {Operator} operator @param {boolean} withPlace whether the line that made it is the user's */
 function describe(operator, withPlace) {
   const [, name, place] = operator.Label.match(/^(.*?)(?: \((\S+:\d+)\))?$/s) ?? [];
@@ -19,7 +27,8 @@ function describe(operator, withPlace) {
   if (operator.State) details.push(`state ${format.bytes(operator.StateBytes)}`);
   const title = shorten(name), detail = shorten(details.join(', ') || (withPlace && place || ''));
   const kind = details.length ? 'stateful' : operator.Parents ? '' : 'source';
-  return { title, detail, kind, label: operator.Label, width: Math.ceil(Math.max(title.length * 7, detail.length * 6, 36)) + 22 };
+  const width = Math.ceil(Math.max(widthOf(title, '600 12px'), widthOf(detail, '11px'), 36)) + 24;
+  return { title, detail, kind, label: operator.Label, width };
 }
 
 /**
