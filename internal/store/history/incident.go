@@ -1,7 +1,7 @@
 package history
 
 import (
-	"strings"
+	"unicode/utf8"
 
 	"github.com/weir/weir/internal/backend"
 )
@@ -34,7 +34,17 @@ func shorten(text string) string {
 	if len(text) <= maxTextBytes {
 		return text
 	}
-	return strings.ToValidUTF8(text[:half]+"…"+text[len(text)-half:], "")
+	return text[:runeStart(text, half)] + "…" + text[runeStart(text, len(text)-half):]
+}
+
+// runeStart moves an index back to the start of its character, if the text is UTF-8 there.
+func runeStart(text string, i int) int {
+	for back := range utf8.UTFMax {
+		if utf8.RuneStart(text[i-back]) {
+			return i - back
+		}
+	}
+	return i
 }
 
 func (all incidents) lastText() string {

@@ -3,6 +3,7 @@ package overview
 import (
 	"cmp"
 	"context"
+	"maps"
 	"math"
 	"net/http"
 	"slices"
@@ -20,6 +21,8 @@ const (
 type batchPage struct {
 	Batches []backend.BatchReport // newest first
 	More    bool
+	// Inputs are the streams that the job reads, by name or by a pattern.
+	Inputs []string
 }
 
 // batches lists a job's latest batches, or those before a time.
@@ -28,8 +31,14 @@ func (d *service) batches(_ http.ResponseWriter, r *http.Request) (list batchPag
 	if err != nil {
 		return list, err
 	}
-	activities, err := d.Backend.Activity(r.Context(), backend.ActivityQuery{Recent: backend.RecentBatches, NoState: true})
-	for _, b := range slices.Backward(activityOf(r.URL.Query().Get("job"), activities).Recent) {
+	ctx, name := r.Context(), r.URL.Query().Get("job")
+	record, inputs, err := backend.JobWithInputs(ctx, d.Backend, name)
+	if err != nil || record.Name == "" {
+		return list, err
+	}
+	list.Inputs = slices.Sorted(maps.Keys(inputs))
+	past, err := d.Backend.History(ctx, backend.HistoryQuery{BatchesOf: name})
+	for _, b := range slices.Backward(past.Batches) {
 		if before != 0 && b.Time.UnixMilli() >= before {
 			continue
 		}

@@ -64,6 +64,13 @@ func TestBrowser(t *testing.T) {
 	b := chromium.Open(t)
 	b.Run("live job", showsALiveJob)
 	b.Run("watermarks", showsWatermarks)
+	b.Run("figures", figuresIgnoreTheRange)
+	b.Run("a day", showsADayAfterARestart)
+	b.Run("killed", showsWhatWasKilledOrFailed)
+	b.Run("removed job", dropsARemovedJobsBatches)
+	b.Run("views", showsViewsAndSavepoints)
+	b.Run("full disk", showsAFullDisk)
+	b.Run("cluster", followsACluster)
 }
 
 func showsALiveJob(t *testing.T, b *chromium.Tab) {
@@ -109,6 +116,7 @@ func showsALiveJob(t *testing.T, b *chromium.Tab) {
 	}
 
 	b.Await(`/^([3-9]|\d\d)[.\d]* s$/.test(document.querySelector('#chart-lag .legend b').innerText)`)
+	b.AwaitText("#connection.warn, #connection.bad", "job")
 	unstick()
 	b.Do(chromedp.EmulateViewport(390, 800))
 	b.Await(`innerWidth === 390 && document.documentElement.scrollWidth <= innerWidth`)

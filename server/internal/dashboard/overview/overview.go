@@ -1,15 +1,15 @@
-// Package overview serves the figures, charts and batches of the first page.
+// Package overview serves the verdict, figures, charts and batches of the first page.
 package overview
 
 import (
 	"cmp"
+	"context"
 	"net/http"
-	"slices"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/weir/weir"
 	"github.com/weir/weir/internal/backend"
-	"github.com/weir/weir/internal/query"
-	"github.com/weir/weir/internal/sql/jobquery"
 	"github.com/weir/weir/server/internal/dashboard/page"
 )
 
@@ -25,33 +25,23 @@ func Routes(site *page.Site) page.Routes {
 	}
 }
 
-// An overview is what the page polls for. Making one neither seals nor cuts a block.
+// An overview is what every page polls for. Making one neither seals nor cuts a block.
 type overview struct {
 	weir.Stats
-	Jobs    []job
-	Dir     string
-	Now     int64
-	History history
-}
+	Streams   []stream
+	Jobs      []job
+	Receivers []receiver
+	Dir       string
+	Now       int64
+	Verdict   verdict
 
-type job struct {
-	weir.JobStats
-	Query      string // its flags or its SQL, unless it is Go code
-	Operators  []operator
-	Watermarks []watermark
-
-	recent []backend.BatchReport
-}
-
-type operator struct {
-	backend.Operator
-	StateBytes uint64
-}
-
-type watermark struct {
-	Operator, State, HeldBy, Lane string
-	Input                         bool
-	Time                          *int64 // nil until there is one
+	// Only a poll with a span, which is the first page's, gets the rest. Only History depends on the span.
+	History *charts `json:",omitempty"`
+	// Cards has the first of the Matching jobs, whose names contain the poll's filter.
+	Cards    []card `json:",omitempty"`
+	Matching int
+	// HistoryProblem says why history is not being saved, if it is not.
+	HistoryProblem string
 }
 
 func (d *service) overview(_ http.ResponseWriter, r *http.Request) (o overview, err error) {
@@ -61,62 +51,58 @@ func (d *service) overview(_ http.ResponseWriter, r *http.Request) (o overview, 
 		return o, err
 	}
 	ctx := r.Context()
-	if o.Stats, err = d.Store.Stats(ctx); err != nil {
-		return o, err
-	}
-	activities, err := d.Backend.Activity(ctx, backend.ActivityQuery{Recent: backend.RecentBatches})
+	past, err := d.survey(ctx, &o)
 	if err != nil {
 		return o, err
 	}
-	o.Dir, o.Failure = page.Visible(d.Dir, page.MaxKeyBytes), page.Message(o.Failure)
-	for i := range o.Receivers {
-		receiver := &o.Receivers[i]
-		receiver.Name, receiver.LastError = page.Visible(receiver.Name, page.MaxKeyBytes), page.Message(receiver.LastError)
-	}
-	for i := range o.Members {
-		o.Members[i].Addr = page.Visible(o.Members[i].Addr, page.MaxKeyBytes)
-	}
-	for _, stats := range o.Stats.Jobs {
-		record, err := d.Backend.Job(ctx, stats.Name)
-		if err != nil {
-			return o, err
-		}
-		o.Jobs = append(o.Jobs, describeJob(stats, activityOf(stats.Name, activities), record.Definition.Query))
-	}
-	view, err := d.Backend.Watch(ctx, backend.Watch{})
-	if err != nil {
+	if o.Streams, err = d.streams(ctx, o.Stats.Streams, o.Now); err != nil {
 		return o, err
 	}
-	o.Now = view.Now
-	o.History, err = d.history(ctx, newGrid(o.Now, span, since, d.BlockInterval), o.Streams, o.Jobs)
+	nodes := newCluster(o.Stats, past)
+	if o.Jobs, err = d.jobs(ctx, o.Stats.Jobs, past, nodes, o.Now); err != nil {
+		return o, err
+	}
+	o.Receivers = receivers(o.Stats.Receivers, past.Sources, o.Now)
+	o.Verdict = judge(o.Failure, nodes, o.Jobs, o.Receivers)
+	if span == 0 {
+		return o, nil
+	}
+	o.HistoryProblem = page.Message(past.Problem)
+	if o.Cards, o.Matching, err = d.cards(ctx, o.Jobs, r.URL.Query().Get("filter")); err != nil {
+		return o, err
+	}
+	o.History, err = d.charts(ctx, newGrid(o.Now, span, since, d.BlockInterval), o.Streams, o.Now)
 	return o, err
 }
 
-func activityOf(job string, all []backend.JobActivity) backend.JobActivity {
-	if i := slices.IndexFunc(all, func(a backend.JobActivity) bool { return a.Job == job }); i >= 0 {
-		return all[i]
+// survey fills in what the store says of itself, and returns its history. Each of the two
+// may wait a second for a silent member, so they are asked at once.
+func (d *service) survey(ctx context.Context, o *overview) (past backend.History, _ error) {
+	var asking errgroup.Group
+	asking.Go(func() (err error) {
+		o.Stats, err = d.Store.Stats(ctx)
+		return err
+	})
+	asking.Go(func() (err error) {
+		past, err = d.Backend.History(ctx, backend.HistoryQuery{AskMembers: true})
+		return err
+	})
+	if err := asking.Wait(); err != nil {
+		return past, err
 	}
-	return backend.JobActivity{}
+	o.Dir, o.Failure = page.Visible(d.Dir, page.MaxKeyBytes), page.Message(o.Failure)
+	view, err := d.Backend.Watch(ctx, backend.Watch{})
+	o.Now = view.Now
+	for i, member := range o.Members {
+		o.Members[i].Addr = page.Visible(member.Addr, page.MaxKeyBytes)
+	}
+	return past, err
 }
 
-func describeJob(stats weir.JobStats, activity backend.JobActivity, storedQuery string) job {
-	j := job{JobStats: stats, recent: activity.Recent}
-	j.Error = page.Message(j.Error)
-	if q, err := query.Parse(storedQuery); err == nil {
-		j.Query = page.Visible(q.String(), page.MaxMessageBytes)
-	} else {
-		j.Query = page.Visible(jobquery.OneLine(jobquery.Peek(storedQuery).SQL), page.MaxMessageBytes)
+func byName[T any](all []T, name func(T) string) map[string]T {
+	named := make(map[string]T, len(all))
+	for _, item := range all {
+		named[name(item)] = item
 	}
-	for _, op := range activity.Operators {
-		op.Label = page.Visible(op.Label, page.MaxKeyBytes)
-		j.Operators = append(j.Operators, operator{op, activity.StateBytes[op.State]})
-	}
-	for _, w := range activity.Watermarks {
-		shown := watermark{Operator: w.Operator, State: w.State(), HeldBy: w.HeldBy, Lane: page.Visible(w.Lane, page.MaxKeyBytes), Input: w.Input}
-		if !w.Time.IsZero() {
-			shown.Time = new(w.Time.UnixMilli())
-		}
-		j.Watermarks = append(j.Watermarks, shown)
-	}
-	return j
+	return named
 }

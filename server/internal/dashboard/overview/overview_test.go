@@ -15,9 +15,15 @@ import (
 	"github.com/weir/weir/dstream"
 	"github.com/weir/weir/internal/backend"
 	"github.com/weir/weir/internal/base/fault"
+	"github.com/weir/weir/internal/testkit/expect"
 	"github.com/weir/weir/server/internal/dashboard/page"
 	"github.com/weir/weir/server/internal/dashboard/pagetest"
 )
+
+func (t *tone) UnmarshalText(text []byte) error {
+	*t = tone(slices.Index(toneNames, string(text)))
+	return nil
+}
 
 // tail prints the last n values of a series.
 func (s series) tail(n int) string {
@@ -65,26 +71,27 @@ func (f fixture) run(each func(context.Context) error) {
 	synctest.Wait()
 }
 
+func (f fixture) poll(query string) overview {
+	f.T.Helper()
+	return pagetest.Ask[overview](f.Fixture, pagetest.Get("overview?"+query))
+}
+
 func TestInputRateComesFromBlocks(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := newFixture(t)
 		start := time.Now()
 		f.feed(3, 0, 7, 2)
-		all := pagetest.Ask[overview](f.Fixture, pagetest.Get("overview")).History
-		expectTail(t, "the rate", all.Input["s"], "0 3 0 7 2")
-		end := pagetest.Ask[overview](f.Fixture, pagetest.Get(fmt.Sprint("overview?since=", all.end(all.Points-3)))).History
-		if got := end.Input["s"].tail(end.Points); got != "7 2" {
-			t.Errorf("a later poll got %s", got)
-		}
-		expectTail(t, "the rate in steps of 2 s", pagetest.Ask[overview](f.Fixture, pagetest.Get("overview?span=300000")).History.Input["s"], "0 1.5 4.5")
-		if h := pagetest.Ask[overview](f.Fixture, pagetest.Get("overview?span=9000000000000")).History; h.Points > 2*maxPoints {
-			t.Errorf("a huge span got %d points", h.Points)
-		}
+		all := f.poll("span=60000").History
+		expectTail(t, "the rate", all.Input["s"], "0 3 0 7 2 -")
+		end := f.poll(fmt.Sprint("span=60000&since=", all.end(all.Points-4))).History
+		expect.Equal(t, end.Input["s"].tail(end.Points), "7 2 -")
+		expectTail(t, "the rate in steps of 2 s", f.poll("span=300000").History.Input["s"], "0 1.5 4.5 -")
+		expect.Equal(t, f.poll("span=9000000000000").History.Points, 145)
 		f.Expect(pagetest.Get("overview?span=-1"), 400, "span")
 
 		_, err := f.Store.Trim(t.Context(), "s", start.Add(time.Second))
 		pagetest.Check(t, err)
-		expectTail(t, "the rate after a trim", pagetest.Ask[overview](f.Fixture, pagetest.Get("overview")).History.Input["s"], "- - - 2")
+		expectTail(t, "the rate after a trim", f.poll("span=60000").History.Input["s"], "- - - 2 -")
 	})
 }
 
@@ -102,19 +109,22 @@ func TestLagRisesWhileAJobIsStuck(t *testing.T) {
 			time.Sleep(10 * time.Millisecond)
 			return nil
 		})
-		f.feed(1, 1, 1, 0, 0, 0)
-		o := pagetest.Ask[overview](f.Fixture, pagetest.Get("overview"))
-		expectTail(t, "lag", o.History.Lag["j"], "400 400 1400 2400 3400")
-		expectTail(t, "processing", o.History.Processing["j"], "- 10 10 - - -")
-		if ops := o.Jobs[0].Operators; !slices.ContainsFunc(ops, func(op operator) bool { return op.State == "totals" && op.StateBytes > 0 }) {
+		f.feed(1, 1, 1, 0, 0, 0, 0)
+		o := f.poll("span=60000")
+		expectTail(t, "lag", o.History.Lag["j"], "400 410 410 1400 2400 3400 4400 4899")
+		expectTail(t, "processing", o.History.Processing["j"], "- 10 10 - - - - -")
+		expect.Equal(t, o.Verdict, verdict{"job behind", warn, []string{"Job j is a few seconds behind."}})
+		if ops := o.Cards[0].Operators; !slices.ContainsFunc(ops, func(op operator) bool { return op.State == "totals" && op.StateBytes > 0 }) {
 			t.Errorf("no state among %+v", ops)
 		}
+		time.Sleep(8 * time.Second)
+		expect.Equal(t, f.poll("").Verdict, verdict{"job stalled", bad, []string{"Job j has records waiting, and has committed none for over 10 seconds."}})
 
 		close(release)
 		f.feed(0, 0)
-		h := pagetest.Ask[overview](f.Fixture, pagetest.Get("overview")).History
-		expectTail(t, "lag after recovery", h.Lag["j"], "2400 3400 0 0")
-		expectTail(t, "processing after recovery", h.Processing["j"], "- 3509 10")
+		o = f.poll("span=60000")
+		expectTail(t, "lag after recovery", o.History.Lag["j"], "12400 12909 0 0")
+		expect.Equal(t, o.Verdict, verdict{Title: "live"})
 	})
 }
 
@@ -130,7 +140,7 @@ func TestPollingWritesNothing(t *testing.T) {
 		}
 		for range 2 { // with an open block, and then idle
 			before := applied()
-			for _, route := range []string{"overview", "batches?job=j", "batch?stream=s&to=9000000000000"} {
+			for _, route := range []string{"overview?span=60000", "batches?job=j", "batch?stream=s&to=9000000000000"} {
 				f.Expect(pagetest.Get(route), 200, "")
 			}
 			if after := applied(); after != before {
@@ -149,11 +159,11 @@ func TestErrorsAreMadeVisible(t *testing.T) {
 		})
 		pagetest.Check(t, f.Backend.ReportSource(t.Context(), backend.SourceStatus{Stream: "s", Name: "a\u202eb", State: "failed", LastError: "\x00"}))
 		f.feed(1)
-		o := pagetest.Ask[overview](f.Fixture, pagetest.Get("overview"))
-		if text := o.Jobs[0].Error; !strings.Contains(text, `bad \x1b\xff`) || !strings.HasSuffix(text, "é…") {
+		o := f.poll("")
+		if text := o.Jobs[0].Error; !strings.Contains(text, `bad \x1b\xff`) || !strings.Contains(text, "é…é") {
 			t.Errorf("the job's error is %.100q", text)
 		}
-		if r := o.Receivers[0]; r.Name != `a\u202eb` || r.LastError != `\x00` {
+		if r := o.Receivers[0]; r.Name != `a\u202eb` || r.Incidents[0].Text != `\x00` {
 			t.Errorf("the receiver is %+v", r)
 		}
 	})
@@ -211,7 +221,7 @@ func TestWatermarksAreText(t *testing.T) {
 			{Operator: "in", Input: true, Time: time.UnixMilli(0), HeldBy: "in", Lane: "\xff\u202e" + strings.Repeat("x", page.MaxKeyBytes)},
 			{Operator: "join", HeldBy: "other", Waiting: true},
 		}}))
-		marks := pagetest.Ask[overview](f.Fixture, pagetest.Get("overview")).Jobs[0].Watermarks
+		marks := f.poll("span=60000").Cards[0].Watermarks
 		if w := marks[0]; w.Time == nil || *w.Time != 0 || w.State != "active" || !strings.HasPrefix(w.Lane, `\xff\u202ex`) || !strings.HasSuffix(w.Lane, "…") {
 			t.Errorf("the input's watermark is %+v", w)
 		}
@@ -221,9 +231,8 @@ func TestWatermarksAreText(t *testing.T) {
 	})
 }
 
-func TestJobInSQLShowsItsStatement(t *testing.T) {
-	stored := `{"sqlVersion":1,"sql":"SELECT n -- only\nFROM s","plan":{}}`
-	if got := describeJob(weir.JobStats{}, backend.JobActivity{}, stored).Query; got != "SELECT n FROM s" {
-		t.Errorf("the job's query is %q", got)
-	}
+func TestAViewShowsItsStatement(t *testing.T) {
+	j := job{JobStats: weir.JobStats{Name: "view.v"}}
+	j.describeQuery(`{"sqlVersion":1,"sql":"SELECT n -- only\nFROM s","view":"random","plan":{}}`)
+	expect.Equal(t, []string{j.View, j.Query}, []string{"v", "SELECT n FROM s"})
 }

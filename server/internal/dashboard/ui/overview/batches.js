@@ -12,7 +12,8 @@ const list = byId('batches');
 /** @type {HTMLButtonElement} */ const older = byId('older-batches');
 /** @type {HTMLButtonElement} */ const latest = byId('latest-batches');
 /** @type {Job[]} */ let jobs = [];
-let before = 0, oldestShown = 0, requests = 0, keyedAt = 0;
+/** @type {{job: Job, inputs: string[]} | undefined} whose batches the list has */ let shown;
+let chosen = '', before = 0, oldestShown = 0, requests = 0, loading = -1, aimedAt = 0;
 
 const chosenJob = () => jobs.find(job => job.Name === choice.value);
 
@@ -22,42 +23,57 @@ function turnTo(time) {
   load();
 }
 
-choice.addEventListener('change', () => turnTo(0));
+/** Empties the list as soon as its job is no longer the chosen one, as when that is removed. */
+function followChoice() {
+  const job = chosenJob(), identity = JSON.stringify([job?.Name, job?.Since]);
+  if (identity === chosen) return;
+  [chosen, shown, aimedAt] = [identity, undefined, 0];
+  patch(list, empty(job ? 'Loading…' : 'Batches belong to jobs. To see records without one, open Streams.'));
+  turnTo(0);
+}
+
+choice.addEventListener('change', followChoice);
 latest.addEventListener('click', () => turnTo(0));
 older.addEventListener('click', () => turnTo(oldestShown));
 onPress(list, value => {
-  const job = chosenJob(), time = Number(value);
-  if (job) openBatch(`Batch ${format.moment(time)} of ${job.Name}`, job.Streams, time - format.milliseconds(job.Batch), time);
+  if (!shown) return;
+  const { job, inputs } = shown, time = Number(value);
+  aimedAt = 0;
+  openBatch(`Batch ${format.moment(time)} of ${job.Name}`, inputs, time - format.milliseconds(job.Batch), time);
 });
 
-list.addEventListener('keyup', ({ key }) => keyedAt = key === 'Tab' ? Date.now() : 0);
-
-/** Rows stay still while someone aims at one. Focus alone is no aim: a dialog that closes gives it back. */
-const isAimedAt = () => Date.now() - keyedAt < aimingTime || matchMedia('(hover: hover)').matches && !!list.querySelector('tbody:hover');
+// Rows stay still while someone aims at one. Focus, or a pointer at rest, is no aim: a dialog that closes leaves both behind.
+list.addEventListener('keyup', ({ key }) => aimedAt = key === 'Tab' ? Date.now() : 0);
+list.addEventListener('pointermove', () => aimedAt = Date.now());
+list.addEventListener('pointerleave', () => aimedAt = 0);
 
 /** @param {Job[]} all */
 export function showBatches(all) {
   jobs = all;
   offer(choice, jobs.map(job => job.Name));
   byId('batch-controls').hidden = !jobs.length;
-  const held = before !== 0 || isAimedAt();
+  followChoice();
+  const held = before !== 0 || Date.now() - aimedAt < aimingTime;
   byId('batches-held').hidden = !held;
-  if (!jobs.length) patch(list, empty('Batches belong to jobs. To see records without one, open Streams.'));
-  else if (!held) load();
+  if (!held && loading !== requests) load();
 }
 
 async function load() {
   const job = chosenJob(), request = ++requests;
   if (!job) return;
+  loading = request;
   try {
-    /** @type {{Batches: ?Batch[], More: boolean}} */
+    /** @type {{Batches: ?Batch[], More: boolean, Inputs: ?string[]}} */
     const page = await get('batches', { job: job.Name, before });
     if (request !== requests) return;
+    shown = { job, inputs: page.Inputs ?? [] };
     [older.disabled, latest.disabled] = [!page.More, before === 0];
     oldestShown = format.instant(page.Batches?.at(-1)?.Time ?? '');
-    patch(list, page.Batches ? rows(page.Batches, job) : empty('This node remembers no such batch. Only the node that runs a job has its batches, and only since it started.'));
+    patch(list, page.Batches ? rows(page.Batches, job) : empty('This node remembers no such batch. Only the node that ran a batch has it.'));
   } catch (error) {
     if (request === requests) patch(list, empty(`The batches cannot be listed: ${explain(error)}.`));
+  } finally {
+    if (request === requests) loading = -1;
   }
 }
 

@@ -1,31 +1,25 @@
-// A card for each job.
+// A card for each job and view.
 import { firstJob } from '../commands.js';
-import { byId, html, note, patch, pill, table, toned } from '../dom.js';
+import { byId, empty, html, patch, pill, table, toned } from '../dom.js';
 import * as format from '../format.js';
+import { href } from '../router.js';
 import { drawGraph } from './graph.js';
+import { incidents } from './incidents.js';
 
-/** @import { Tone } from '../dom.js' */
-/** @import { Job, Overview, Watermark } from './types.js' */
+/** @import { Card, Job, Overview, Savepoint, Watermark } from './types.js' */
 
-const cardPadding = 34;
+const cardPadding = 34, fewJobs = 5;
 
 /** @param {Overview} overview */
 export function showJobs(overview) {
-  const parent = byId('jobs');
-  const follows = overview.Members?.some(member => member.Self && !member.Leader) ?? false;
-  const cards = (overview.Jobs ?? []).map(job => card(job, overview.Now, follows, parent.clientWidth - cardPadding));
-  patch(parent, ...cards, !cards.length && html('div', { class: 'card' }, firstJob(overview.Streams?.[0].Name)));
-}
-
-/** Lag of up to a batch interval is normal. @param {Job} job */
-const isBehind = job => job.Lag > 2 * job.Batch + 2e9;
-
-/** @param {Job} job @param {boolean} follows @returns {[string, Tone]} */
-function stateOf(job, follows) {
-  if (job.Error) return [job.Running ? 'retrying' : 'failed', 'bad'];
-  if (follows) return [job.Running ? 'standing by' : 'not on this node', ''];
-  if (!job.Running) return ['stopped', ''];
-  return isBehind(job) ? ['behind', 'warn'] : ['running', 'good'];
+  const parent = byId('jobs'), jobs = new Map(overview.Jobs?.map(job => [job.Name, job]));
+  /** @type {HTMLInputElement} */ const filter = byId('job-filter');
+  const cards = (overview.Cards ?? []).map(details => card(/** @type {Job} */ (jobs.get(details.Name)), details, overview.Now, parent.clientWidth - cardPadding));
+  const vacancy = jobs.size ? empty('No job has such a name.') : firstJob(overview.Streams?.[0].Name);
+  filter.hidden = jobs.size <= fewJobs && !filter.value;
+  patch(parent, ...cards, !cards.length && html('div', { class: 'card' }, vacancy),
+    overview.Matching > cards.length && html('small', {},
+      `These are ${cards.length} of ${format.count(overview.Matching)}, with those in trouble first. The filter finds the others.`));
 }
 
 /** @param {string} title @param {string} figure @param {boolean} [worrying] */
@@ -46,31 +40,58 @@ function lagOf(time, now) {
 }
 
 /** @param {Watermark[]} watermarks @param {number} now */
-const watermarkTable = (watermarks, now) => html('div', { class: 'watermarks' }, table(watermarks, [
+const watermarkTable = (watermarks, now) => html('div', { class: 'inset watermarks' }, table(watermarks, [
   ['Watermark of', w => html('span', {}, w.Operator, w.Input && html('small', {}, ' input')), 'text'],
   ['At', w => w.Time === null ? 'none yet' : format.moment(w.Time).replace(/\.\d+$/, '')],
   ['Lag', w => w.Time === null ? '–' : lagOf(w.Time, now), 'number'],
   ['Held back by', holderOf, 'text'],
 ]));
 
-/** @param {Job} job @param {number} now @param {boolean} follows @param {number} width */
-function card(job, now, follows, width) {
-  return html('article', { class: 'card stack' },
-    html('div', { class: 'controls' }, html('h3', {}, job.Name), pill(...stateOf(job, follows)),
-      job.Query ? html('code', { class: 'quiet' }, job.Query) : html('span', { class: 'quiet' }, `a batch every ${format.duration(job.Batch)}`)),
-    html('dl', { class: 'facts' },
-      fact('Lag', format.duration(job.Lag), isBehind(job)),
-      fact('Records waiting', format.count(job.Behind), isBehind(job)),
-      fact('Committed', format.ago(job.Committed, now)),
-      fact('Records in', format.count(job.Records)),
-      fact('Rows out', format.count(job.Rows)),
-      fact('State', format.bytes(job.StateBytes)),
-      fact('Late', format.count(job.Late), job.Late > 0),
-      fact('Skipped', format.count(job.Skipped), job.Skipped > 0),
-      fact('Errors', format.count(job.Errors), job.Errors > 0)),
-    job.Watermarks && watermarkTable(job.Watermarks, now),
-    job.Operators
-      ? html('div', { class: 'scroll' }, drawGraph(job.Operators, width, !job.Query))
-      : html('small', {}, `It reads ${job.Streams.join(', ')}. Its operators and counts appear once it runs on this node.`),
-    job.Error && note(job.Error, 'bad'));
+/** @param {Savepoint[]} newest @param {number} count */
+const savepointTable = (newest, count) => html('div', { class: 'inset savepoints' }, table(newest, [
+  ['Savepoint', s => html('span', {}, s.Name || 'by schedule', s.Abandoned && html('small', {}, ' abandoned')), 'text'],
+  ['At batch', s => s.Batch ? format.moment(s.Batch) : 'before the first', 'text'],
+  ['Size', s => format.bytes(s.Bytes), 'number'],
+]), count > newest.length && html('small', {}, `and ${format.count(count - newest.length)} older`));
+
+/** @param {Job} job */
+function heading(job) {
+  const sql = job.View && `SELECT * FROM "${job.View.replaceAll('"', '""')}" LIMIT 100`;
+  return html('div', { class: 'heading' },
+    html('div', { class: 'controls' }, html('h3', {}, job.View || job.Name), job.View && pill('view', ''), pill(job.State, job.Tone)),
+    html('div', { class: 'controls' },
+      sql && html('a', { href: href('sql', { q: sql }) }, 'Query it'),
+      html('a', { href: href('diff', { job: job.Name }) }, 'Diff a change')));
+}
+
+/** @param {Job} job @param {number} now */
+function facts(job, now) {
+  const waits = job.Tone !== 'good' && job.Behind > 0;
+  return html('dl', { class: 'facts' },
+    fact('Lag', format.duration(job.Lag), waits),
+    fact('Records waiting', format.count(job.Behind), waits),
+    fact('Committed', format.ago(job.Committed, now)),
+    fact('Records in', format.count(job.Records)),
+    fact('Rows out', format.count(job.Rows)),
+    fact('State', format.bytes(job.StateBytes)),
+    fact('Late', format.count(job.Late), job.Late > 0),
+    fact('Skipped', format.count(job.Skipped), job.Skipped > 0),
+    fact('Errors', format.count(job.Errors), job.Errors > 0));
+}
+
+/** @param {Job} job @param {Card} details @param {number} now @param {number} width */
+function card(job, details, now, width) {
+  const inputs = [...job.Streams ?? [], ...job.Patterns ?? []].join(', ');
+  const code = `Go code over ${inputs}, with a batch every ${format.duration(job.Batch)}`;
+  return html('article', { class: 'card stack', 'data-job': job.Name },
+    heading(job),
+    job.Query ? html('code', { class: 'quiet' }, job.Query) : html('p', { class: 'quiet' }, code),
+    details.Incidents && incidents(details.Incidents, job.Tone === 'bad' && !!job.Error, now),
+    facts(job, now),
+    job.Leader && html('small', {}, `Jobs run on the leader, ${job.Leader}. These counts and errors cover only what this node has run.`),
+    details.Watermarks && watermarkTable(details.Watermarks, now),
+    details.Savepoints && savepointTable(details.Savepoints, details.SavepointCount),
+    details.Operators
+      ? html('div', { class: 'scroll pans' }, drawGraph(details.Operators, width, !job.Query))
+      : !job.Leader && html('small', {}, 'Its operators and counts appear once it runs on this node.'));
 }

@@ -1,4 +1,4 @@
-// The Overview page, which hands each poll to its parts.
+// The first page: the store's figures, charts, jobs, receivers and batches.
 import { byId } from '../dom.js';
 import { pollNow } from '../poll.js';
 import { showActivity } from './activity.js';
@@ -8,20 +8,23 @@ import { showStore } from './store.js';
 import { Timeline } from './timeline.js';
 
 /** @type {HTMLSelectElement} */ const span = byId('span');
+/** @type {HTMLInputElement} */ const filter = byId('job-filter');
 let timeline = new Timeline(Number(span.value));
 
 span.addEventListener('change', () => {
   timeline = new Timeline(Number(span.value));
   pollNow();
 });
+filter.addEventListener('input', pollNow);
 
-export const wanted = () => timeline.wanted;
+export const wanted = () => ({ ...timeline.wanted, filter: filter.value });
 
 /** @param {import('./types.js').Overview} overview */
 export function update(overview) {
-  timeline.merge(overview.History);
-  showStore(overview, timeline);
-  showActivity(timeline, overview.Jobs ?? []);
+  if (!overview.History) return; // another page asked for this one
+  timeline.merge(overview, overview.History);
+  showStore(overview);
+  showActivity(timeline, overview);
   showJobs(overview);
   showBatches(overview.Jobs ?? []);
 }

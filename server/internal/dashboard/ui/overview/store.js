@@ -2,19 +2,20 @@
 import { firstRecord } from '../commands.js';
 import { byId, empty, html, patch, pill, table, toned } from '../dom.js';
 import * as format from '../format.js';
+import { href } from '../router.js';
+import { incidents } from './incidents.js';
 
 /** @import { Tone } from '../dom.js' */
-/** @import { Timeline } from './timeline.js' */
-/** @import { Consumer, Member, Overview, Receiver } from './types.js' */
+/** @import { Consumer, Member, Overview, Receiver, Standing } from './types.js' */
 
-/** @param {Overview} overview @param {Timeline} timeline */
-export function showStore(overview, timeline) {
-  patch(byId('summary'), ...summary(overview, timeline));
+/** @param {Overview} overview */
+export function showStore(overview) {
+  patch(byId('summary'), ...summary(overview));
   byId('first-steps').hidden = !!overview.Streams;
   patch(byId('first-steps'), firstRecord());
   byId('consumers-section').hidden = !overview.Consumers;
   patch(byId('consumers'), consumers(overview.Consumers ?? []));
-  patch(byId('receivers'), receivers(overview.Receivers ?? []));
+  patch(byId('receivers'), ...receivers(overview.Receivers ?? [], overview.Now));
   byId('members-section').hidden = !overview.Members;
   patch(byId('members'), members(overview.Members ?? []));
 }
@@ -26,50 +27,51 @@ const sum = (all, measure) => all.reduce((total, item) => total + measure(item),
 const tile = (title, figure, detail, tone = '') =>
   html('div', { class: 'card' }, html('dt', {}, title), html('dd', {}, figure, html('small', {}, toned(detail, tone))));
 
-/** @param {Overview} overview @param {Timeline} timeline */
-function summary(overview, timeline) {
-  const streams = overview.Streams ?? [], jobs = overview.Jobs ?? [], receivers = overview.Receivers ?? [], members = overview.Members;
-  const failedJobs = jobs.filter(job => job.Error).length, lag = Math.max(0, ...jobs.map(job => job.Lag));
-  const failedReceivers = receivers.filter(receiver => ['restarting', 'failed'].includes(receiver.State)).length;
-  const blocks = format.bytes(sum(streams, stream => stream.StoredBytes)), leader = members?.find(member => member.Leader);
-  /** @template T @param {T[]} all @param {(item: T) => boolean} test */
-  const share = (all, test) => all.length ? `${all.filter(test).length} of ${all.length}` : '0';
+/** @template T @param {T[]} all @param {(item: T) => boolean} test */
+const share = (all, test) => all.length ? `${format.count(all.filter(test).length)} of ${format.count(all.length)}` : '0';
+
+/** Counts those in the worst state. @param {Standing[]} all @param {string} otherwise @returns {[string, Tone]} */
+function trouble(all, otherwise) {
+  const worst = all.find(one => one.Tone === 'bad') ?? all.find(one => one.Tone === 'warn') ?? all.find(one => !one.Tone);
+  return worst ? [`${format.count(all.filter(one => one.State === worst.State).length)} ${worst.State}`, worst.Tone] : [otherwise, ''];
+}
+
+/** @param {Overview} overview */
+function summary({ Streams, Jobs, Receivers, Members, DiskBytes, MaxBytes, Failure }) {
+  const streams = Streams ?? [], jobs = Jobs ?? [], receivers = (Receivers ?? []).filter(receiver => receiver.Tone);
+  const lag = jobs.reduce((longest, job) => Math.max(longest, job.Lag), 0), leader = Members?.find(member => member.Leader);
+  const blocks = `${format.bytes(sum(streams, stream => stream.StoredBytes))}${MaxBytes ? ` of ${format.bytes(MaxBytes)}` : ''} in blocks`;
   return [
-    tile('Input', format.rate(sum(streams, stream => timeline.rate(stream.Name) ?? 0)), `into ${format.counted(streams.length, 'stream')}`),
+    tile('Input', format.rate(sum(streams, stream => stream.Rate)), `into ${format.counted(streams.length, 'stream')}`),
     tile('Records', format.compact(sum(streams, stream => stream.Next - stream.First)), `${format.bytes(sum(streams, stream => stream.Bytes))} uncompressed`),
-    tile('Jobs running', share(jobs, job => job.Running),
-      failedJobs ? `${failedJobs} with an error` : jobs.length ? `lag up to ${format.duration(lag)}` : 'none yet', failedJobs ? 'bad' : ''),
-    tile('Receivers running', share(receivers, receiver => receiver.State === 'running'),
-      failedReceivers ? `${failedReceivers} failing` : 'on this node', failedReceivers ? 'bad' : ''),
-    tile('Disk', format.bytes(overview.DiskBytes),
-      overview.Failure ? 'writes are refused' : `${blocks}${overview.MaxBytes ? ` of ${format.bytes(overview.MaxBytes)}` : ''} in blocks`, overview.Failure ? 'bad' : ''),
-    members && tile('Members reachable', share(members, member => member.Reachable),
+    tile('Jobs running', share(jobs, job => job.Working), ...trouble(jobs, jobs.length ? `lag up to ${format.duration(lag)}` : 'none yet')),
+    tile('Receivers running', share(receivers, receiver => receiver.Tone === 'good'), ...trouble(receivers, 'on this node')),
+    tile('Disk', format.bytes(DiskBytes), Failure ? 'writes are refused' : blocks, Failure ? 'bad' : ''),
+    Members && tile('Members reachable', share(Members, member => member.Reachable),
       leader ? `this node ${leader.Self ? 'leads' : 'follows'}` : 'no leader', leader ? '' : 'bad'),
   ];
 }
 
+/** @param {string} stream */
+const streamLink = stream => html('a', { href: href('streams', { stream }) }, stream);
+
 /** @param {Consumer[]} all */
 const consumers = all => table(all, [
-  ['Stream', c => c.Stream, 'text'],
   ['Consumer', c => c.Name, 'text'],
+  ['Stream', c => streamLink(c.Stream), 'text'],
   ['Offset', c => format.count(c.Offset), 'number minor'],
   ['Behind', c => format.count(c.Behind), 'number'],
   ['Lag', c => format.duration(c.Lag), 'number'],
 ]);
 
-/** @type {Record<string, Tone>} */
-const receiverTones = { running: 'good', connecting: 'warn', restarting: 'warn', failed: 'bad' };
-
-/** @param {Receiver[]} all */
-function receivers(all) {
-  if (!all.length) return empty('No receiver runs on this node. Records that are appended or posted need none.');
-  return table(all, [
-    ['Stream', r => r.Stream, 'text minor'],
-    ['Receiver', r => r.Name, 'text'],
-    ['State', r => pill(r.State, receiverTones[r.State] ?? '')],
-    ['Restarts', r => format.count(r.Restarts), 'number minor'],
-    ['Last error', r => toned(r.LastError || '–', r.LastError && r.State !== 'running' ? 'bad' : ''), 'text'],
-  ]);
+/** @param {Receiver[]} all @param {number} now */
+function receivers(all, now) {
+  if (!all.length) return [empty('No receiver runs on this node. Records that are appended or posted need none.')];
+  return all.map(r => html('article', { class: 'receiver stack' },
+    html('div', { class: 'controls' },
+      html('h3', {}, r.Name), pill(r.State, r.Tone),
+      html('span', { class: 'quiet' }, 'into ', streamLink(r.Stream), r.Restarts > 0 && `, ${format.counted(r.Restarts, 'restart')}`)),
+    r.Incidents && incidents(r.Incidents, r.Tone !== 'good' && r.Tone !== '', now)));
 }
 
 /** @param {Member[]} all */

@@ -1,61 +1,70 @@
 // The values behind the live charts. The first poll fetches all, and later ones only the end.
 
-/** @typedef {import('./types.js').Measure} Measure */
+/** @import { Measure, Overview, Steps } from './types.js' */
 
 /** Recent steps are fetched again, since a block or a batch may be reported after its time. */
 const overlap = 10_000;
+/** All steps are fetched again this often, since which lines are the largest depends on all of them. */
+const wholeEvery = 30_000;
 
 export class Timeline {
   /** @type {Record<Measure, Map<string, Map<number, number>>>} */
   #values = { Input: new Map(), Processing: new Map(), Delay: new Map(), Lag: new Map() };
+  #now = 0;
   #end = 0;
+  #wholeAt = 0;
+  #jobs = '';
   step = 1;
 
   /** @param {number} span */
   constructor(span) { this.span = span; }
 
   /** What the next poll asks for. */
-  get wanted() { return { span: this.span, since: Math.max(this.#end - overlap, 0) }; }
+  get wanted() { return { span: this.span, since: this.#now - this.#wholeAt < wholeEvery ? Math.max(this.#now - overlap, 0) : 0 }; }
 
-  /** @param {import('./types.js').Steps} steps */
-  merge(steps) {
-    this.step = steps.Step;
-    this.#end = steps.Start + steps.Points * steps.Step;
+  /** @param {Overview} overview @param {Steps} steps */
+  merge({ Now, Jobs, Streams }, steps) {
+    const jobs = JSON.stringify(Jobs?.map(job => [job.Name, job.Since])), isWhole = steps.Start <= Now - this.span;
+    const streamNames = new Set(Streams?.map(stream => stream.Name)), jobNames = new Set(Jobs?.map(job => job.Name));
+    // A job that is new may have the name of one that was removed.
+    const isStale = jobs !== this.#jobs || steps.Step !== this.step;
+    if (isWhole || isStale) this.#wholeAt = isWhole ? Now : 0;
+    [this.step, this.#now, this.#end, this.#jobs] = [steps.Step, Now, steps.Start + steps.Points * steps.Step, jobs];
     for (const measure of /** @type {Measure[]} */ (Object.keys(this.#values))) {
-      const merged = new Map();
+      const lines = this.#values[measure], names = measure === 'Input' ? streamNames : jobNames;
+      if (isWhole || isStale && measure !== 'Input') lines.clear();
+      for (const name of lines.keys()) if (!names.has(name)) lines.delete(name);
       for (const [name, values] of Object.entries(steps[measure])) {
-        const points = this.#values[measure].get(name) ?? new Map();
+        const points = lines.get(name) ?? new Map();
         values.forEach((value, i) => value === null || points.set(steps.Start + (i + 1) * steps.Step, value));
-        for (const t of points.keys()) if (t < this.#end - this.span) points.delete(t);
-        merged.set(name, points);
+        lines.set(name, points);
       }
-      this.#values[measure] = merged;
     }
   }
 
-  /** @returns {number[]} */
-  times() {
+  /** @returns {number[]} the end of each step */
+  #ends() {
     const points = Math.ceil(this.span / this.step);
     return Array.from({ length: points }, (_, i) => this.#end - (points - 1 - i) * this.step);
   }
 
+  /** The last step is still under way, and is drawn at the present. @returns {number[]} */
+  times() { return this.#ends().map(t => Math.min(t, Math.ceil(this.#now / 1000) * 1000)); }
+
   /** @param {Measure} measure @returns {string[]} */
-  names(measure) { return [...this.#values[measure].keys()]; }
+  names(measure) { return [...this.#values[measure].keys()].sort(); }
 
   /**
    * @param {Measure} measure @param {string} name
-   * @param {number} period the usual time between values; a much longer one breaks the line
+   * @param {number} period the usual time between values, over which the line is drawn on; 0 if each step has one
    * @returns {import('../chart.js').Line['values']}
    */
   values(measure, name, period) {
     let last = -Infinity;
-    return this.times().map(t => {
+    return this.#ends().map(t => {
       const value = this.#values[measure].get(name)?.get(t);
       if (value !== undefined) last = t;
-      return t - last <= 2 * Math.max(period, this.step) ? value : null;
+      return t - last <= 2 * period ? value : null;
     });
   }
-
-  /** @param {string} stream @returns {number | undefined} its latest records a second */
-  rate(stream) { return this.#values.Input.get(stream)?.get(this.#end); }
 }
