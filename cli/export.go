@@ -38,7 +38,8 @@ A message adds key, headers, message_time, partition and tombstone.
 Run again, it adds only the records that DIR lacks. A file appears only when it
 is whole, and never changes. Several streams can share DIR.
 
-A time is RFC 3339, a date (midnight UTC) or a duration ago (-1h).`,
+A time is RFC 3339, a date or a date and time in UTC ('2026-01-05 10:00'), now
+or a duration ago (-1h).`,
 		Example: `  streamctl export --dir data --stream logs --out /mnt/lake/logs
   streamctl export --dir data --stream logs --out january --format jsonl --from 2026-01-01 --to 2026-02-01`,
 		Args: atMostArgs(0),

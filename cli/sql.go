@@ -51,7 +51,8 @@ Rows are a table on a terminal, tab-separated columns in a pipe, JSON Lines with
 --json and CSV with --csv. Values that do not fit their column are NULL, and are
 counted on standard error.
 
-A time is RFC 3339, a date (midnight UTC) or a duration ago (-1h).`,
+A time is RFC 3339, a date or a date and time in UTC ('2026-01-05 10:00'), now
+or a duration ago (-1h).`,
 		Example: `  streamctl sql --format access-log "SELECT status, count(*) FROM access GROUP BY 1" access.log access.log.1.gz
   streamctl sql -f schema.sql -f report.sql --csv orders=2026-01.jsonl customers.csv
   streamctl sql --dir data --as-of -1h --param 500 'SELECT count(*) FROM web WHERE status >= $1'

@@ -107,5 +107,5 @@ func (q Query) StateValue(operator string, value []byte) []byte {
 	if operator != totalsName || err != nil || json.Unmarshal(value, &m) != nil || m.Count == 0 {
 		return value
 	}
-	return appendNumber(nil, agg.result(m))
+	return AppendNumber(nil, agg.result(m))
 }

@@ -31,7 +31,7 @@ func TestSumsOfDecimalsAreExactInAnyGrouping(t *testing.T) {
 
 func TestNumbersPrintPlainly(t *testing.T) {
 	for v, want := range map[float64]string{156219716: "156219716", -0.25: "-0.25", 1e20: "100000000000000000000", 1e21: "1e+21", 1e-7: "1e-07"} {
-		if got := string(appendNumber(nil, v)); got != want {
+		if got := string(AppendNumber(nil, v)); got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
 	}

@@ -53,16 +53,16 @@ func (e *encoder) append(dst []byte, window bounds, key string, value float64) [
 	dst = append(dst, e.start(window, format)...)
 	switch format {
 	case Columns:
-		dst = appendNumber(append(AppendText(dst, key), '\t'), value)
+		dst = AppendNumber(append(AppendText(dst, key), '\t'), value)
 		if window.partial {
 			dst = append(dst, "\tpartial"...)
 		}
 		return dst
 	case CSV:
-		dst = appendNumber(append(appendCell(dst, key), ','), value)
+		dst = AppendNumber(append(appendCell(dst, key), ','), value)
 		return strconv.AppendBool(append(dst, ','), window.partial)
 	}
-	dst = appendNumber(append(wire.AppendJSON(dst, key), `,"value":`...), value)
+	dst = AppendNumber(append(wire.AppendJSON(dst, key), `,"value":`...), value)
 	if window.partial {
 		dst = append(dst, `,"partial":true`...)
 	}
@@ -85,9 +85,9 @@ func (e *encoder) start(window bounds, format Format) string {
 	return text
 }
 
-// appendNumber writes the fewest digits that identify v, with an exponent only
+// AppendNumber writes the fewest digits that identify v, with an exponent only
 // where JavaScript would use one.
-func appendNumber(dst []byte, v float64) []byte {
+func AppendNumber(dst []byte, v float64) []byte {
 	switch size := math.Abs(v); {
 	case size < maxExactInteger && v == math.Trunc(v):
 		return strconv.AppendInt(dst, int64(v), 10)

@@ -20,7 +20,7 @@ import (
 func (s *site) sales() {
 	s.append("sales",
 		`{"t":"2021-03-01T16:00:00Z","who":"ann","amount":1}`, `{"t":"2021-03-01T17:00:00Z","who":"ann","amount":12}`,
-		`{"t":"2021-03-01T18:00:00Z","who":"bob","amount":1}`, `{"t":"2021-03-01T19:00:00Z","who":"cy","amount":500}`,
+		`{"t":"2021-03-01T18:00:00Z","who":"bob","amount":1}`, `{"t":"2021-03-01T19:00:00Z","who":"cy","amount":5000000}`,
 		`{"t":"2021-03-02T16:00:00Z","who":"dee","amount":7}`)
 }
 
@@ -54,7 +54,7 @@ func comparesFlags(s *site) {
 
 	rows := []string{
 		"changed|2021-03-02 00:00|2021-03-03 00:00|ann|12 → 13", "added|2021-03-02 00:00|2021-03-03 00:00|bob|1",
-		"removed|2021-03-02 00:00|2021-03-03 00:00|cy|500",
+		"removed|2021-03-02 00:00|2021-03-03 00:00|cy|5000000",
 	}
 	s.compare("where", "amount < 100", "top", "")
 	s.awaitRows("diff", rows...)
@@ -66,7 +66,7 @@ func comparesFlags(s *site) {
 	name, content := s.Download("#diff-download")
 	const day = `"2021-03-02T00:00:00+09:00","2021-03-03T00:00:00+09:00",`
 	expect.Equal(s.t, name+content, "diff-spend.csv\uFEFF"+`"change","start","end","key","old value","new value"`+"\r\n"+
-		`"changed",`+day+`"ann",12,13`+"\r\n"+`"added",`+day+`"bob",,1`+"\r\n"+`"removed",`+day+`"cy",500,`+"\r\n")
+		`"changed",`+day+`"ann",12,13`+"\r\n"+`"added",`+day+`"bob",,1`+"\r\n"+`"removed",`+day+`"cy",5000000,`+"\r\n")
 
 	s.compare("events-from", "2021-03-03 00:00")
 	s.AwaitText("#diff-notes", "No row differs. 1 row the same")
@@ -93,17 +93,17 @@ func comparesSQL(s *site) {
 	s.open("#/diff?job=view.spend")
 	s.awaitField("diff", "sql", spend)
 	s.compare("sql", strings.Replace(spend, "> 1", "< 100", 1))
-	s.awaitRows("diff", "changed|ann|12 → 13", "added|bob|1", "removed|cy|500")
+	s.awaitRows("diff", "changed|ann|12 → 13", "added|bob|1", "removed|cy|5000000")
 	s.expectSummary("1|1|1|1", "1 row the same, 2 only old (-), 2 only new (+)")
 	s.Screenshot("diff-sql")
 	s.compare("sql", strings.Replace(spend, "sum(amount) AS total", "count(*) AS n", 1))
-	s.awaitRows("diff", "changed|ann|12|1", "changed|cy|500|1", "changed|dee|7|1")
+	s.awaitRows("diff", "changed|ann|12|1", "changed|cy|5000000|1", "changed|dee|7|1")
 	expect.Equal(s.t, s.text("#diff-rows th small"), "only old|only new")
 
 	s.enter("diff", "job", "large")
 	s.awaitField("diff", "sql", "SELECT who, amount FROM sales WHERE amount > 10")
 	s.compare("sql", "SELECT who, amount FROM sales WHERE amount BETWEEN 5 AND 100")
-	s.awaitRows("diff", "removed|cy|500", "added|dee|7")
+	s.awaitRows("diff", "removed|cy|5000000", "added|dee|7")
 	s.expectSummary("1|0|1|1", "1 row the same, 1 only old (-), 1 only new (+)")
 	s.ExpectQuietConsole()
 
@@ -112,7 +112,7 @@ func comparesSQL(s *site) {
 	s.compare("sql", "DROP MATERIALIZED VIEW spend")
 	s.AwaitText("#diff-notes", "a diff takes one SELECT")
 	total, _ := s.streamctl(`streamctl sql --dir $D --json 'SELECT sum(total) AS all FROM spend'`)
-	expect.Equal(s.t, total, `{"all":519}`+"\n")
+	expect.Equal(s.t, total, `{"all":5000019}`+"\n")
 }
 
 func stopsADiff(s *site) {

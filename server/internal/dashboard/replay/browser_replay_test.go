@@ -147,6 +147,12 @@ func keepsAResult(s *site) {
 	s.awaitRows("replay", counts...)
 	s.awaitField("replay", "agg", "")
 
+	s.Do(chromedp.Click("nav [data-page=diff]"))
+	s.AwaitText("#diff-notes", "No job")
+	s.Do(chromedp.Click("nav [data-page=replay]"))
+	s.Await("location.hash.includes('key=k')")
+	s.awaitRows("replay", counts...)
+
 	s.open(link)
 	s.awaitRows("replay", sums...)
 	s.awaitField("replay", "tz", "+05:30")

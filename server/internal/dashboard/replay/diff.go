@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -134,7 +133,8 @@ func windowCells(zone *time.Location) func([]byte) []*string {
 	}
 	return func(value []byte) []*string {
 		row := query.RowOf(value)
-		return []*string{timeCell(row.Start), timeCell(row.End), new(page.Visible(row.Key, maxCellBytes)), new(strconv.FormatFloat(row.Value, 'g', -1, 64))}
+		key, number := page.Visible(row.Key, maxCellBytes), string(query.AppendNumber(nil, row.Value))
+		return []*string{timeCell(row.Start), timeCell(row.End), &key, &number}
 	}
 }
 

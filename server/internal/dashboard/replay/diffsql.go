@@ -29,11 +29,11 @@ func (s *service) diffSQL(ctx context.Context, f *form, record jobs.Record) (*di
 		return nil, err
 	}
 	change := reader.Change{Job: record, SQL: f.text("sql"), Warn: func(line string) { f.warnings.add(line) }}
-	words := f.words("job", "sql")
+	before, after := jobquery.OneLine(jobquery.Peek(record.Definition.Query).SQL), jobquery.OneLine(change.SQL)
+	words := append(f.words("job"), "--sql", page.ShellWord(after))
 	if given.Batch != 0 && given.Batch != clock.Duration(record.Definition.Interval) {
 		change.Batch, words = given.Batch, append(words, f.words("batch")...)
 	}
-	before, after := jobquery.OneLine(jobquery.Peek(record.Definition.Query).SQL), jobquery.OneLine(change.SQL)
 	result := &diffResult{
 		Command: s.command("diff", append(words, f.words(diffFlags...)...)...), Unchanged: before == after && change.Batch == 0,
 		Old: page.Visible(before, page.MaxMessageBytes), New: page.Visible(after, page.MaxMessageBytes),

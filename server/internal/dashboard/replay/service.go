@@ -77,7 +77,6 @@ func inTurn[T any](s *service, turns *semaphore.Weighted, work func(context.Cont
 		if err != nil {
 			return body, err
 		}
-		_ = deadlines.SetReadDeadline(time.Time{}) // which would otherwise end the request's context
 		waiting, cancel := context.WithTimeout(r.Context(), s.limits.wait)
 		defer cancel()
 		if turns.Acquire(waiting, 1) != nil {

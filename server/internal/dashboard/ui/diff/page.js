@@ -18,8 +18,15 @@ const form = new Form(element), notes = byId('diff-notes');
 /** @type {Job | undefined} */ let job;
 let visit = 0, vacant = false;
 
+/** @param {URLSearchParams} fields */
+const linkOf = fields => new URLSearchParams([...fields, ['compare', 'on']]);
+
 /** A link with only a job shows its query. With compare, it has the whole changed one. @param {URLSearchParams} parameters */
 export async function enter(parameters) {
+  if (!parameters.size && runner.shown().size) { // the page is as it was left
+    parameters = linkOf(runner.shown());
+    replace('diff', parameters);
+  }
   const mine = ++visit;
   try {
     /** @type {ListedJob[]} */ const jobs = await get('diff/jobs', {});
@@ -79,7 +86,7 @@ function present(found, parameters) {
 
 /** @param {Job} described */
 function describe({ Streams, Committed, Zone }) {
-  const batches = Committed ? `has committed the batches ${stretch(Committed)} (${format.zoneName(Zone)})` : 'has not committed a batch yet';
+  const batches = Committed ? `has committed batches ${stretch(Committed)} (${format.zoneName(Zone)})` : 'has not committed a batch yet';
   return `It reads ${Streams?.join(', ') || 'no stream'}, and ${batches}.`;
 }
 
@@ -100,7 +107,7 @@ function markChanges() {
 element.addEventListener('submit', event => {
   event.preventDefault();
   const fields = form.values();
-  push('diff', new URLSearchParams([...fields, ['compare', 'on']]));
+  push('diff', linkOf(fields));
   runner.run(fields);
 });
 element.addEventListener('keydown', event => {

@@ -31,6 +31,7 @@ export function showResult(answer, fields) {
   const summary = `${format.counted(Same, 'row')} the same, ${format.count(OnlyOld)} only old, ${format.count(OnlyNew)} only new.`;
   patch(byId('diff-notes'),
     Rows ? note(summary, '') : note(`No row differs${Unchanged ? ', as the query is the job\'s own' : ''}. ${summary}`, Same && !Unchanged ? 'good' : ''),
+    result.After && fields.has('sql') && note('With From, the net changes since then are compared: a row that one side took back is listed for the other.', ''),
     isCut() && note(`The counts are complete, but the table and the download have only ${format.count(Rows?.length ?? 0)} rows, ` +
       'the first of each kind. The command below gives them all.', 'warn'),
     ...Warnings.map(line => note(line, 'warn')));

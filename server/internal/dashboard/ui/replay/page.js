@@ -23,8 +23,12 @@ const form = new Form(element), clock = byId('replay-clock'), notes = byId('repl
 let ready = Promise.resolve();
 let profiling = new AbortController(), visit = 0;
 
-/** @param {URLSearchParams} parameters */
+/** Without parameters, the page is as it was left. @param {URLSearchParams} parameters */
 export async function enter(parameters) {
+  if (!parameters.size && runner.shown().size) {
+    parameters = runner.shown();
+    replace('replay', parameters);
+  }
   const mine = ++visit;
   try {
     streams = await get('replay/streams', {});

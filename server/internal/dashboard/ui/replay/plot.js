@@ -24,7 +24,7 @@ export function plot(result, names) {
   const zone = format.zoneName(result.Zone), undrawn = windows.length - drawn.length, only = windows[drawn[0]];
   patch(caption, [
     single ? `${show(only.Start)} to ${show(only.End)}, ${zone}` : `at the start of each window, ${zone}`,
-    result.AllKeys > keys.length && `the ${keys.length} of ${format.count(result.AllKeys)} keys with the ${result.Ranking}`,
+    result.AllKeys > keys.length && `the ${keys.length} of ${format.count(result.AllKeys)} keys with the ${single ? result.Ranking.replace(/ .*/, ' values') : result.Ranking}`,
     !single && `the legend has the ${result.Ranking.replace(/^\w+ /, '')}`,
     undrawn > 0 && `${format.counted(undrawn, 'incomplete window')} not drawn`,
     !whole.length && (single ? only.Lacks : 'no window is complete'),

@@ -7,8 +7,8 @@ export class Runner {
   /** @type {AbortController | undefined} */ #running;
   /** The fields whose result is on show, or on its way. */
   #shown = '';
-  #route;
-  #show;
+  /** @type {string} */ #route;
+  /** @type {(result: Result, fields: URLSearchParams) => void} */ #show;
 
   /**
    * @param {string} route also the start of the ids of the page's parts
@@ -38,6 +38,9 @@ export class Runner {
 
   /** @param {unknown} error */
   fail(error) { showError(this.#part('notes'), explain(error)); }
+
+  /** The fields of the result that is on show, if any. */
+  shown() { return new URLSearchParams(this.#shown); }
 
   /** Runs unless the result of these fields is still there. @param {URLSearchParams} fields */
   restore(fields) {
