@@ -84,7 +84,7 @@ export class Chart {
     const { value, tick = value, least = 0, logarithmic, compressed, group } = this.#scale, zone = this.#zone;
     const axis = { stroke: colour('quiet'), font: `11px ${getComputedStyle(document.body).fontFamily}`, ticks: { show: false } };
     return {
-      ...this.#size(), ms: 1, legend: { show: false }, padding: [14, 24, 0, 0],
+      ...this.#size(), ms: 1, legend: { show: false }, padding: [14, 36, 0, 0],
       cursor: { y: false, drag: { x: false, y: false }, sync: group ? { key: group } : undefined },
       scales: {
         x: { time: false, range: (_, min, max) => min === max ? [min - 1000, max + 1000] : [min, max] },
