@@ -45,7 +45,7 @@ func systemTables() map[string]*table {
 		"pg_roles": define(`rolname text, rolsuper bool=false, rolinherit bool=true, rolcreaterole bool=false, rolcreatedb bool=false,
 			rolcanlogin bool=true, rolreplication bool=false, rolconnlimit int=-1, rolvaliduntil time=NULL, rolbypassrls bool=false,
 			rolconfig array, oid` + owner).with(func(c *Catalog) []row { return []row{{c.user()}} }),
-		"pg_settings": define(`name text, setting text, unit text=NULL, vartype text=string, source text, boot_val text`).with(settingRows),
+		"pg_settings": define(`name text, setting text`).with(settingRows),
 		"pg_tables": define(`schemaname text, tablename text, tableowner text, tablespace text=NULL, hasindexes bool=false,
 			hasrules bool=false, hastriggers bool=false, rowsecurity bool=false`).
 			perRelation(func(c *Catalog, r *relation) row { return only(r.Query == "", r.schema, r.Name, c.user()) }),
@@ -160,11 +160,8 @@ func perSchema(of func(*Catalog, string) row) func(*Catalog) []row {
 }
 
 func settingRows(c *Catalog) (rows []row) {
-	settings, defaults := c.settings(), Settings()
-	for _, name := range slices.Sorted(maps.Keys(settings)) {
-		first, known := defaults[name]
-		first = choose(known, first, null)
-		rows = append(rows, row{name, settings[name], choose(first == settings[name], "default", "session"), first})
+	for _, name := range slices.Sorted(maps.Keys(c.settings())) {
+		rows = append(rows, row{name, c.settings()[name]})
 	}
 	return rows
 }

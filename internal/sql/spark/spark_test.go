@@ -22,6 +22,7 @@ func TestRefusesByNameBeforeLookingForSpark(t *testing.T) {
 	s := sqlcheck.NewStore(t, awkwardSchema)
 	for sql, name := range map[string]string{
 		`mine(n) FROM a`:                               "Go function mine",
+		`quote_ident(s) FROM a`:                        "quote_ident of a column",
 		`approx_count_distinct(n) FROM a`:              "approx_count_distinct",
 		`stddev(f) OVER () FROM a`:                     "stddev",
 		`sum(DISTINCT f) FROM a`:                       "sum(DISTINCT)",
