@@ -34,7 +34,7 @@ func (s *Server) serveConn(conn net.Conn) {
 			return err
 		}
 		defer s.clients.remove(session)
-		return session.serve(conn)
+		return session.serve(conn, l.in)
 	})
 	if r, isRefusal := errors.AsType[*refusal](err); isRefusal {
 		l.out.stall = farewell
@@ -49,7 +49,7 @@ func (s *Server) serveConn(conn net.Conn) {
 type login struct {
 	server *Server
 	out    outbox
-	in     *pgproto3.Backend
+	in     *decoder
 }
 
 func (l *login) run(conn net.Conn) (*session, error) {
@@ -76,8 +76,8 @@ func (l *login) run(conn net.Conn) (*session, error) {
 func (l *login) awaitStartup() (*pgproto3.StartupMessage, error) {
 	const maxRequests = 3 // for GSSAPI, for TLS, and then the start-up
 	for range maxRequests {
-		// A new reader drops what came in clear behind a request for TLS.
-		l.in = pgproto3.NewBackend(l.out.conn, nil)
+		// A new decoder drops what came in clear behind a request for TLS.
+		l.in = newDecoder(l.out.conn)
 		message, err := l.in.ReceiveStartupMessage()
 		if err != nil {
 			return nil, errGone

@@ -68,7 +68,7 @@ func (s *Server) newSession(out *outbox, startup *pgproto3.StartupMessage, readO
 }
 
 // serve returns nil if the client says goodbye. Raw is the connection beneath any TLS.
-func (s *session) serve(raw net.Conn) error {
+func (s *session) serve(raw net.Conn, messages *decoder) error {
 	ctx, cancel := context.WithCancelCause(s.server.running)
 	s.ctx = ctx
 	stop := context.AfterFunc(s.server.running, func() { time.AfterFunc(farewell, func() { _ = raw.Close() }) })
@@ -86,11 +86,11 @@ func (s *session) serve(raw net.Conn) error {
 		_ = raw.SetReadDeadline(time.Now()) // if it fails, so has the read
 		reading.Wait()
 	}()
-	return s.answerAll(in)
+	return s.answerAll(messages, in)
 }
 
-func (s *session) answerAll(in *inbox) error {
-	messages := pgproto3.NewBackend(in, nil)
+func (s *session) answerAll(messages *decoder, in *inbox) error {
+	messages.source = in
 	messages.SetMaxBodyLen(maxMessageBytes)
 	s.ready()
 	for s.out.err == nil && s.ctx.Err() == nil {

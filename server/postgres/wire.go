@@ -79,6 +79,20 @@ func (o *outbox) write(data []byte) {
 	}
 }
 
+// A decoder reads a client's messages. Its source can change without the loss of what it has buffered.
+type decoder struct {
+	*pgproto3.Backend
+	source io.Reader
+}
+
+func newDecoder(source io.Reader) *decoder {
+	d := &decoder{source: source}
+	d.Backend = pgproto3.NewBackend(d, nil)
+	return d
+}
+
+func (d *decoder) Read(into []byte) (int, error) { return d.source.Read(into) }
+
 // An inbox reads ahead of its session, so as to notice during a statement that the client has gone.
 type inbox struct {
 	chunks chan []byte
