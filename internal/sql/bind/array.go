@@ -49,7 +49,7 @@ func (b *binder) array(at word, node nodes.Node, sc scope) *array {
 		}
 	case *nodes.FuncCall:
 		if name := b.builtinName(n.Funcname); arrayMakers[name.text] > 0 {
-			return b.madeArray(name, n, sc)
+			return b.madeArray(name, n)
 		}
 	case *nodes.ColumnRef:
 		w, isName := b.bareName(n)
@@ -162,7 +162,7 @@ var (
 	arrayReaders = map[string]int{"array_length": 2, "array_lower": 2, "array_upper": 2, "cardinality": 1, "array_to_string": 2}
 )
 
-func (b *binder) madeArray(name word, n *nodes.FuncCall, sc scope) *array {
+func (b *binder) madeArray(name word, n *nodes.FuncCall) *array {
 	b.checkScalarCall(name, n)
 	b.checkArguments(name, n, arrayMakers[name.text], arrayMakers[name.text])
 	if name.text == "current_schemas" {

@@ -30,7 +30,7 @@ func (b *binder) fromFunction(n *nodes.RangeFunction, sc scope) *relation {
 		return b.valueRows(label, cmp.Or(b.array(name, f.Args.Items[0], sc), &array{}).elements)
 	case arrayMakers[name.text] > 0:
 		rel := b.from(nil, sc)
-		rel.arrays = map[string]*array{label.text: b.madeArray(name, f, sc)}
+		rel.arrays = map[string]*array{label.text: b.madeArray(name, f)}
 		return rel
 	case b.isSystemFunction(name.text):
 		return b.valueRows(label, []*expr.Expr{b.function(f, sc)})

@@ -35,9 +35,10 @@ func (db *DB) Describe(ctx context.Context, s bind.Statement, given []vec.Type) 
 			return c.suggestFormat(err)
 		}
 		d.Params, d.Arrays = params, bound.ArrayParams
-		if s.Kind == bind.Select {
+		switch s.Kind {
+		case bind.Select:
 			d.Columns = bound.Query.Columns
-		} else if s.Kind == bind.Explain {
+		case bind.Explain:
 			d.Columns = []vec.Column{{Name: "QUERY PLAN", Type: textType}}
 		}
 		return nil

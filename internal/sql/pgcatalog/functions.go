@@ -45,7 +45,7 @@ var functions = sync.OnceValue(func() map[string]function {
 		"pg_table_is_visible":        ofRelation(vec.Bool, func(l *listing, r *relation) string { return strconv.FormatBool(l.isVisible(r)) }),
 		"pg_relation_is_publishable": ofRelation(vec.Bool, func(*listing, *relation) string { return "false" }),
 		"pg_indexes_size":            ofRelation(vec.Int, func(*listing, *relation) string { return "0" }),
-		"pg_get_viewdef":             ofRelation(vec.Text, func(_ *listing, r *relation) string { return choose(r.Query != "", r.Query+";", null) }, flag),
+		"pg_get_viewdef":             ofRelation(vec.Text, viewDefinition, flag),
 		"pg_database_size":           {[]param{text}, vec.Int, databaseSize},
 
 		// There is nothing for these to describe.
@@ -94,6 +94,8 @@ func ofRelation(result vec.Kind, call func(*listing, *relation) string, more ...
 }
 
 func (c *Catalog) user() string { return c.settings()[UserSetting] }
+
+func viewDefinition(_ *listing, r *relation) string { return choose(r.Query != "", r.Query+";", null) }
 
 func userName(c *Catalog, args []string) string {
 	return choose(args[0] == userOID, c.user(), "unknown (OID="+args[0]+")")
