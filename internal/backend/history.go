@@ -39,8 +39,8 @@ type JobRun struct {
 type JobHistory struct {
 	JobRun
 	Since     int64
-	Totals    Totals // without Processing and Buckets
-	LastBatch BatchReport
+	Totals    Totals      // without Processing and Buckets
+	LastBatch BatchReport // with its delay as in Delay
 	Operators []Operator
 	Errors    []Incident // oldest first
 	// These have the greatest value in each step, in milliseconds, or NoValue.
@@ -50,7 +50,8 @@ type JobHistory struct {
 // NoValue marks a step in which nothing was measured.
 const NoValue = -1
 
-// An Incident is an error that has come Count times in a row, from First to Last.
+// An Incident is an error that has come Count times in a row, from First to Last. For a kill
+// that nobody saw, those are the times between which it came.
 type Incident struct {
 	First int64  `cbor:"1,keyasint"`
 	Last  int64  `cbor:"2,keyasint"`

@@ -94,7 +94,7 @@ func TestWhatWasRunningWasKilled(t *testing.T) {
 	expect.Equal(t, r.Run("failed").Error, "")
 	r.ReportSource(backend.SourceStatus{Stream: "s", Name: "put right", State: "running"})
 	expect.Equal(t, r.sourceStates(), []string{"failed stopped", "killed killed", "put right running"})
-	r.now += sourceLifetime
+	r.now += sourceLifetime + 1
 	r.observe()
 	expect.Equal(t, r.sourceStates(), []string{"put right running"})
 }

@@ -18,8 +18,8 @@ const (
 type incidents []backend.Incident
 
 // with returns a new list, so an old one can be read without a lock.
-func (all incidents) with(text string, now int64) incidents {
-	next := backend.Incident{First: now, Last: now, Count: 1, Text: shorten(text)}
+func (all incidents) with(text string, first, last int64) incidents {
+	next := backend.Incident{First: first, Last: last, Count: 1, Text: shorten(text)}
 	if n := len(all); n > 0 && all[n-1].Text == next.Text {
 		next.First, next.Count = all[n-1].First, all[n-1].Count+1
 		all = all[:n-1]

@@ -70,18 +70,20 @@ func (h *History) JobKilled(name string) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if j := h.jobs[name]; j != nil {
-		j.kill(h.store.Now())
+		now := h.store.Now()
+		j.kill(now, now)
 		h.changed(j)
 	}
 }
 
-func (j *job) kill(at int64) {
+// kill notes that the job's process went at some time from first to last.
+func (j *job) kill(first, last int64) {
 	j.Running, j.Killed, j.Failing = false, true, false
-	j.addError(killedText, at)
+	j.addError(killedText, first, last)
 }
 
-func (j *job) addError(text string, at int64) {
-	j.Errors, j.unsaved.errors, j.unsaved.state = j.Errors.with(text, at), true, true
+func (j *job) addError(text string, first, last int64) {
+	j.Errors, j.unsaved.errors, j.unsaved.state = j.Errors.with(text, first, last), true, true
 }
 
 // JobRemoved forgets a job, so that another of its name starts with nothing.
@@ -99,7 +101,7 @@ func (h *History) forgetJob(name string) {
 	}
 }
 
-// JobSetBack notes that a job was reset or rewound.
+// JobSetBack notes that a job was reset or rewound, which also ends any failure.
 func (h *History) JobSetBack(name string) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -109,6 +111,7 @@ func (h *History) JobSetBack(name string) {
 			j.account(h.watched.extend(now), now, j.oldest)
 		}
 		j.setBack(now)
+		j.Failing, j.Killed = false, false
 		h.changed(j)
 	}
 }
@@ -142,7 +145,7 @@ func (h *History) Report(r backend.JobReport) {
 	if r.Error != "" {
 		j.Failing = true
 		j.Counts.Errors++
-		j.addError(r.Error, now)
+		j.addError(r.Error, now, now)
 		h.changed(j)
 	}
 	if len(r.Batches) > 0 {
@@ -183,9 +186,8 @@ func (j *job) addBatches(batches []backend.BatchReport, now int64) {
 	var longest point
 	for _, b := range batches {
 		j.Counts.add(b)
-		delay := min(b.SchedulingDelay, clock.Duration(now-j.Began))
 		longest.Processing = max(longest.Processing, milliseconds(max(b.Processing, time.Microsecond)))
-		longest.Delay = max(longest.Delay, milliseconds(delay))
+		longest.Delay = max(longest.Delay, milliseconds(j.delayOf(b)))
 	}
 	j.changeSeries(now, now, func(s *series, r resolution) {
 		longest.End = clock.Ceil(now, r.step)
@@ -195,6 +197,11 @@ func (j *job) addBatches(batches []backend.BatchReport, now int64) {
 	j.Batches = latest(append(j.Batches, convert(kept, storedBatch)...), j.batchLimit())
 	j.unsaved.batches += len(kept)
 	j.Committed, j.ActiveAt, j.oldest = batches[len(batches)-1].Time.UnixMilli(), now, 0
+}
+
+// delayOf leaves out the time before the job was made or set back, when the batch was not due yet.
+func (j *job) delayOf(b backend.BatchReport) time.Duration {
+	return max(b.SchedulingDelay-clock.Duration(max(j.Began-b.Time.UnixMilli(), 0)), 0)
 }
 
 func (j *job) batchLimit() int {

@@ -77,6 +77,7 @@ func (j *job) describe() backend.JobHistory {
 	}
 	if n := len(j.Batches); n > 0 {
 		described.LastBatch = j.Batches[n-1].report()
+		described.LastBatch.SchedulingDelay = j.delayOf(described.LastBatch)
 	}
 	return described
 }

@@ -25,18 +25,21 @@ func (h *History) load() {
 		h.problem = err.Error()
 		h.file.Logger.Warn("the history of jobs is neither read nor saved", "error", err)
 	} else if err != nil {
-		h.urgent = true // the next save drops the damage, and so ends this warning
+		h.announce() // the next save drops the damage, and so ends this warning
 		h.file.Logger.Warn("some of the history of jobs is lost; no record or checkpoint is affected", "error", err)
 	}
+	now := max(h.store.Now(), savedAt)
 	for _, j := range h.jobs {
 		if j.Running {
-			j.kill(savedAt)
+			j.kill(savedAt, now)
 			j.Run = h.store.Job(j.Name).Run // its last start may not have been saved
+			h.announce()
 		}
 	}
 	for _, s := range h.sources {
 		if s.EndedAt == 0 {
-			s.kill(savedAt)
+			s.kill(savedAt, now)
+			h.announce()
 		}
 	}
 }

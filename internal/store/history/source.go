@@ -53,7 +53,7 @@ func (h *History) ReportSource(status backend.SourceStatus) {
 	}
 	// A status repeats its last error, which must not come back after an erasure. The first release sends no time.
 	if status.FailedAt > s.FailedAt || status.FailedAt == 0 && status.LastError != "" && status.LastError != s.reported.LastError {
-		s.Errors, s.FailedAt = s.Errors.with(status.LastError, now), status.FailedAt
+		s.Errors, s.FailedAt = s.Errors.with(status.LastError, now, now), status.FailedAt
 	}
 	s.State, s.Restarts, s.reported, s.unsaved = status.State, status.Restarts, status, true
 	h.announce()
@@ -103,16 +103,17 @@ func (h *History) SourceKilled(stream, name string) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if s := h.sources[sourceKey{Stream: stream, Name: name}]; s != nil && s.EndedAt == 0 {
-		s.kill(h.store.Now())
+		now := h.store.Now()
+		s.kill(now, now)
 		h.announce()
 	}
 }
 
-func (s *source) kill(at int64) {
+func (s *source) kill(first, last int64) {
 	if s.State != stateFailed {
-		s.State, s.Errors = backend.SourceKilled, s.Errors.with(killedText, at)
+		s.State, s.Errors = backend.SourceKilled, s.Errors.with(killedText, first, last)
 	}
-	s.EndedAt, s.unsaved = at, true
+	s.EndedAt, s.unsaved = last, true
 }
 
 func (h *History) forgetSource(s *source) {

@@ -140,7 +140,7 @@ func showsADayAfterARestart(t *testing.T, b *chromium.Tab) {
 		b.Await(plotted(chart, 1) + `.filter(value => value > 0).length >= 140`)
 	}
 	b.AwaitText("#connection.good", "live")
-	b.AwaitText("#jobs", "189,501") // records in
+	b.AwaitText("#jobs", "188,301") // records in
 	b.Await(`document.querySelectorAll('#batches tbody tr').length === 10`)
 	b.Screenshot("overview-day")
 

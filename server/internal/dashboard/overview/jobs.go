@@ -2,6 +2,7 @@ package overview
 
 import (
 	"context"
+	"strconv"
 	"strings"
 	"time"
 
@@ -47,7 +48,7 @@ func (d *service) jobs(ctx context.Context, all []weir.JobStats, past backend.Hi
 			j.remember(h)
 		}
 		j.Error = page.Message(j.Error)
-		if leader := nodes.leader(); !leader.Self {
+		if leader := nodes.leader(); nodes.hasQuorum && !leader.Self {
 			j.Leader = leader.Addr
 		}
 		j.standing = j.judge(nodes, now)
@@ -83,6 +84,11 @@ func (j job) title() string {
 	return "Job " + j.Name
 }
 
+// quote leaves out the job's name, with which its sentence starts.
+func (j job) quote(text string) string {
+	return quote(strings.TrimPrefix(text, "job "+strconv.Quote(j.Name)+": "))
+}
+
 // judge goes by the leader, since only there can a job commit.
 func (j job) judge(nodes cluster, now int64) standing {
 	leader := nodes.leader()
@@ -95,11 +101,12 @@ func (j job) judge(nodes cluster, now int64) standing {
 	case !run.Running:
 		return j.judgeStopped(nodes)
 	case run.Error != "":
-		return stands("retrying", bad, "%s is failing%s: %s.", j.title(), leader.on(), quote(run.Error))
+		return stands("retrying", bad, "%s is failing%s: %s.", j.title(), leader.on(), j.quote(run.Error))
 	}
-	if idle := min(j.Lag, clock.Duration(now-run.ActiveAt)); idle > 2*j.Batch+stalledAfter {
+	switch idle := min(j.Lag, clock.Duration(now-run.ActiveAt)); {
+	case idle > 2*j.Batch+stalledAfter:
 		return stands("stalled", bad, "%s has records waiting, and has committed none for %s.", j.title(), roughly(idle))
-	} else if j.Lag > 2*j.Batch+behindAfter {
+	case j.Lag > 2*j.Batch+behindAfter:
 		return stands("behind", warn, "%s is %s behind.", j.title(), roughly(j.Lag))
 	}
 	return standing{State: "running", Tone: good}
@@ -127,7 +134,7 @@ func (j job) judgeStopped(nodes cluster) standing {
 		case run.Killed:
 			return stands("killed", bad, "%s is not running: its process%s was killed. %s", j.title(), n.on(), remedy)
 		case run.Error != "" && !run.Running:
-			return stands("failed", bad, "%s has failed%s: %s.", j.title(), n.on(), quote(run.Error))
+			return stands("failed", bad, "%s has failed%s: %s.", j.title(), n.on(), j.quote(run.Error))
 		}
 	}
 	if standby := nodes.where(func(n node) bool { return n.runs[j.Name].Running }); standby != "" {

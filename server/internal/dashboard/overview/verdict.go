@@ -6,14 +6,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/weir/weir/internal/query"
 	"github.com/weir/weir/server/internal/dashboard/page"
 )
 
 const (
 	maxReasons = 4
-	// maxQuotedBytes is how much of an error a reason quotes. Its job or receiver shows the rest.
-	maxQuotedBytes = 160
+	// maxQuoted is how many characters of an error a reason quotes. Its job or receiver shows the rest.
+	maxQuoted = 160
 )
 
 // A tone says how well something stands, from best to worst.
@@ -43,9 +42,13 @@ func stands(state string, t tone, format string, args ...any) standing {
 	return standing{state, t, fmt.Sprintf(format, args...)}
 }
 
-// quote makes the end of a sentence of an error.
+// quote makes the end of a sentence of an error. A long one loses its middle, since its cause comes last.
 func quote(text string) string {
-	return page.Visible(strings.TrimSuffix(query.TextInFlags(text), "."), maxQuotedBytes)
+	shown := []rune(strings.TrimSuffix(page.Message(text), "."))
+	if len(shown) <= maxQuoted {
+		return string(shown)
+	}
+	return string(shown[:maxQuoted/2]) + "…" + string(shown[len(shown)-maxQuoted/2:])
 }
 
 // A verdict is the pill and the banner of every page. It is good only while the store takes

@@ -10,6 +10,7 @@ const second = time => format.moment(Math.floor(time / 1000) * 1000);
 /** @param {Incident} incident @param {number} now */
 function when({ First, Last, Count }, now) {
   if (!Last) return 'at an unknown time';
+  if (Count === 1 && Last - First >= 1000) return `between ${second(First)} and ${second(Last)}`;
   const repeats = Count > 1 ? `, ${format.count(Count)} times since ${second(First)}` : '';
   return `${second(Last)} (${format.ago(new Date(Last).toISOString(), now)})${repeats}`;
 }

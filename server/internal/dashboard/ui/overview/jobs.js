@@ -1,6 +1,6 @@
 // A card for each job and view.
 import { firstJob } from '../commands.js';
-import { byId, empty, html, patch, pill, table, toned } from '../dom.js';
+import { byId, empty, fact, html, patch, pill, table, toned } from '../dom.js';
 import * as format from '../format.js';
 import { href } from '../router.js';
 import { drawGraph } from './graph.js';
@@ -22,8 +22,8 @@ export function showJobs(overview) {
       `These are ${cards.length} of ${format.count(overview.Matching)}, with those in trouble first. The filter finds the others.`));
 }
 
-/** @param {string} title @param {string} figure @param {boolean} [worrying] */
-const fact = (title, figure, worrying) => html('div', {}, html('dt', {}, title), html('dd', {}, toned(figure, worrying ? 'warn' : '')));
+/** @param {string} figure @param {boolean} worrying */
+const flagged = (figure, worrying) => toned(figure, worrying ? 'warn' : '');
 
 /** A window with a watermark of its own has no HeldBy. @param {Watermark} w */
 function holderOf(w) {
@@ -68,15 +68,15 @@ function heading(job) {
 function facts(job, now) {
   const waits = job.Tone !== 'good' && job.Behind > 0;
   return html('dl', { class: 'facts' },
-    fact('Lag', format.duration(job.Lag), waits),
-    fact('Records waiting', format.count(job.Behind), waits),
+    fact('Lag', flagged(format.duration(job.Lag), waits)),
+    fact('Records waiting', flagged(format.count(job.Behind), waits)),
     fact('Committed', format.ago(job.Committed, now)),
     fact('Records in', format.count(job.Records)),
     fact('Rows out', format.count(job.Rows)),
     fact('State', format.bytes(job.StateBytes)),
-    fact('Late', format.count(job.Late), job.Late > 0),
-    fact('Skipped', format.count(job.Skipped), job.Skipped > 0),
-    fact('Errors', format.count(job.Errors), job.Errors > 0));
+    fact('Late', flagged(format.count(job.Late), job.Late > 0)),
+    fact('Skipped', flagged(format.count(job.Skipped), job.Skipped > 0)),
+    fact('Errors', flagged(format.count(job.Errors), job.Errors > 0)));
 }
 
 /** @param {Job} job @param {Card} details @param {number} now @param {number} width */

@@ -30,23 +30,26 @@ const tile = (title, figure, detail, tone = '') =>
 /** @template T @param {T[]} all @param {(item: T) => boolean} test */
 const share = (all, test) => all.length ? `${format.count(all.filter(test).length)} of ${format.count(all.length)}` : '0';
 
-/** Counts those in the worst state. @param {Standing[]} all @param {string} otherwise @returns {[string, Tone]} */
+/** Counts those that stand worst. @param {Standing[]} all @param {string} otherwise @returns {[string, Tone]} */
 function trouble(all, otherwise) {
-  const worst = all.find(one => one.Tone === 'bad') ?? all.find(one => one.Tone === 'warn') ?? all.find(one => !one.Tone);
-  return worst ? [`${format.count(all.filter(one => one.State === worst.State).length)} ${worst.State}`, worst.Tone] : [otherwise, ''];
+  const worst = ['bad', 'warn', ''].map(tone => all.filter(one => one.Tone === tone)).find(some => some.length);
+  if (!worst) return [otherwise, ''];
+  const [{ State, Tone }] = worst;
+  return [`${format.count(worst.length)} ${worst.every(one => one.State === State) ? State : 'in trouble'}`, Tone];
 }
 
 /** @param {Overview} overview */
-function summary({ Streams, Jobs, Receivers, Members, DiskBytes, MaxBytes, Failure }) {
+function summary({ Streams, Jobs, Receivers, Members, DiskBytes, MaxBytes, Verdict }) {
   const streams = Streams ?? [], jobs = Jobs ?? [], receivers = (Receivers ?? []).filter(receiver => receiver.Tone);
-  const lag = jobs.reduce((longest, job) => Math.max(longest, job.Lag), 0), leader = Members?.find(member => member.Leader);
+  const lag = jobs.reduce((longest, job) => Math.max(longest, job.Lag), 0), leader = Members?.find(member => member.Leader && member.Reachable);
+  const refuses = Verdict.Title === 'writes refused';
   const blocks = `${format.bytes(sum(streams, stream => stream.StoredBytes))}${MaxBytes ? ` of ${format.bytes(MaxBytes)}` : ''} in blocks`;
   return [
     tile('Input', format.rate(sum(streams, stream => stream.Rate)), `into ${format.counted(streams.length, 'stream')}`),
     tile('Records', format.compact(sum(streams, stream => stream.Next - stream.First)), `${format.bytes(sum(streams, stream => stream.Bytes))} uncompressed`),
     tile('Jobs running', share(jobs, job => job.Working), ...trouble(jobs, jobs.length ? `lag up to ${format.duration(lag)}` : 'none yet')),
     tile('Receivers running', share(receivers, receiver => receiver.Tone === 'good'), ...trouble(receivers, 'on this node')),
-    tile('Disk', format.bytes(DiskBytes), Failure ? 'writes are refused' : blocks, Failure ? 'bad' : ''),
+    tile('Disk', format.bytes(DiskBytes), refuses ? 'writes are refused' : blocks, refuses ? 'bad' : ''),
     Members && tile('Members reachable', share(Members, member => member.Reachable),
       leader ? `this node ${leader.Self ? 'leads' : 'follows'}` : 'no leader', leader ? '' : 'bad'),
   ];

@@ -13,7 +13,7 @@ export class Timeline {
   #now = 0;
   #end = 0;
   #wholeAt = 0;
-  #jobs = '';
+  /** @type {Map<string, number>} */ #jobs = new Map();
   step = 1;
 
   /** @param {number} span */
@@ -24,16 +24,15 @@ export class Timeline {
 
   /** @param {Overview} overview @param {Steps} steps */
   merge({ Now, Jobs, Streams }, steps) {
-    const jobs = JSON.stringify(Jobs?.map(job => [job.Name, job.Since])), isWhole = steps.Start <= Now - this.span;
-    const streamNames = new Set(Streams?.map(stream => stream.Name)), jobNames = new Set(Jobs?.map(job => job.Name));
-    // A job that is new may have the name of one that was removed.
-    const isStale = jobs !== this.#jobs || steps.Step !== this.step;
-    if (isWhole || isStale) this.#wholeAt = isWhole ? Now : 0;
+    const jobs = new Map(Jobs?.map(job => [job.Name, job.Since])), streams = new Set(Streams?.map(stream => stream.Name));
+    const isWhole = steps.Start <= Now - this.span, before = this.#jobs;
+    /** A job may have the name of one that was removed. @param {Measure} measure @param {string} name */
+    const isGone = (measure, name) => measure === 'Input' ? !streams.has(name) : !jobs.has(name) || jobs.get(name) !== before.get(name);
+    if (isWhole) this.#wholeAt = Now;
     [this.step, this.#now, this.#end, this.#jobs] = [steps.Step, Now, steps.Start + steps.Points * steps.Step, jobs];
     for (const measure of /** @type {Measure[]} */ (Object.keys(this.#values))) {
-      const lines = this.#values[measure], names = measure === 'Input' ? streamNames : jobNames;
-      if (isWhole || isStale && measure !== 'Input') lines.clear();
-      for (const name of lines.keys()) if (!names.has(name)) lines.delete(name);
+      const lines = this.#values[measure];
+      for (const name of lines.keys()) if (isWhole || isGone(measure, name)) lines.delete(name);
       for (const [name, values] of Object.entries(steps[measure])) {
         const points = lines.get(name) ?? new Map();
         values.forEach((value, i) => value === null || points.set(steps.Start + (i + 1) * steps.Step, value));
