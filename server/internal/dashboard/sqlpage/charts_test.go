@@ -46,9 +46,11 @@ func drawsAFittingChart(t *testing.T, b *chromium.Tab) {
 	a.Phone()
 	a.ExpectFits()
 
+	expectChart("SELECT at, host, load FROM s WHERE host = 'b' OR load > 0", "sql-lines")
+	expect.Equal(t, chromium.Evaluate[string](b, "drawn"), `[[4,null,6,"-"],[-1,-2,null,-3]]`)
 	expectChart("SELECT at, count(*), max(load) FROM s GROUP BY at", "sql-lines")
 	expect.Equal(t, chromium.Evaluate[string](b, "drawn"), `[[2,2,1,2],[4,-2,6,-3]]`)
-	expectChart("SELECT at, CASE host WHEN 'a' THEN 200 ELSE 404 END AS status, count(*) FROM s GROUP BY 1, 2 ORDER BY 2", "sql-lines")
+	expectChart("SELECT at, CASE host WHEN 'a' THEN 200 ELSE 404 END AS status, count(*) FROM s GROUP BY 1, 2 ORDER BY 2 DESC", "sql-lines")
 	a.expectTexts("#sql-lines .legend button span", "200", "404")
 
 	expectChart("SELECT host, sum(load) FROM s GROUP BY host ORDER BY host", "sql-bars")
@@ -60,10 +62,11 @@ func drawsAFittingChart(t *testing.T, b *chromium.Tab) {
 	expectChart("SELECT sum(load) FROM s WHERE host = 'c'", "sql-figures")
 	a.awaitFigure("(NULL)")
 	expectChart("SELECT 9007199254740993", "sql-figures")
-	a.awaitFigure("9007199254740993")
+	a.awaitFigure("9,007,199,254,740,993")
 	a.ExpectFits()
 
 	expectChart("SELECT host FROM s")
+	expectChart("SELECT at, host, 1, 2, 3, 4, 5, 6, 7 FROM s")
 	expectChart("SELECT host, load FROM s")
 	expectChart("SELECT at, load FROM s")
 	expectChart("SELECT at, load FROM s WHERE false")

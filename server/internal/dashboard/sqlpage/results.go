@@ -61,7 +61,8 @@ type ending struct {
 }
 
 type failure struct {
-	Message, Hint string
+	Message string
+	Hints   []string `json:",omitzero"`
 	// Start and End count the UTF-16 units of the script, as JavaScript does, or are -1.
 	Start, End int
 	// Lasting means that the same script would fail again.
@@ -90,7 +91,9 @@ func failureOf(err error, script string) *failure {
 	f := &failure{Message: page.Visible(query.InFlags(err).Error(), page.MaxMessageBytes), Start: -1, End: -1}
 	f.Lasting = errors.Is(err, fault.ErrInvalid) || errors.Is(err, fault.ErrTooLarge)
 	if mistake, is := errors.AsType[*reader.Error](err); is {
-		f.Hint = page.Message(strings.ReplaceAll(mistake.Hint, "\n", "; "))
+		for line := range strings.Lines(mistake.Hint) {
+			f.Hints = append(f.Hints, page.Message(strings.TrimSpace(line)))
+		}
 		if mistake.Start >= 0 {
 			f.Start, f.End = utf16Length(script[:mistake.Start]), utf16Length(script[:mistake.End])
 		}

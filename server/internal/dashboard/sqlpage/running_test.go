@@ -123,15 +123,28 @@ func stopGivesEverythingBack(t *testing.T, b *chromium.Tab) {
 	a.run("SELECT count(*) FROM s")
 	idle := liveHeap()
 
+	here := func() {
+		a.Await(`document.querySelector('#sql-text').checkVisibility()`)
+		a.start(endless)
+	}
 	for _, way := range []struct {
 		name       string
 		start, end func()
 	}{
-		{"Stop", func() { a.start(endless) }, func() { a.Do(chromedp.Click("#sql-stop")); a.AwaitText("#sql-status", "Stopped") }},
-		{"another query", func() { a.start(endless) }, func() { a.run("SELECT 1") }},
+		{"Stop", here, func() {
+			a.Do(chromedp.Click("#sql-stop"))
+			a.AwaitText("#sql-status", "Stopped")
+		}},
+		{"another query", here, func() { a.run("SELECT 1") }},
 		{"a closed tab", func() { a.script("window.tab = open(%q)", a.link(endless)) }, func() { a.script("tab.close()") }},
-		{"another page", func() { a.start(endless) }, func() { a.Do(chromedp.Click("nav [data-page=streams]")) }},
-		{"another site", func() { a.Do(chromedp.Click("nav [data-page=sql]")); a.start(endless) }, func() { a.Do(chromedp.Navigate("about:blank")) }},
+		{"another page", here, func() {
+			a.Do(chromedp.Click("nav [data-page=streams]"))
+			a.Await(`!document.querySelector('#sql-text').checkVisibility()`)
+		}},
+		{"another site", func() {
+			a.Do(chromedp.Click("nav [data-page=sql]"))
+			here()
+		}, func() { a.Do(chromedp.Navigate("about:blank")) }},
 	} {
 		crawl.Store(false)
 		way.start()

@@ -23,8 +23,9 @@ func Routes(site *page.Site) page.Routes {
 
 func (h *handler) routes() page.Routes {
 	h.sql, _ = h.SQL.(reader.Reader)
-	routes := page.Routes{"GET sql/tables": page.Answer(h.tables)}
+	routes := page.Routes{"GET sql/off": page.Answer(h.off)}
 	if h.sql != nil {
+		routes["GET sql/tables"] = page.Answer(h.tables)
 		routes["GET sql/columns"] = page.Answer(h.columns)
 		routes["POST sql/show"] = h.results(h.shown)
 		routes["POST sql/save"] = h.results(h.saved)
@@ -33,20 +34,18 @@ func (h *handler) routes() page.Routes {
 	return routes
 }
 
-type tables struct {
-	// Off, unless "", is why the page has no SQL.
-	Off    string
-	Tables []reader.Table
+// off returns why the page has no SQL, or "" if it has.
+func (h *handler) off(http.ResponseWriter, *http.Request) (string, error) {
+	if h.SQL == nil {
+		return "This program has not turned SQL on.", nil
+	} else if h.sql == nil {
+		return "The option SQL of this program is not what weirsql.Connector returns.", nil
+	}
+	return "", nil
 }
 
-func (h *handler) tables(_ http.ResponseWriter, r *http.Request) (tables, error) {
-	if h.SQL == nil {
-		return tables{Off: "This program has not turned SQL on."}, nil
-	} else if h.sql == nil {
-		return tables{Off: "The option SQL of this program is not what weirsql.Connector returns."}, nil
-	}
-	all, err := h.sql.Tables(r.Context())
-	return tables{Tables: all}, err
+func (h *handler) tables(_ http.ResponseWriter, r *http.Request) ([]reader.Table, error) {
+	return h.sql.Tables(r.Context())
 }
 
 type column struct {

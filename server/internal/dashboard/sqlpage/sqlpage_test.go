@@ -6,6 +6,7 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -58,7 +59,7 @@ func (f fixture) expectFailure(script, mention string) {
 	f.T.Helper()
 	for _, route := range []string{"show", "save"} {
 		values, end := f.ask(route, script)
-		if len(values) > 0 || end.Failure == nil || !strings.Contains(end.Failure.Message+end.Failure.Hint, mention) {
+		if len(values) > 0 || end.Failure == nil || !strings.Contains(fmt.Sprint(*end.Failure), mention) {
 			f.T.Errorf("%.80s gives %q and %+v, want a failure with %q", script, values, end.Failure, mention)
 		}
 	}
@@ -83,7 +84,7 @@ func TestOnlyReads(t *testing.T) {
 
 	values, _ := f.ask("show", "SELECT n FROM s")
 	expect.Equal(t, values, []string{"1"})
-	listed := pagetest.Ask[tables](f.Fixture, pagetest.Get("sql/tables")).Tables
+	listed := pagetest.Ask[[]reader.Table](f.Fixture, pagetest.Get("sql/tables"))
 	expect.Equal(t, listed, []reader.Table{{Name: "s", Quoted: "s"}, {Name: "v", Quoted: "v", View: true}})
 }
 
@@ -185,5 +186,5 @@ func TestAnotherConnectorIsNamed(t *testing.T) {
 		site.SQL = struct{ driver.Connector }{}
 		return Routes(site)
 	})
-	f.Expect(pagetest.Get("sql/tables"), http.StatusOK, "is not what weirsql.Connector returns")
+	f.Expect(pagetest.Get("sql/off"), http.StatusOK, "is not what weirsql.Connector returns")
 }

@@ -2,13 +2,14 @@
 import { Chart, largest } from '../chart.js';
 import { byId, html, patch, svg } from '../dom.js';
 import * as format from '../format.js';
+import { isNumber } from './query.js';
 import { align, labelOf, plotted, shapeOf } from './shape.js';
 
 /** @import { Result } from './query.js' */
 /** @import { Series, Shape } from './shape.js' */
 /** @typedef {(value: string, column: number) => string} Text */
 
-const maxBars = 25;
+const maxBars = 25, shortFigure = 20;
 const chart = new Chart(byId('sql-lines'), { value: format.exact, tick: format.compact });
 
 /** @param {Result} result @param {string} zone @param {Text} text how the table shows a value */
@@ -20,10 +21,23 @@ export function drawChart(result, zone, text) {
   if (shape?.kind === 'bars') drawBars(result, shape);
 }
 
+/** Adds commas to a number, and rounds nothing. @param {string} number */
+const grouped = number => number.replace(/\d+/, whole => BigInt(whole).toLocaleString('en'));
+
 /** @param {Result} result @param {Text} text */
 function drawFigures({ columns, rows: [row] }, text) {
-  patch(byId('sql-figures'), ...row.map((value, i) => html('div', { class: 'card' },
-    html('dt', {}, columns[i].Name), html('dd', { class: value ? '' : 'quiet' }, value ? text(value, i) : labelOf(value)))));
+  patch(byId('sql-figures'), ...row.map((value, i) => {
+    const figure = !value ? labelOf(value) : isNumber(columns[i]) ? grouped(value) : text(value, i);
+    return html('div', { class: 'card' },
+      html('dt', {}, columns[i].Name), html('dd', { class: !value ? 'quiet' : figure.length > shortFigure ? 'long' : '' }, figure));
+  }));
+}
+
+/** @param {string | null} value */
+function barLabel(value) {
+  const n = plotted(value);
+  if (value === null || n === null) return labelOf(value);
+  return /^-?\d+$/.test(value) ? grouped(value) : format.exact(n);
 }
 
 /** @param {Series} series */
@@ -44,10 +58,11 @@ function drawBars({ columns, rows }, { label, value }) {
   const low = Math.min(0, ...known), range = Math.max(0, ...known) - low || 1, percent = (/** @type {number} */ n) => `${n / range * 100}%`;
   const bars = shown.flatMap((row, i) => {
     const n = numbers[i], name = labelOf(row[label]);
+    const bar = n !== null && svg('rect', { x: percent(Math.min(n, 0) - low), width: percent(Math.abs(n)), height: '100%', rx: 2 });
     return [
       html('span', { title: name }, name),
-      svg('svg', { 'aria-hidden': true }, n !== null && svg('rect', { x: percent(Math.min(n, 0) - low), width: percent(Math.abs(n)), height: '100%', rx: 2 })),
-      html('b', { class: n === null ? 'quiet' : '' }, n === null ? labelOf(row[value]) : format.exact(n)),
+      svg('svg', { 'aria-hidden': true }, bar),
+      html('b', { class: n === null ? 'quiet' : '' }, barLabel(row[value])),
     ];
   });
   patch(byId('sql-bars'),

@@ -1,6 +1,6 @@
 // Saves the whole of a query's result as CSV, or nothing.
 import { CSV } from '../csv.js';
-import { announce, byId, patch } from '../dom.js';
+import { announce, byId, patch, reveal } from '../dom.js';
 import * as format from '../format.js';
 import { isNumber, stream } from './query.js';
 
@@ -10,7 +10,7 @@ const progress = byId('sql-saving'), refusal = byId('sql-unsaved');
 function refuse(text) {
   patch(progress);
   announce(refusal, text);
-  if (text) refusal.scrollIntoView({ block: 'nearest' });
+  if (text) reveal(refusal);
 }
 
 export const clearDownload = () => refuse('');
@@ -29,7 +29,7 @@ export async function download(script, signal) {
     },
   }, signal);
   if (Failure) return refuse(`No file was saved: ${Failure.Message}`);
-  if (Cut) return refuse(`No file was saved, as the result has more than ${Cut}. Select less, or export it with streamctl sql.`);
+  if (Cut) return refuse(`No file was saved, as the result has more than ${Cut}. Select less, or export it with streamctl sql --csv.`);
   file.download(`query-${format.stamp(Date.now()).slice(0, 19).replace(/\D/g, '-')}.csv`);
   patch(progress, `Saved ${format.counted(count, 'row')}.`);
 }

@@ -1,5 +1,5 @@
 // The text of the query, and the mark of a mistake in it.
-import { byId, html, patch } from '../dom.js';
+import { byId, html, patch, reveal } from '../dom.js';
 
 /** @import { Failure } from './query.js' */
 
@@ -50,16 +50,17 @@ function describePlace(before) {
 }
 
 /** Marks its place, unless the text has been edited since. @param {Failure} failure @param {string} script */
-export function showFailure({ Message, Hint, Start, End }, script) {
-  const placed = Start >= 0 && script === area.value;
-  patch(note, placed ? `${describePlace(script.slice(0, Start))}: ${Message}` : Message, Hint && html('small', {}, `Hint: ${Hint}`));
+export function showFailure({ Message, Hints = [], Start, End }, script) {
+  const placed = Start >= 0 && script === area.value, repeated = !note.hidden, mark = html('mark', {}, script.slice(Start, End));
+  patch(note, placed ? `${describePlace(script.slice(0, Start))}: ${Message}` : Message, ...Hints.map(hint => html('small', {}, `Hint: ${hint}`)));
   note.hidden = false;
-  if (!placed) return;
-  const mark = html('mark', {}, script.slice(Start, End));
-  mirror(script.slice(0, Start), mark, script.slice(End));
-  area.setSelectionRange(Start, Start);
-  mark.scrollIntoView({ block: 'nearest' });
-  note.scrollIntoView({ block: 'nearest' });
+  if (placed) mirror(script.slice(0, Start), mark, script.slice(End));
+  if (repeated) return; // by a live query, which must not take the reader elsewhere each time
+  if (placed) {
+    area.setSelectionRange(Start, Start);
+    reveal(mark);
+  }
+  reveal(note);
 }
 
 export function clearFailure() {

@@ -1,4 +1,5 @@
 // The SQL page. Its link has the query (q), whether that is live, and the zone of its times (tz).
+import { get } from '../api.js';
 import { byId, offer, patch } from '../dom.js';
 import * as format from '../format.js';
 import { push, replace } from '../router.js';
@@ -47,13 +48,18 @@ function showTasks() {
 }
 
 /** @param {Result} result */
-const summary = ({ rows, Cut, took, at }) =>
-  `${Cut ? 'The first ' : ''}${format.counted(rows.length, 'row')} in ${format.span(Math.ceil(took))}, at ${format.clock(at - at % 1000, zone.value)} ${format.zoneName(zone.value)}.`;
+function summary({ rows, Cut, took, at }) {
+  const time = `${format.clock(at - at % 1000, zone.value)} ${format.zoneName(zone.value)}`;
+  return `${Cut ? 'The first ' : ''}${format.counted(rows.length, 'row')} in ${format.span(Math.ceil(took))}, at ${time}.`;
+}
+
+/** @param {number} ms */
+const inSeconds = ms => format.span(Math.round(ms / 1000) * 1000);
 
 /** @param {AbortSignal} signal */
 async function runOnce(signal) {
   const start = performance.now();
-  const ticker = setInterval(() => patch(status, `Running for ${format.span(Math.round((performance.now() - start) / 1000) * 1000)}…`), 1000);
+  const ticker = setInterval(() => patch(status, `Running for ${inSeconds(performance.now() - start)}…`), 1000);
   const result = await ask(script, signal).finally(() => clearInterval(ticker));
   if (result.Failure) {
     editor.showFailure(result.Failure, script);
@@ -73,7 +79,7 @@ async function runOnce(signal) {
 /** One loop does all the runs of a live query, so they cannot overlap. @param {AbortSignal} signal */
 async function runWhileLive(signal) {
   for (let result = await runOnce(signal); live.checked && !result.Failure?.Lasting; result = await runOnce(signal)) {
-    const rest = format.span(Math.round(restAfter(result) / 1000) * 1000);
+    const rest = inSeconds(restAfter(result));
     patch(status, shown && `${summary(shown)} `, result.Failure ? `Trying again in ${rest}.` : `Runs again as data arrives, after ${rest} or more.`);
     await untilDue(result, signal);
   }
@@ -124,12 +130,20 @@ function chooseZone(name) {
   zone.value = name;
 }
 
+/** If the server does not answer, a query will say so. */
+async function showIfOn() {
+  /** @type {string} */ const off = await get('sql/off', {}).catch(() => '');
+  patch(byId('sql-off-reason'), off);
+  [byId('sql-off').hidden, byId('sql-on').hidden] = [!off, Boolean(off)];
+  return !off;
+}
+
 /** @param {URLSearchParams} linked */
 export async function enter(linked) {
   const visit = ++visits, returning = away;
   away = false;
-  if (returning) await tables.load();
-  if (visit !== visits || !tables.isOn()) return;
+  if (byId('sql-on').hidden && !await showIfOn() || visit !== visits) return;
+  tables.refresh();
   const wanted = linked.get('q') ?? '';
   chooseZone(linked.get('tz') ?? 'UTC');
   live.checked = linked.has('live');
@@ -142,9 +156,10 @@ export function leave() {
   visits++;
   away = true;
   stop();
+  tables.forget();
 }
 
-export const update = () => void (away || tables.loadIfOld());
+export const update = () => void (byId('sql-on').hidden || tables.refresh());
 
 tables.connect({
   insert: editor.insert,
@@ -173,6 +188,7 @@ live.addEventListener('change', () => {
 });
 zone.addEventListener('change', () => {
   if (shown) showResult(shown, zone.value, true);
+  if (shown && !tasks.query) patch(status, summary(shown));
   replace('sql', parameters());
 });
 downloadButton.addEventListener('click', () => begin('download', signal => download(script, signal)));

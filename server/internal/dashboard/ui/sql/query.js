@@ -5,7 +5,7 @@ import { explain, request } from '../api.js';
  * Every value is text, so that none is rounded. A failure's Start and End are places in the script, or -1.
  * @typedef {{Name: string, Type: string}} Column
  * @typedef {(string | null)[]} Row
- * @typedef {{Message: string, Hint: string, Start: number, End: number, Lasting: boolean}} Failure
+ * @typedef {{Message: string, Hints?: string[], Start: number, End: number, Lasting: boolean}} Failure
  * @typedef {{Streams: string[] | null, Views: string[] | null, Version: string}} Inputs
  * @typedef {{Cut?: string, Shortened?: number, Warnings?: string[], Inputs?: Inputs, Failure?: Failure}} Ending
  * @typedef {{columns: (columns: Column[]) => void, rows: (rows: Row[]) => void}} Taker
@@ -26,7 +26,7 @@ async function* lines(body) {
 }
 
 /** @param {string} message @returns {Ending} */
-const lost = message => ({ Failure: { Message: message, Hint: '', Start: -1, End: -1, Lasting: false } });
+const lost = message => ({ Failure: { Message: message, Start: -1, End: -1, Lasting: false } });
 
 /**
  * Throws only if signal ends it, which also ends the query on the server.

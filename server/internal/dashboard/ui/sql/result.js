@@ -16,9 +16,9 @@ function inZone(value, zone) {
 }
 
 /** @param {Result} result */
-function remarks({ Cut, Shortened, Warnings = [], rows }) {
+function remarks({ Cut, Shortened, Warnings = [] }) {
   return [
-    Cut && `The result is cut at ${Cut}: it goes on beyond the ${format.counted(rows.length, 'row')} shown. Download CSV takes all of it.`,
+    Cut && `The result is cut at ${Cut}, so this is only its start. Download CSV takes all of it.`,
     Shortened && `${format.counted(Shortened, 'long value')} ${Shortened === 1 ? 'is' : 'are'} cut short with “…”. Download CSV takes all of the text.`,
     ...Warnings.map(warning => `Warning: ${warning}`),
   ].flatMap(text => text ? [note(text, 'warn')] : []);
@@ -27,8 +27,11 @@ function remarks({ Cut, Shortened, Warnings = [], rows }) {
 /** @param {Result} result @param {string} zone @param {boolean} keepPage */
 export function showResult(result, zone, keepPage) {
   const { columns } = result;
-  /** @param {string} value @param {number} i */
-  const text = (value, i) => columns[i].Type === 'timestamptz' ? inZone(value, zone) : columns[i].Type === 'timestamp' ? value.replace('T', ' ') : value;
+  /** @param {string} value @param {number} column */
+  function text(value, column) {
+    if (columns[column].Type === 'timestamptz') return inZone(value, zone);
+    return columns[column].Type === 'timestamp' ? value.replace('T', ' ') : value;
+  }
   patch(notes, ...remarks(result));
   box.hidden = false;
   markStale(false);

@@ -10,7 +10,11 @@ import { isNumber } from './query.js';
  *   | {kind: 'lines', time: number, split?: number, values: number[], series: Series[]}} Shape
  */
 
-const maxFigures = 6, maxFigureLength = 48, maxNumberedBars = 50;
+/** More numbers than that are a listing, whose columns share no scale. */
+const maxNumbers = 6;
+const maxFigureLength = 27, maxNumberedBars = 50;
+/** Steps differ by less than this factor, as months do. */
+const longestStep = 1.5;
 
 /** @param {Column} column */
 const isTime = ({ Type }) => /^(timestamp|date)/.test(Type);
@@ -31,14 +35,16 @@ function milliseconds(value) {
 export function shapeOf(columns, rows) {
   const places = (/** @type {(column: Column) => boolean} */ test) => columns.flatMap((column, i) => test(column) ? [i] : []);
   const times = places(isTime), numbers = places(isNumber), categories = places(isCategory);
+  if (!rows.length || numbers.length > maxNumbers) return;
   if (rows.length === 1 && (columns.length === 1 || numbers.length === columns.length)) {
-    return columns.length <= maxFigures && rows[0].every(value => (value ?? '').length <= maxFigureLength) ? { kind: 'figures' } : undefined;
+    return rows[0].every(value => (value ?? '').length <= maxFigureLength) ? { kind: 'figures' } : undefined;
   }
-  if (!rows.length || !numbers.length || categories.length > 1 || times.length + numbers.length + categories.length < columns.length) return;
+  if (!numbers.length || categories.length > 1 || times.length + numbers.length + categories.length < columns.length) return;
   // A whole number that comes before another may be a category, as a status is before its count.
   const code = !categories.length && numbers.length === 2 && columns[numbers[0]].Type === 'bigint' ? numbers[0] : undefined;
   if (times.length) {
-    return lines(columns, rows, times[0], categories[0], numbers) ?? (code === undefined ? undefined : lines(columns, rows, times[0], code, [numbers[1]]));
+    const plain = lines(columns, rows, times[0], categories[0], numbers);
+    return plain || code === undefined ? plain : lines(columns, rows, times[0], code, [numbers[1]]);
   }
   if (categories.length) return bars(rows, categories[0], numbers[0]);
   return code !== undefined && rows.length <= maxNumberedBars ? bars(rows, code, numbers[1]) : undefined;
@@ -62,25 +68,35 @@ function lines(columns, rows, time, split, values) {
       series.push({ name, points: new Map(own.map((row, i) => [times[i], plotted(row[value])])) });
     }
   }
+  // Rows have no order of their own, and a live query's lines must keep their colours.
+  if (split !== undefined) series.sort((a, b) => a.name.localeCompare(b.name, 'en', { numeric: true }));
   return series.length ? { kind: 'lines', time, split, values, series } : undefined;
 }
 
 /** @param {string | null} value */
 export const labelOf = value => value === null ? '(NULL)' : value || '(empty)';
 
-/**
- * A series that mostly comes at even steps lacks a value where it skips one, and no line may cover that.
- * @param {Series} series @returns {number[]} a time in each such gap
- */
-function gapsOf({ points }) {
-  const times = [...points.keys()].sort((a, b) => a - b), steps = times.slice(1).map((time, i) => time - times[i]);
-  const least = Math.min(...steps), isEven = (/** @type {number} */ step) => step < 1.5 * least; // months differ in length
-  return steps.filter(isEven).length * 2 < steps.length ? [] : steps.flatMap((step, i) => isEven(step) ? [] : [times[i] + least]);
+/** @param {Iterable<number>} times */
+const inOrder = times => [...new Set(times)].sort((a, b) => a - b);
+
+/** @param {number[]} times in order @returns {number | undefined} their step, if they are those of buckets or of regular readings */
+function stepOf(times) {
+  const steps = times.slice(1).map((time, i) => time - times[i]), least = Math.min(...steps);
+  const mostlyEven = steps.filter(step => step < longestStep * least).length * 2 >= steps.length;
+  return mostlyEven || least >= 60e3 && steps.every(step => step % least === 0) ? least : undefined;
 }
 
-/** Puts series on one axis. @param {Series[]} series @returns {{times: number[], lines: Line[]}} */
+/**
+ * Puts series on one axis. One that skips a step lacks a value there, so it gets a null, which no line may cross.
+ * @param {Series[]} series @returns {{times: number[], lines: Line[]}}
+ */
 export function align(series) {
-  const broken = series.map(one => new Map([...one.points, ...gapsOf(one).map(time => /** @type {const} */ ([time, null]))]));
-  const times = [...new Set(broken.flatMap(points => [...points.keys()]))].sort((a, b) => a - b);
+  const sharedStep = stepOf(inOrder(series.flatMap(({ points }) => [...points.keys()])));
+  const broken = series.map(({ points }) => {
+    const own = inOrder(points.keys()), step = sharedStep ?? stepOf(own) ?? Infinity, filled = new Map(points);
+    for (const [i, time] of own.entries()) if (own[i + 1] - time >= longestStep * step) filled.set(time + step, null);
+    return filled;
+  });
+  const times = inOrder(broken.flatMap(points => [...points.keys()]));
   return { times, lines: series.map(({ name }, i) => ({ name, values: times.map(time => broken[i].get(time)) })) };
 }

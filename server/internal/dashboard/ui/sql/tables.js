@@ -18,27 +18,19 @@ const list = byId('sql-tables');
 const unfolded = new Map();
 let listedAt = -Infinity;
 
-/** Also shows whether there is any SQL. */
-export async function load() {
+export async function refresh() {
+  if (performance.now() - listedAt < maxAge) return;
   listedAt = performance.now();
   try {
-    /** @type {{Off: string, Tables: Table[] | null}} */ const answer = await get('sql/tables', {});
-    patch(byId('sql-off-reason'), answer.Off);
-    byId('sql-off').hidden = !answer.Off;
-    tables = answer.Tables ?? [];
+    tables = await get('sql/tables', {});
     announce(byId('sql-side-error'), '');
     draw();
   } catch (error) {
-    announce(byId('sql-side-error'), `The list is out of date: ${explain(error)}.`);
+    announce(byId('sql-side-error'), `The list cannot be read: ${explain(error)}.`);
   }
-  byId('sql-on').hidden = !isOn();
 }
 
-export const isOn = () => byId('sql-off').hidden;
-
-export function loadIfOld() {
-  if (performance.now() - listedAt > maxAge && !byId('sql-on').hidden) load();
-}
+export const forget = () => void (listedAt = -Infinity);
 
 /** @param {Table} table */
 async function unfold({ Name }) {
