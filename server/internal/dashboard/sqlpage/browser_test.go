@@ -84,7 +84,10 @@ func marksMistakes(t *testing.T, b *chromium.Tab) {
 		expect.Equal(t, chromium.Evaluate[string](b, `document.querySelector('#sql-backdrop').firstChild.data`), c.before)
 	}
 	a.Phone()
+	a.run("SELECT " + strings.Repeat("'a line that is long enough to wrap on a phone',\n", 30) + "prise FROM s")
 	a.ExpectOnScreen("#sql-failure")
+	a.Await(`((area, mark) => area.scrollHeight === area.clientHeight && document.elementFromPoint(mark.x + 4, mark.y + 4) === area)(
+		document.querySelector('#sql-text'), document.querySelector('#sql-backdrop mark').getBoundingClientRect())`)
 	a.ExpectFits()
 	a.Do(chromedp.SendKeys("#sql-text", " "))
 	a.expectTexts("#sql-backdrop mark")

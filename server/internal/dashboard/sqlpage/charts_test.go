@@ -46,8 +46,8 @@ func drawsAFittingChart(t *testing.T, b *chromium.Tab) {
 	a.Phone()
 	a.ExpectFits()
 
-	expectChart("SELECT at, host, load FROM s WHERE host = 'b' OR load > 0", "sql-lines")
-	expect.Equal(t, chromium.Evaluate[string](b, "drawn"), `[[4,null,6,"-"],[-1,-2,null,-3]]`)
+	expectChart("SELECT at, host, load FROM s WHERE load < 0 OR load = 4 UNION ALL SELECT '2026-01-05', 'a', 7", "sql-lines")
+	expect.Equal(t, chromium.Evaluate[string](b, "drawn"), `[[4,null,null,null,7],[-1,-2,null,-3,"-"]]`)
 	expectChart("SELECT at, count(*), max(load) FROM s GROUP BY at", "sql-lines")
 	expect.Equal(t, chromium.Evaluate[string](b, "drawn"), `[[2,2,1,2],[4,-2,6,-3]]`)
 	expectChart("SELECT at, CASE host WHEN 'a' THEN 200 ELSE 404 END AS status, count(*) FROM s GROUP BY 1, 2 ORDER BY 2 DESC", "sql-lines")

@@ -98,5 +98,12 @@ export function align(series) {
     return filled;
   });
   const times = inOrder(broken.flatMap(points => [...points.keys()]));
-  return { times, lines: series.map(({ name }, i) => ({ name, values: times.map(time => broken[i].get(time)) })) };
+  return { times, lines: series.map(({ name }, i) => ({ name, values: widenGaps(times.map(time => broken[i].get(time))) })) };
+}
+
+/** uPlot hides a line only as far as the places next to a null, so a null must reach the values on both sides. @param {Line['values']} values */
+function widenGaps(values) {
+  for (let i = 1; i < values.length; i++) if (values[i] === undefined && values[i - 1] === null) values[i] = null;
+  for (let i = values.length - 2; i >= 0; i--) if (values[i] === undefined && values[i + 1] === null) values[i] = null;
+  return values;
 }
