@@ -129,6 +129,9 @@ func TestMemoryAndSpillAreLimited(t *testing.T) {
 	shared := [][]byte{[]byte(strings.Repeat("x", 1<<20))}
 	result := c.PgConn().ExecParams(t.Context(), "SELECT $1, i FROM n", shared, nil, nil, nil).Read()
 	expectCode(t, result.Err, "54000", "the texts of a batch")
+	shared[0][0], shared[0][1<<20-1] = '"', '"'
+	result = c.PgConn().ExecParams(t.Context(), "SELECT (CASE WHEN i >= 0 THEN $1 END)::jsonb FROM n", shared, nil, nil, nil).Read()
+	expectCode(t, result.Err, "54000", "the texts that the query makes")
 }
 
 func TestShutdownEndsIdleSessionsAndThenStatements(t *testing.T) {

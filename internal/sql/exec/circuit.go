@@ -46,11 +46,11 @@ func newCircuit(p *plan.Plan, envOf func(*plan.Node) *flow.Env, result flow.Sink
 // limited holds a query that shares a server to its turns and its memory. A batch may refer to one
 // long text many times, and whoever takes it may copy each.
 func limited(env *flow.Env, down flow.Sink) flow.Sink {
-	if !env.Paced {
+	if !env.Memory.Strict() {
 		return down
 	}
 	return func(w *flow.Worker, b *vec.Batch) error {
-		env.Pace(w)
+		env.Memory.Pause(w.ID)
 		if err := env.Memory.CheckWhole("the texts of a batch of rows", textBytes(b)); err != nil {
 			return err
 		}

@@ -60,7 +60,7 @@ func giveValues(n *plan.Node, env *flow.Env, down flow.Sink) error {
 				if err != nil {
 					return err
 				}
-				program.Pin = env.Memory.Pin
+				program.Pin = env.Pin()
 				value, err := program.Run(&vec.Batch{Len: 1})
 				if err != nil {
 					return err

@@ -51,7 +51,10 @@ func (o SelectOptions) NewPool() *spill.Pool {
 // Select gives take the rows of a plan, in one call at a time and without weights.
 func Select(ctx context.Context, p *plan.Plan, options SelectOptions, take func(*vec.Batch) error) (err error) {
 	workers := cmp.Or(options.Workers, runtime.GOMAXPROCS(0))
-	env := &flow.Env{Step: flow.NewStep(workers), Workers: workers, Memory: options.NewPool(), Funcs: options.Funcs, Paced: options.MaxSpill > 0}
+	env := &flow.Env{Step: flow.NewStep(workers), Workers: workers, Memory: options.NewPool(), Funcs: options.Funcs}
+	if env.Memory.Strict() {
+		env.Memory.Pace = flow.NewPace(ctx, workers)
+	}
 	defer env.Memory.Close()
 	env.First, env.Before, env.Now, env.Settled = true, -flow.Never, flow.Never, flow.Never
 	env.Batch = &engine.Batch{Ctx: ctx, Job: &engine.Job{Workers: workers, Blame: func(_ *engine.Batch, _ string, err error) error { return err }}}

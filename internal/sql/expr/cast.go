@@ -142,7 +142,10 @@ func casts() []overload {
 }
 
 func parseText(n *node, i int32) error {
-	return fault.Mark(sqlstate.InvalidText, vec.Parse(n.out, int(i), n.text(0, i)))
+	if err := vec.Parse(n.out, int(i), n.text(0, i)); err != nil {
+		return fault.Mark(sqlstate.InvalidText, err)
+	}
+	return n.pinText(i)
 }
 
 func printText(n *node, i int32) error {

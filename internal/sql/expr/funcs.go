@@ -62,6 +62,9 @@ func (f Func) overload(name string) overload {
 			if err := f.Call(n.out, n.args, int(i)); err != nil {
 				return invalid("%s: %w", name, err)
 			}
+			if err := n.pinText(i); err != nil {
+				return err
+			}
 		}
 		return nil
 	}).slowly()

@@ -40,6 +40,7 @@ func asText(pick func(n *node, i int32) string) func(n *node, i int32) error {
 			n.out.SetNull(int(i))
 		case value[0] == '"':
 			n.out.Texts[i] = rawjson.Unquote(value)
+			return n.pinText(i)
 		default:
 			n.out.Texts[i] = value
 		}

@@ -236,3 +236,11 @@ func (n *node) setText(i int32, grown []byte) error {
 	n.out.Texts[i], n.arena = unsafe.String(unsafe.SliceData(text), len(text)), grown
 	return nil
 }
+
+// pinText counts row i, if it is a text that was made outside the arena.
+func (n *node) pinText(i int32) error {
+	if len(n.out.Texts) == 0 {
+		return nil
+	}
+	return n.program.pin(&n.pinned, int64(len(n.out.Texts[i])))
+}

@@ -127,7 +127,7 @@ type node struct {
 	rows  [2][]int32 // for a kernel's subsets of its rows
 
 	program *Program
-	pinned  int64 // by arena, and by those before it that texts of out keep alive
+	pinned  int64 // by out's texts, with the arenas that they keep alive
 }
 
 func (p *Program) compile(e *Expr, funcs Funcs) (n *node, err error) {

@@ -25,7 +25,7 @@ func NewCalculators(env *Env, columns []vec.Column, exprs ...*expr.Expr) (func(*
 			if err != nil {
 				return nil, err
 			}
-			program.Pin = env.Memory.Pin
+			program.Pin = env.Pin()
 			c.programs = append(c.programs, program)
 		}
 		return c, nil
@@ -40,7 +40,7 @@ func NewCalculators(env *Env, columns []vec.Column, exprs ...*expr.Expr) (func(*
 // Run returns a vector for each expression. If it has left rows out, it returns the batch of
 // the others, which may be empty, in place of b.
 func (c *Calculator) Run(w *Worker, b *vec.Batch) (_ *vec.Batch, results []*vec.Vector, err error) {
-	c.env.Pace(w)
+	c.env.Memory.Pause(w.ID)
 	if err = c.run(b); err == nil {
 		return b, c.results, nil
 	}

@@ -13,7 +13,6 @@ package flow
 import (
 	"context"
 	"math"
-	"time"
 
 	"github.com/weir/weir/internal/engine"
 	"github.com/weir/weir/internal/sql/expr"
@@ -27,8 +26,6 @@ type Worker struct {
 	// ID is below Env.Workers.
 	ID   int
 	Task *engine.Task
-
-	turnEnds time.Time
 }
 
 // A Sink takes rows. Workers call it at the same time. A batch is never empty, and
@@ -60,8 +57,6 @@ type Env struct {
 	Workers int
 	Memory  *spill.Pool
 	Funcs   expr.Funcs
-	// Paced has the workers take turns with those of other paced queries.
-	Paced bool
 	// State is nil in a SELECT. Otherwise an operator's constructor calls it for each of its
 	// tables, which can be used from Load on. The first byte of a key is a letter.
 	State func(name string) *engine.State
@@ -69,6 +64,14 @@ type Env struct {
 
 // Live reports whether it is that of a view or a job.
 func (e *Env) Live() bool { return e.State != nil }
+
+// Pin returns the Pin of a program, which is nil if nothing would come of counting.
+func (e *Env) Pin() func(bytes int64) error {
+	if !e.Memory.Strict() {
+		return nil
+	}
+	return e.Memory.Pin
+}
 
 // PerWorker returns a function that gives each worker a T of its own, made on first use.
 func PerWorker[T any](env *Env, build func() *T) func(*Worker) *T {

@@ -1,8 +1,10 @@
 package flow
 
 import (
+	"context"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -27,22 +29,20 @@ var turns = sync.OnceValue(func() *rate.Limiter {
 // SpareCores returns how many workers can compute at once and leave appends a core.
 func SpareCores() int { return max(runtime.GOMAXPROCS(0)-1, 1) }
 
-// Pace has a worker of a paced query wait for its next turn, if the last is over. The first
-// is free, so that a short query never waits.
-func (e *Env) Pace(w *Worker) {
-	if !e.Paced {
-		return
+// NewPace returns what has a worker of one query wait for its next turn, if the last is over.
+// The first is free, so that a short query never waits.
+func NewPace(ctx context.Context, workers int) func(worker int) {
+	start := time.Now()
+	freeUntil := make([]atomic.Int64, workers) // in nanoseconds since the first turn ended
+	return func(worker int) {
+		now := time.Since(start) - turn
+		if now < time.Duration(freeUntil[worker].Load()) {
+			return
+		}
+		wait := turns().Reserve().Delay()
+		if wait > 0 {
+			clock.Sleep(ctx, wait)
+		}
+		freeUntil[worker].Store(int64(now + wait + turn))
 	}
-	now := time.Now()
-	if now.Before(w.turnEnds) {
-		return
-	}
-	var wait time.Duration
-	if !w.turnEnds.IsZero() {
-		wait = turns().ReserveN(now, 1).DelayFrom(now)
-	}
-	if wait > 0 {
-		clock.Sleep(e.Context(), wait)
-	}
-	w.turnEnds = now.Add(wait + turn)
 }

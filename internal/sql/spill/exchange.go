@@ -40,6 +40,7 @@ type Exchange struct {
 }
 
 type writer struct {
+	worker int
 	shards [Shards]shard
 	held   int64
 	buffer []byte
@@ -62,7 +63,7 @@ func NewExchange(pool *Pool, workers int) *Exchange {
 func (x *Exchange) Add(worker int, key, value []byte, weight int64) error {
 	w := x.writers[worker]
 	if w == nil {
-		w = &writer{}
+		w = &writer{worker: worker}
 		x.writers[worker] = w
 	}
 	s := &w.shards[Shard(vec.String(key))]
@@ -118,6 +119,7 @@ func (x *Exchange) spill(w *writer) error {
 			if w.buffer = append(w.buffer, chunk...); len(w.buffer) < extentBytes && j < len(s.full)-1 {
 				continue
 			}
+			x.pool.Pause(w.worker)
 			e, err := x.file.write(w.buffer)
 			if err != nil {
 				return err

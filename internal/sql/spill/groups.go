@@ -14,6 +14,7 @@ const groupedBytes = 52
 // A reading is of one part of an exchange. It shares out the keys among buckets, by hash.
 type reading struct {
 	x       *Exchange
+	worker  int
 	held    [][]byte
 	spilled []extent
 	buckets int
@@ -32,7 +33,7 @@ func (x *Exchange) Read(ctx context.Context, worker, part int, take func(*Groups
 	if x.readers[worker] == nil {
 		x.readers[worker] = &Groups{}
 	}
-	g, r := x.readers[worker], reading{x: x}
+	g, r := x.readers[worker], reading{x: x, worker: worker}
 	defer g.reset()
 	needs, err := r.plan(ctx, part)
 	if err != nil {
@@ -103,7 +104,7 @@ func (r *reading) bucketOf(key string) int {
 // eachChunk visits the part's entries. Those that had spilled are valid only during the call.
 func (r *reading) eachChunk(ctx context.Context, visit func(data []byte, spilled bool) error) error {
 	for _, chunk := range r.held {
-		if err := ctx.Err(); err != nil {
+		if err := r.pause(ctx); err != nil {
 			return err
 		}
 		if err := visit(chunk, false); err != nil {
@@ -111,7 +112,7 @@ func (r *reading) eachChunk(ctx context.Context, visit func(data []byte, spilled
 		}
 	}
 	for _, e := range r.spilled {
-		if err := ctx.Err(); err != nil {
+		if err := r.pause(ctx); err != nil {
 			return err
 		}
 		r.buffer = slices.Grow(r.buffer[:0], int(e.size))[:e.size]
@@ -123,6 +124,11 @@ func (r *reading) eachChunk(ctx context.Context, visit func(data []byte, spilled
 		}
 	}
 	return nil
+}
+
+func (r *reading) pause(ctx context.Context) error {
+	r.x.pool.Pause(r.worker)
+	return ctx.Err()
 }
 
 func (r *reading) load(ctx context.Context, g *Groups, p pass) error {

@@ -25,6 +25,9 @@ const MaxFileBytes = 256 << 30
 
 // A Pool is the memory budget of a query.
 type Pool struct {
+	// Pace, unless nil, is called often by a worker that computes, and may hold it up.
+	Pace func(worker int)
+
 	limit int64
 	used  atomic.Int64
 
@@ -57,6 +60,13 @@ func (p *Pool) Pin(bytes int64) error {
 		return nil
 	}
 	return p.CheckWhole("the texts that the query makes for a batch of rows", p.pinned.Add(bytes))
+}
+
+// Pause calls Pace, if there is one.
+func (p *Pool) Pause(worker int) {
+	if p.Pace != nil {
+		p.Pace(worker)
+	}
 }
 
 // Limit returns the budget.

@@ -45,22 +45,45 @@ func (r *run) entry(it item) (key string, e Entry) {
 	return key, e
 }
 
-func (r *run) sort() { r.sortFrom(r.items, 0) }
+// A sortFunc is slices.SortFunc.
+type sortFunc func(items []item, compare func(a, b item) int)
+
+// pausing returns one that keeps a worker to its pace, however long the run.
+func pausing(pool *Pool, worker int) sortFunc {
+	const comparisonsAtOnce = 1 << 13
+	comparisons := 0
+	return func(items []item, compare func(a, b item) int) {
+		slices.SortFunc(items, func(a, b item) int {
+			if comparisons++; comparisons%comparisonsAtOnce == 0 {
+				pool.Pause(worker)
+			}
+			return compare(a, b)
+		})
+	}
+}
+
+func (r *run) sort(pool *Pool, worker int) {
+	if pool.Pace == nil {
+		r.sortFrom(r.items, 0, slices.SortFunc)
+	} else {
+		r.sortFrom(r.items, 0, pausing(pool, worker))
+	}
+}
 
 // sortFrom takes items whose heads are their keys from a depth on, and whose keys agree
 // before it. Ties get new heads, so that a comparison seldom has to fetch an entry.
-func (r *run) sortFrom(items []item, depth int) {
+func (r *run) sortFrom(items []item, depth int, sort sortFunc) {
 	const fewTies, deepest = 4, 256
-	slices.SortFunc(items, func(a, b item) int { return cmp.Compare(a.head, b.head) })
+	sort(items, func(a, b item) int { return cmp.Compare(a.head, b.head) })
 	for len(items) > 1 {
 		n := 1
 		for n < len(items) && items[n].head == items[0].head {
 			n++
 		}
 		if n > fewTies && depth < deepest && r.setHeads(items[:n], depth+headBytes) {
-			r.sortFrom(items[:n], depth+headBytes)
+			r.sortFrom(items[:n], depth+headBytes, sort)
 		} else if n > 1 {
-			slices.SortFunc(items[:n], r.compareItems)
+			sort(items[:n], r.compareItems)
 		}
 		items = items[n:]
 	}

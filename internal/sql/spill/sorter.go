@@ -54,7 +54,7 @@ func (s *Sorter) Wants(worker int, key []byte) bool {
 func (s *Sorter) Add(worker int, key, value []byte, weight int64) error {
 	w := &s.writers[worker]
 	if size := len(key) + len(value) + entryOverhead; !w.open.hasRoom(size) {
-		if err := s.makeRoom(w, max(size, pageBytes)); err != nil {
+		if err := s.makeRoom(worker, max(size, pageBytes)); err != nil {
 			return err
 		}
 	}
@@ -62,16 +62,18 @@ func (s *Sorter) Add(worker int, key, value []byte, weight int64) error {
 	return nil
 }
 
-func (s *Sorter) makeRoom(w *runWriter, size int) error {
+func (s *Sorter) makeRoom(worker, size int) error {
+	w := &s.writers[worker]
 	if s.Keep > 0 && int64(len(w.open.items))/2 > s.Keep {
+		w.open.sort(s.pool, worker)
 		w.prune(s.Keep)
 	}
 	if !s.account(w) && w.held >= min(leastSpill, s.pool.limit) {
-		if err := s.spill(w); err != nil {
+		if err := s.spill(worker); err != nil {
 			return err
 		}
 	} else if w.openFor >= maxRunBytes {
-		w.closeRun()
+		s.Sort(worker)
 	}
 	w.open.pages = append(w.open.pages, make([]byte, 0, size))
 	return nil
@@ -87,9 +89,9 @@ func (s *Sorter) account(w *runWriter) (fits bool) {
 	return s.pool.Grow(grown)
 }
 
+// prune needs the open run sorted.
 func (w *runWriter) prune(keep int64) {
 	old := w.open
-	old.sort()
 	w.open = run{}
 	for _, it := range old.items[:keep] {
 		key, e := old.entry(it)
@@ -102,16 +104,9 @@ func (w *runWriter) prune(keep int64) {
 	w.bar = strings.Clone(key)
 }
 
-func (w *runWriter) closeRun() {
-	if closed := w.open; len(closed.items) > 0 {
-		closed.sort()
-		w.done = append(w.done, &closed)
-	}
-	w.open, w.openFor = run{}, 0
-}
-
-func (s *Sorter) spill(w *runWriter) error {
-	w.closeRun()
+func (s *Sorter) spill(worker int) error {
+	s.Sort(worker)
+	w := &s.writers[worker]
 	var page []byte
 	for _, r := range w.done {
 		for i, it := range r.items {
@@ -119,6 +114,7 @@ func (s *Sorter) spill(w *runWriter) error {
 			if page = appendEntry(page, vec.Bytes(key), vec.Bytes(e.Value), e.Weight); len(page) < pageBytes && i < len(r.items)-1 {
 				continue
 			}
+			s.pool.Pause(worker)
 			written, err := s.file.write(page)
 			if err != nil {
 				return err
@@ -138,7 +134,14 @@ func (s *Sorter) IsEmpty() bool {
 }
 
 // Sort does one worker's share ahead of Each, so that the shares can be done at the same time.
-func (s *Sorter) Sort(worker int) { s.writers[worker].closeRun() }
+func (s *Sorter) Sort(worker int) {
+	w := &s.writers[worker]
+	if closed := w.open; len(closed.items) > 0 {
+		closed.sort(s.pool, worker)
+		w.done = append(w.done, &closed)
+	}
+	w.open, w.openFor = run{}, 0
+}
 
 // Each visits the entries, until visit returns false. It may be called again. They stay
 // valid for as long as they are referred to.
