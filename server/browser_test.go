@@ -3,7 +3,10 @@
 package server
 
 import (
+	"crypto/tls"
 	"fmt"
+	"io"
+	"log"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -17,29 +20,49 @@ import (
 )
 
 func TestBrowser(t *testing.T) {
-	b := chromium.Open(t)
-	b.Run("token", asksForTheToken)
+	certificate, trust := chromium.NewCertificate(t)
+	b := chromium.Open(t, trust)
+	b.Run("token over HTTPS under a prefix", func(t *testing.T, b *chromium.Tab) { asksForTheToken(t, b, certificate) })
 	b.Run("other site", keepsOtherSitesOut)
 }
 
-func asksForTheToken(t *testing.T, b *chromium.Tab) {
-	const token = "open-sesame"
+func serveTLS(t *testing.T, h http.Handler, certificate tls.Certificate) *httptest.Server {
+	web := httptest.NewUnstartedServer(h)
+	web.TLS, web.EnableHTTP2 = &tls.Config{Certificates: []tls.Certificate{certificate}}, true
+	web.Config.ErrorLog = log.New(io.Discard, "", 0) // of handshakes that the browser gives up
+	web.StartTLS()
+	t.Cleanup(web.Close)
+	return web
+}
+
+func asksForTheToken(t *testing.T, b *chromium.Tab, certificate tls.Certificate) {
+	const token, prefix = "open-sesame", "/debug/weir/"
 	store := openStore(t)
-	check(t, store.Append(t.Context(), "private", []byte("a")))
-	page := Dashboard(store, DashboardOptions{Token: token})
-	web := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if !strings.HasPrefix(r.URL.Path, "/debug/weir/") || strings.Contains(r.RequestURI, token) {
+	pages := Dashboard(store, DashboardOptions{Token: token})
+	h := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !strings.HasPrefix(r.URL.Path, prefix) || strings.Contains(r.RequestURI, token) {
 			t.Errorf("the page asked for %s", r.RequestURI)
 		}
-		page.ServeHTTP(w, r)
-	}))
-	defer web.Close()
-	b.Do(chromedp.Navigate(web.URL+"/debug/weir/#/streams"), chromedp.SendKeys("#token", "wrong"+kb.Enter))
+		pages.ServeHTTP(w, r)
+	})
+	stranger, _ := chromium.NewCertificate(t)
+	b.ExpectUnreachable(serveTLS(t, h, stranger).URL+prefix, "ERR_CERT_AUTHORITY_INVALID")
+
+	b.Do(chromedp.Navigate(serveTLS(t, h, certificate).URL+prefix+"#/streams"), chromedp.SendKeys("#token", "wrong"+kb.Enter))
 	b.AwaitText("#login-error", "refused")
 	b.Do(chromedp.SendKeys("#token", token+kb.Enter))
-	b.AwaitText("#streams", "private")
+	b.AwaitText("#streams", "Store.Append") // this handler takes no POST, and this store no streamctl
+	b.Await(`!document.querySelector('#streams code')`)
+
+	check(t, store.Append(t.Context(), "s", []byte("private")))
+	b.Do(chromedp.Click("#streams tbody a"))
+	b.AwaitText("#records", "private")
 	b.Do(chromedp.Reload())
-	b.AwaitText("#streams", "private")
+	b.AwaitText("#records", "private")
+	for _, name := range []string{"overview", "sql", "replay", "diff"} {
+		b.Do(chromedp.Click(chromedp.CSS("nav [data-page=" + name + "]")))
+		b.AwaitText("#page-"+name, "")
+	}
 	if chromium.Evaluate[bool](b, `localStorage.length > 0 || document.cookie !== ''`) {
 		t.Error("the token outlasts the tab")
 	}

@@ -9,7 +9,7 @@ import (
 
 func dataRequests(headers ...string) []*http.Request {
 	all := []*http.Request{request(http.MethodPost, "/ui/replay", strings.NewReader("stream=s"), headers...)}
-	for _, route := range []string{"overview", "batches", "batch", "records?stream=s"} {
+	for _, route := range []string{"site", "overview", "batches", "batch", "records?stream=s", "record?stream=s&offset=0"} {
 		all = append(all, request(http.MethodGet, "/ui/"+route, nil, headers...))
 	}
 	return all

@@ -32,6 +32,7 @@ func Open(t *testing.T, more ...chromedp.ExecAllocatorOption) *Tab {
 	options := []chromedp.ExecAllocatorOption{chromedp.ExecPath("chromium"), chromedp.WindowSize(1280, 900)} // chromedp makes a fresh user-data-dir
 	for _, flag := range []string{
 		"headless", "disable-gpu", "disable-quic", "no-first-run", "disable-background-networking", "disable-component-update", "disable-sync",
+		"hide-scrollbars", // as on a phone, where they take no width
 	} {
 		options = append(options, chromedp.Flag(flag, true))
 	}

@@ -12,7 +12,10 @@
       const style = getComputedStyle(parent), box = parent.getBoundingClientRect();
       if (parent.matches('.pans, .unseen') || style.textOverflow === 'ellipsis' && parent.closest('[title]')) return '';
       if (['inline', 'contents'].includes(style.display) || parent instanceof SVGElement) continue;
-      if (text.right > box.right + slack || text.left < box.left - slack) return style.overflowX === 'visible' ? 'spills out' : 'is clipped';
+      const hangingSpace = style.whiteSpace === 'pre-wrap' ? parseFloat(style.fontSize) : 0;
+      if (text.right > box.right + slack + hangingSpace || text.left < box.left - slack) {
+        return style.overflowX === 'visible' ? 'spills out' : 'is clipped';
+      }
     }
     return '';
   }

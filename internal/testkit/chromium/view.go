@@ -33,6 +33,9 @@ func (b *Tab) resize(width, height int64) {
 //go:embed layout.js
 var layoutFaults string
 
+// Misfits lists what ExpectFits would find now.
+func (b *Tab) Misfits() []string { return Evaluate[[]string](b, layoutFaults) }
+
 // ExpectFits fails if something reaches beyond the viewport's width, or if text is clipped,
 // spills out of its box or is crushed into a narrow column. An element of the class pans
 // may scroll sideways, and text may end in an ellipsis if it has a title.
@@ -40,7 +43,7 @@ func (b *Tab) ExpectFits() {
 	b.t.Helper()
 	var faults []string
 	for deadline := time.Now().Add(patience / 8); time.Now().Before(deadline); time.Sleep(200 * time.Millisecond) { // a chart follows a resize
-		if faults = Evaluate[[]string](b, layoutFaults); len(faults) == 0 {
+		if faults = b.Misfits(); len(faults) == 0 {
 			return
 		}
 	}

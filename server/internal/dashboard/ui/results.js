@@ -12,6 +12,8 @@ import * as format from './format.js';
 const maxPageRows = 100, maxPageCells = 5000;
 /** A longer text may wrap. */
 const shortText = 40;
+/** A result with more columns scrolls sideways on a phone too. */
+const maxStackedColumns = 8;
 
 export class ResultTable {
   /** @type {Column[]} */ #columns = [];
@@ -39,6 +41,8 @@ export class ResultTable {
   show(columns, rows, options = {}) {
     [this.#columns, this.#rows, this.#options] = [columns, rows, options];
     this.#first = options.keepPage ? Math.min(this.#first, this.#lastPage()) : 0;
+    this.#scroll.classList.toggle('stackable', columns.length <= maxStackedColumns);
+    if (!options.keepPage) this.#scroll.removeAttribute('data-stacked');
     this.#draw();
     if (!options.keepPage) this.#scroll.scrollTo(0, 0);
   }
@@ -58,11 +62,12 @@ export class ResultTable {
 
   /** @param {Cell} value @param {number} column */
   #cell(value, column) {
-    const kind = this.#columns[column].number ? 'number' : '';
-    if (value === null) return html('td', { class: kind }, html('i', { class: 'null' }, 'NULL'));
-    if (typeof value !== 'string') return html('td', { class: kind }, value.cloneNode(true)); // patch takes nodes apart
+    const { name, type, number } = this.#columns[column];
+    const attributes = { class: number ? 'number' : '', 'data-title': type ? `${name} (${type})` : name };
+    if (value === null) return html('td', attributes, html('i', { class: 'null' }, 'NULL'));
+    if (typeof value !== 'string') return html('td', attributes, value.cloneNode(true)); // patch takes nodes apart
     const text = this.#options.text?.(value, column) ?? value;
-    return html('td', { class: kind || (text.length > shortText ? 'long' : '') }, text);
+    return html('td', { ...attributes, ...!number && text.length > shortText && { class: 'long' } }, text);
   }
 
   #drawPager() {

@@ -88,11 +88,10 @@ function remarks(l) {
 
 function draw() {
   if (!listing) return;
-  const { Entries, Start, End, First, Next, Seeking } = listing;
+  const { Entries, Start, First, Next, Seeking } = listing;
   const rows = (Entries ?? []).map(e =>
     entryRow(e, search.stream, { marked: e.Offset <= marked && marked < e.End, expanded: expanded.has(e.Offset) }));
   if (Start === First && First > 0 && !Seeking) rows.push(goneRow('trimmed', 0, First));
-  frame.style.setProperty('--digits', `${format.count(End).length}ch`);
   const vacancy = Next === First ? 'The stream holds no records.' : isSearch() ? 'Nothing here matches.' : 'There are no records here.';
   patch(frame, pager(listing), rows.length ? html('ol', {}, ...rows) : empty(vacancy), rows.length > 8 && pager(listing));
 }

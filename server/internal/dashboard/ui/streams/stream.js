@@ -10,7 +10,9 @@ export function showStream(name, stream, overview) {
   const consumers = (overview.Consumers ?? []).filter(consumer => consumer.Stream === name);
   patch(byId('stream-title'),
     html('h2', {}, html('a', { href: href('streams') }, 'Streams'), ' / ', name),
-    stream && html('a', { class: 'button', href: href('replay', { stream: name }) }, 'Replay a query'));
+    stream && html('div', { class: 'controls' },
+      html('a', { class: 'button', href: href('sql', { q: `SELECT * FROM "${name}" LIMIT 100` }) }, 'Query in SQL'),
+      html('a', { class: 'button', href: href('replay', { stream: name }) }, 'Replay')));
   byId('stream-facts').hidden = !stream;
   patch(byId('stream-facts'), stream && facts(stream, overview.Now));
   patch(byId('stream-consumers'), consumers.length > 0 && consumerTable(consumers));
