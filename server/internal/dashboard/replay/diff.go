@@ -151,8 +151,8 @@ func (s *service) compare(ctx context.Context, f *form, q query.Query, c diff.Co
 		return err
 	}
 	defer func() { err = errors.Join(err, outcome.Close()) }()
-	f.warnings.add(outcome.Warnings...)
-	result.Summary, result.Zone, result.Matched, result.Warnings = outcome.Summary, q.Zone().String(), rows.identify != nil, f.warnings.all()
+	f.warnings.Add(outcome.Warnings...)
+	result.Summary, result.Zone, result.Matched, result.Warnings = outcome.Summary, q.Zone().String(), rows.identify != nil, f.warnings.All()
 	if outcome.Span.From.UnixMilli() > 0 {
 		result.After = new(momentOf(outcome.Span.From, q.Zone()))
 	}

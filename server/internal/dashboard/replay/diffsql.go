@@ -28,7 +28,7 @@ func (s *service) diffSQL(ctx context.Context, f *form, record jobs.Record) (*di
 	if err != nil {
 		return nil, err
 	}
-	change := reader.Change{Job: record, SQL: f.text("sql"), Warn: func(line string) { f.warnings.add(line) }}
+	change := reader.Change{Job: record, SQL: f.text("sql"), Warn: func(line string) { f.warnings.Add(line) }}
 	before, after := jobquery.OneLine(jobquery.Peek(record.Definition.Query).SQL), jobquery.OneLine(change.SQL)
 	words := append(f.words("job"), "--sql", page.ShellWord(after))
 	if given.Batch != 0 && given.Batch != clock.Duration(record.Definition.Interval) {

@@ -20,7 +20,7 @@ const maxFormBytes = 256 << 10
 // A form is what a page asks for. Its fields are named after the flags of streamctl, and take the same text.
 type form struct {
 	fields   url.Values
-	warnings *warningList
+	warnings *page.Warnings
 }
 
 // readForm reads to the end of the body, after which the server notices a client that leaves.
@@ -33,7 +33,7 @@ func readForm(body io.Reader) (*form, error) {
 	if err = cmp.Or(err, malformed); err != nil {
 		return nil, page.Invalid("the form cannot be read: %v", err)
 	}
-	return &form{fields, &warningList{}}, nil
+	return &form{fields, &page.Warnings{}}, nil
 }
 
 // text drops the spaces around a value, unless they may mean something.
@@ -69,7 +69,7 @@ func (f *form) bounds(q query.Query, prefix string) (from, to query.Bound, err e
 		if b, err = query.ReadBound(f.text(name)); err != nil {
 			return b, page.Invalid("--%s %q: %v", name, f.text(name), err)
 		}
-		f.warnings.add(q.Place(name, &b))
+		f.warnings.Add(q.Place(name, &b))
 		return b, nil
 	}
 	if from, err = read(prefix + "from"); err != nil {

@@ -82,9 +82,9 @@ func (s *service) replay(ctx context.Context, f *form) (*replayResult, error) {
 	q, rows := r.query, newCollector(s.limits.heldBytes)
 	options := query.Options{Workers: spareCores(), Whole: query.Columns, Partial: query.Columns}
 	leftOut, err := q.Replay(ctx, s.Store, adHocJob, wire.EachLine(rows.add), options, r.options)
-	f.warnings.add(leftOut...)
+	f.warnings.Add(leftOut...)
 	result := &replayResult{
-		Command: s.replayCommand(f), Zone: q.Zone().String(), Warnings: f.warnings.all(),
+		Command: s.replayCommand(f), Zone: q.Zone().String(), Warnings: f.warnings.All(),
 		Slide: cmp.Or(q.Slide, q.Window, q.Batch, query.DefaultBatch).Milliseconds(), Holds: q.Total && q.Top == 0,
 	}
 	switch {

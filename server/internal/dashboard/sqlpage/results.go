@@ -6,9 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"slices"
 	"strings"
-	"sync"
 	"unicode/utf16"
 
 	"github.com/dustin/go-humanize"
@@ -35,7 +33,6 @@ var (
 )
 
 const (
-	maxWarnings = 20
 	// partBytes is about the most of a result that the server holds.
 	partBytes = 256 << 10
 	// valueOverhead is what a value takes in JSON beside its text.
@@ -78,11 +75,12 @@ func (h *handler) results(within bounds) http.Handler {
 		script := string(body)
 		if err == nil {
 			outlastTimeouts(w)
-			err = h.sql.Select(r.Context(), script, out)
+			err = h.sql.Select(backend.WithCaller(r.Context(), &out.warnings), script, out)
 		}
 		if err != nil && !errors.Is(err, errCut) {
 			out.end.Failure = failureOf(err, script)
 		}
+		out.end.Warnings = out.warnings.All()
 		_ = out.send(part{End: &out.end}) // fails only if nobody listens
 	})
 }
@@ -120,8 +118,8 @@ type resultWriter struct {
 	sentRows, sentBytes int
 	text                []byte
 
-	warning sync.Mutex // guards end.Warnings
-	end     ending
+	warnings page.Warnings
+	end      ending
 }
 
 func (o *resultWriter) send(p part) error {
@@ -156,17 +154,7 @@ func (o *resultWriter) Reads(streams []backend.Stream, views []string) {
 	read.Version, _ = versionOf(o.ctx, o.store, streams, views) // without one, live mode runs the query again
 }
 
-func (o *resultWriter) Warn(line string) {
-	o.warning.Lock()
-	defer o.warning.Unlock()
-	line, all := page.Message(line), o.end.Warnings
-	if len(all) > maxWarnings || slices.Contains(all, line) {
-		return
-	} else if len(all) == maxWarnings {
-		line = "further warnings are left out"
-	}
-	o.end.Warnings = append(all, line)
-}
+func (o *resultWriter) Warn(line string) { o.warnings.Add(line) }
 
 func (o *resultWriter) Rows(b *vec.Batch) error {
 	for next := 0; next < b.Len && o.end.Cut == ""; {
