@@ -89,10 +89,14 @@ export const turn = (text, value, enabled) => html('button', { type: 'button', '
 /** Scrolls as little as will show the element. @param {Element} element */
 export const reveal = element => element.scrollIntoView({ block: 'nearest' });
 
+/** @type {Element | undefined} the latest error, which stays on the screen as the page grows, until the reader acts */ let pinned;
+new ResizeObserver(() => pinned && reveal(pinned)).observe(document.body);
+for (const action of ['pointerdown', 'keydown', 'wheel', 'hashchange']) addEventListener(action, () => pinned = undefined, { passive: true });
+
 /** Puts an error in parent, and that on the screen. @param {Element} parent @param {string} text */
 export function showError(parent, text) {
   patch(parent, html('p', { class: 'note bad', role: 'alert' }, text));
-  reveal(parent);
+  reveal(pinned = parent.children[0]);
 }
 
 /** @param {string} text */
