@@ -112,9 +112,7 @@ func TestWhatASessionKeepsIsLimited(t *testing.T) {
 		return []pgproto3.FrontendMessage{&bind{DestinationPortal: name, PreparedStatement: "p", Parameters: long}}
 	})
 
-	_, err := c.PgConn().Conn().Write([]byte{'Q', 0, 0x50, 0, 0}) // of 5 MiB
-	check(t, err)
-	c.exchange("FATAL 54000")
+	c.exchange("FATAL 54000", &query{String: strings.Repeat(" ", 4<<20)})
 }
 
 func TestMemoryAndSpillAreLimited(t *testing.T) {

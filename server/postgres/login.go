@@ -6,6 +6,7 @@ import (
 	"crypto/subtle"
 	"crypto/tls"
 	"errors"
+	"io"
 	"maps"
 	"net"
 	"net/netip"
@@ -22,7 +23,8 @@ const (
 	loginTimeout     = 10 * time.Second
 	maxPasswordBytes = 8 << 10
 	// farewell is how long a session that is stopped has to tell its client.
-	farewell = 250 * time.Millisecond
+	farewell  = 250 * time.Millisecond
+	drainTime = time.Second
 )
 
 func (s *Server) serveConn(conn net.Conn) {
@@ -40,9 +42,18 @@ func (s *Server) serveConn(conn net.Conn) {
 		l.out.stall = farewell
 		l.out.send(r.response("FATAL"))
 		l.out.flush()
+		if r.code == codeLimit {
+			drain(conn)
+		}
 	} else if err != nil && !errors.Is(err, errGone) {
 		s.logger.Error("a PostgreSQL session failed", "client", conn.RemoteAddr(), "error", err)
 	}
+}
+
+// drain lets a client finish a message that is too long. If it could not, it would not read why.
+func drain(conn net.Conn) {
+	_ = conn.SetReadDeadline(time.Now().Add(drainTime)) // if it fails, so does the read
+	_, _ = io.Copy(io.Discard, conn)
 }
 
 // A login is a connection until it has a session.
@@ -55,7 +66,7 @@ type login struct {
 func (l *login) run(conn net.Conn) (*session, error) {
 	defer l.server.clients.endArrival(conn)
 	_ = conn.SetReadDeadline(time.Now().Add(loginTimeout)) // if it fails, so does the read
-	defer conn.SetReadDeadline(time.Time{})                //nolint:errcheck // likewise
+	defer func() { _ = conn.SetReadDeadline(time.Time{}) }()
 	stop := context.AfterFunc(l.server.accepting, func() { _ = conn.Close() })
 	defer stop()
 

@@ -1,15 +1,13 @@
 package postgres
 
 import (
-	"cmp"
 	"context"
-	"fmt"
+	"slices"
 
 	"github.com/jackc/pgx/v5/pgproto3"
 
 	"github.com/weir/weir/internal/sql/bind"
 	"github.com/weir/weir/internal/sql/database"
-	"github.com/weir/weir/internal/sql/expr"
 	"github.com/weir/weir/internal/sql/pgcatalog"
 	"github.com/weir/weir/internal/sql/sqlstate"
 	"github.com/weir/weir/internal/sql/vec"
@@ -27,10 +25,9 @@ const (
 
 // A prepared statement is kept as its text, which is far smaller than its tree.
 type prepared struct {
-	text string
-	kind bind.Kind // 0 for an empty one
-	// params are the types in which the client sends them.
-	params []pgcatalog.Type
+	text   string
+	kind   bind.Kind // 0 for an empty one
+	params []pgvalue.Param
 	// columns is nil if it gives no rows.
 	columns []vec.Column
 	// described is the exchange in which the columns were found.
@@ -55,10 +52,10 @@ func (s *session) parse(m *pgproto3.Parse) error {
 	case m.Name != "" && len(s.statements) >= maxStatements:
 		return refuse(codeLimit, "a session can have %d prepared statements", maxStatements).hint("close some, or send DEALLOCATE ALL")
 	}
-	p := &prepared{text: m.Query, params: make([]pgcatalog.Type, len(m.ParameterOIDs))}
+	p := &prepared{text: m.Query, params: make([]pgvalue.Param, len(m.ParameterOIDs))}
 	for i, oid := range m.ParameterOIDs {
 		var known bool
-		if p.params[i], known = pgcatalog.TypeByOID(oid); oid != 0 && !known {
+		if p.params[i], known = pgvalue.ParamOf(oid); !known {
 			return refuse(codeNotSupported, "parameter $%d has the type with OID %d, which is not supported", i+1, oid).
 				hint("pass a string, a number, a boolean, a time, a date, an interval or JSON")
 		}
@@ -91,19 +88,32 @@ func (s *session) findTypes(p *prepared) error {
 			return err
 		}
 	}
-	params := make([]pgcatalog.Type, max(len(p.params), len(d.Params)))
-	copy(params, p.params)
-	d.Params = append(d.Params, make([]vec.Type, len(params)-len(d.Params))...)
-	for i, t := range params {
-		if t.Kind == vec.Unknown {
-			params[i] = pgcatalog.TypeOf(d.Params[i])
-		}
-	}
-	p.params, p.columns, p.described = params, d.Columns, s.exchange
-	return nil
+	p.columns, p.described = d.Columns, s.exchange
+	p.params, err = completeParams(p.params, d)
+	return err
 }
 
-func (s *session) description(statement bind.Statement, params []pgcatalog.Type) (d database.Description, err error) {
+// completeParams fills in the types that the client has left open.
+func completeParams(given []pgvalue.Param, d database.Description) ([]pgvalue.Param, error) {
+	params := make([]pgvalue.Param, max(len(given), len(d.Params)))
+	for i := range params {
+		found := pgvalue.Param{Type: pgcatalog.TypeOf(vec.Of(vec.Text))}
+		if i < len(d.Params) {
+			found = pgvalue.Param{Type: pgcatalog.TypeOf(d.Params[i]), Array: slices.Contains(d.Arrays, i)}
+		}
+		switch {
+		case i >= len(given) || given[i].Type.Kind == vec.Unknown:
+			params[i] = found
+		case given[i].Array && !found.Array:
+			return nil, refuse(codeNotSupported, "parameter $%d is an array, which is not supported there", i+1).hint("use it as in x = ANY($1)")
+		default:
+			params[i] = given[i]
+		}
+	}
+	return params, nil
+}
+
+func (s *session) description(statement bind.Statement, params []pgvalue.Param) (d database.Description, err error) {
 	if err := s.admit(statement); err != nil {
 		return d, err
 	}
@@ -115,7 +125,7 @@ func (s *session) description(statement bind.Statement, params []pgcatalog.Type)
 	}
 	given := make([]vec.Type, len(params))
 	for i, t := range params {
-		given[i] = pgvalue.TypeFor(t)
+		given[i] = t.ConstType()
 	}
 	db := s.database(func(string) {}) // it warns when it runs
 	err = s.withinTime(func(ctx context.Context) error {
@@ -128,56 +138,6 @@ func (s *session) description(statement bind.Statement, params []pgcatalog.Type)
 		d.Columns = []vec.Column{}
 	}
 	return d, err
-}
-
-func (s *session) bind(m *pgproto3.Bind) error {
-	if m.DestinationPortal == "" {
-		s.closePortal("")
-	}
-	statement, err := s.statementNamed(m.PreparedStatement)
-	switch {
-	case err != nil:
-		return err
-	case s.portals[m.DestinationPortal] != nil:
-		return refuse(codeDuplicatePortal, "portal %.100q already exists", m.DestinationPortal)
-	case len(s.portals) >= maxPortals:
-		return refuse(codeLimit, "a session can have %d portals", maxPortals).hint("close some, or end the transaction")
-	}
-	p := &portal{prepared: statement, formats: m.ResultFormatCodes, held: len(m.DestinationPortal) + statement.bytes() + 2*len(m.ResultFormatCodes)}
-	if p.values, err = statement.decode(m); err != nil {
-		return err
-	}
-	if statement.columns != nil && !p.formats.Fit(len(statement.columns)) {
-		return refuse(codeProtocol, "the result formats of a Bind message do not fit its %d columns", len(statement.columns))
-	}
-	for _, value := range p.values {
-		p.held += len(*cmp.Or(value.Value, new("")))
-	}
-	if err := s.hold(p.held); err != nil {
-		return err
-	}
-	s.portals[m.DestinationPortal] = p
-	s.out.send(&pgproto3.BindComplete{})
-	return nil
-}
-
-func (p *prepared) decode(m *pgproto3.Bind) (values []*expr.Expr, err error) {
-	formats := pgvalue.Formats(m.ParameterFormatCodes)
-	if len(m.Parameters) != len(p.params) {
-		return nil, refuse(codeProtocol, "a Bind message supplies %d parameters, but the statement requires %d", len(m.Parameters), len(p.params))
-	} else if !formats.Fit(len(p.params)) {
-		return nil, refuse(codeProtocol, "the parameter formats of a Bind message do not fit its %d parameters", len(p.params))
-	}
-	values, size := make([]*expr.Expr, len(p.params)), 0
-	for i, data := range m.Parameters {
-		if values[i], err = pgvalue.Decode(p.params[i], formats.IsBinary(i), data); err != nil {
-			return nil, fmt.Errorf("parameter $%d: %w", i+1, err)
-		}
-		if size += len(*cmp.Or(values[i].Value, new(""))); size > maxHeldBytes { // a few bytes can be a very long number
-			return nil, errHoldsTooMuch
-		}
-	}
-	return values, nil
 }
 
 func (s *session) describe(m *pgproto3.Describe) error {
@@ -197,7 +157,7 @@ func (s *session) describeStatement(name string) error {
 	}
 	oids := make([]uint32, len(p.params))
 	for i, t := range p.params {
-		oids[i] = t.OID
+		oids[i] = t.OID()
 	}
 	s.out.send(&pgproto3.ParameterDescription{ParameterOIDs: oids})
 	s.sendColumns(p.columns, nil)

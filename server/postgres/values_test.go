@@ -123,6 +123,25 @@ func TestPgxInEachOfItsModes(t *testing.T) {
 	}
 }
 
+func TestASliceIsAnArrayForAny(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, postgres.Options{})
+	r.append("t", `{"n":1,"s":"a"}`, `{"n":2,"s":"NULL"}`, `{"n":4,"s":"\\\","}`, `{"n":8,"s":""}`)
+	for _, mode := range []string{"cache_statement", "exec"} {
+		c := r.connect("default_query_exec_mode=" + mode)
+		sum := func(condition string, list any) (n int) {
+			check(t, c.QueryRow(t.Context(), "SELECT coalesce(sum(n), 0) FROM t WHERE "+condition, list).Scan(&n))
+			return n
+		}
+		expect.Equal(t, sum("n = ANY($1)", []int32{1, 4, 5}), 5)
+		expect.Equal(t, sum("n <> ALL($1)", []int64{}), 15)
+		expect.Equal(t, sum("n <> ALL($1)", []*int64{nil}), 0)
+		expect.Equal(t, sum("s = ANY($1)", []string{"NULL", `\",`, ""}), 14)
+	}
+	result := r.connect().PgConn().ExecParams(t.Context(), "SELECT $1", [][]byte{[]byte("{1}")}, []uint32{pgtype.Int8ArrayOID}, nil, nil).Read()
+	expectCode(t, result.Err, "0A000", "ANY")
+}
+
 func TestTextThatIsNotUTF8IsMended(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, postgres.Options{})

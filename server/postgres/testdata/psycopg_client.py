@@ -42,6 +42,9 @@ def values(dsn: str) -> None:
                 expect(rows, [(*row, {"a": [1]})] * 3)
                 expect(str(rows[0][4]), "-1234.50")
         expect(conn.execute("SELECT count(*) FROM t WHERE at > %s", (datetime(2026, 3, 1, 7, 30),)).fetchone(), (3,))
+        for placeholder in ("%s", "%b"):
+            query = f"SELECT count(*) FROM t WHERE i = ANY({placeholder}) AND s = ANY({placeholder}) AND at = ANY({placeholder})"
+            expect(conn.execute(query, ([6, 7], ["né"], [at])).fetchone(), (3,))
 
 
 def transactions(dsn: str) -> None:

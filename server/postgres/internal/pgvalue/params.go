@@ -20,22 +20,52 @@ const (
 	codeInvalidBinary sqlstate.Code = "22P03"
 )
 
-// TypeFor returns the type in weir of a parameter.
-func TypeFor(t pgcatalog.Type) vec.Type {
-	return vec.Type{Kind: t.Kind, Zoneless: t.OID == pgtype.TimestampOID}
+// A Param is the type in which a client sends a parameter. The zero value leaves that open.
+type Param struct {
+	Type pgcatalog.Type
+	// Array is for a list of values of that type, as in x = ANY($1).
+	Array bool
+}
+
+// ParamOf reports false for a type whose values weir cannot hold.
+func ParamOf(oid uint32) (Param, bool) {
+	if t, found := pgcatalog.TypeByArrayOID(oid); found {
+		return Param{Type: t, Array: true}, true
+	}
+	t, found := pgcatalog.TypeByOID(oid)
+	return Param{Type: t}, found || oid == 0
+}
+
+// OID is the inverse of ParamOf.
+func (p Param) OID() uint32 {
+	if p.Array {
+		return p.Type.ArrayOID
+	}
+	return p.Type.OID
+}
+
+// ConstType returns the type of its constants. An array is a literal, which its use takes apart.
+func (p Param) ConstType() vec.Type {
+	if p.Array {
+		return vec.Of(vec.Unknown)
+	}
+	return vec.Type{Kind: p.Type.Kind, Zoneless: p.Type.OID == pgtype.TimestampOID}
 }
 
 // Decode returns the constant of a parameter, which is NULL if data is nil.
-func Decode(t pgcatalog.Type, isBinary bool, data []byte) (_ *expr.Expr, err error) {
-	v := &vec.Vector{Type: TypeFor(t)}
+func (p Param) Decode(isBinary bool, data []byte) (_ *expr.Expr, err error) {
+	v := &vec.Vector{Type: p.ConstType()}
 	if data == nil {
 		return expr.Null(v.Type), nil
 	}
 	v.Resize(1)
-	if isBinary {
-		err = readBinary(v, t, data)
-	} else {
+	switch {
+	case !isBinary:
 		err = readText(v, string(data))
+	case p.Array:
+		v.Texts[0], err = readArray(p.Type, data)
+	default:
+		err = readBinary(v, p.Type, data)
 	}
 	if err != nil {
 		return nil, err
