@@ -137,6 +137,12 @@ func TestWindowsSayWhatTheyLack(t *testing.T) {
 			}
 			expect.Equal(t, form+": "+strings.Join(got, ", "), form+": "+want)
 		}
+
+		_, err := f.Store.Trim(t.Context(), "s", time.Date(2000, 1, 1, 0, 1, 20, 0, time.UTC))
+		pagetest.Check(t, err)
+		r := f.replay("window=1m")
+		expect.Equal(t, fmt.Sprint(r.Windows[0].Start.Text, " ", r.Rows[0][2], " ", r.Windows[0].Lacks), "2000-01-01T00:01:00Z 1 cut by a trim")
+		expect.Equal(t, len(r.Warnings), 1)
 	})
 }
 
