@@ -11,7 +11,6 @@ import { showStatus, showVerdict } from './status.js';
 /** @import { Overview } from './overview/types.js' */
 /** @import { Page } from './router.js' */
 
-const pause = 1000;
 const main = document.getElementsByTagName('main')[0], nav = document.getElementsByTagName('nav')[0], login = byId('login');
 const tabs = [...nav.getElementsByTagName('a')];
 /** @type {HTMLInputElement} */ const token = byId('token');
@@ -77,6 +76,9 @@ function showProblem(error) {
   token.focus();
 }
 
+/** An answer grows with the number of streams, so a store with thousands is asked less often. */
+const pause = () => Math.min(Math.max(latest?.Streams?.length ?? 0, 1000), 5000);
+
 async function poll() {
   clearTimeout(timer);
   const mine = ++asked;
@@ -84,7 +86,7 @@ async function poll() {
   const finish = await learnSite().then(() => get('overview', page?.wanted?.() ?? {}))
     .then(overview => () => show(overview), error => () => showProblem(error));
   if (mine !== asked) return;
-  timer = setTimeout(poll, pause);
+  timer = setTimeout(poll, pause());
   finish();
 }
 
