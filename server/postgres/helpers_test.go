@@ -139,19 +139,19 @@ func (c *client) expect(script, want string) {
 	}
 }
 
-func (c *client) expectError(script, code, mention string) *pgconn.PgError {
+func (c *client) expectError(script, code, mention string) pgconn.PgError {
 	c.t.Helper()
 	_, err := c.try(script)
 	return expectCode(c.t, err, code, mention)
 }
 
-func expectCode(t testing.TB, err error, code, mention string) *pgconn.PgError {
+func expectCode(t testing.TB, err error, code, mention string) pgconn.PgError {
 	t.Helper()
 	e, is := errors.AsType[*pgconn.PgError](err)
 	if !is || e.Code != code || !strings.Contains(e.Message+"\n"+e.Hint, mention) {
 		t.Fatalf("got %v, want SQLSTATE %s with %q", err, code, mention)
 	}
-	return e
+	return *e
 }
 
 // testTLS returns a server's configuration, whose certificate is for 127.0.0.1 and signs itself.

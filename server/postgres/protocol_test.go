@@ -108,7 +108,8 @@ func TestStatementsWithoutRows(t *testing.T) {
 	c.exchange("EmptyQueryResponse, ready I", &query{String: " ; -- ping"})
 	portal := &describe{ObjectType: 'P'}
 	c.exchange("ParseComplete, BindComplete, NoData, EmptyQueryResponse, ready I", &parse{}, &bind{}, portal, &execute{}, syncUp)
-	c.exchange("ParseComplete, BindComplete, columns TimeZone:25, UTC, SHOW, ready I", &parse{Query: "SHOW timezone"}, &bind{}, portal, &execute{}, syncUp)
+	c.exchange("ParseComplete, BindComplete, columns TimeZone:25, UTC, SHOW, ready I",
+		&parse{Query: "SHOW timezone"}, &bind{}, portal, &execute{}, syncUp)
 	c.exchange("ParseComplete, BindComplete, NoData, CREATE TABLE, ERROR 55000, ready I",
 		&parse{Query: "CREATE TABLE t (n bigint)"}, &bind{}, portal, &execute{MaxRows: 1}, &execute{}, syncUp)
 	c.exchange("ParseComplete, ready I, DEALLOCATE, ready I, ERROR 26000, ready I",
@@ -121,7 +122,8 @@ func TestRowsNeverDifferFromTheirDescription(t *testing.T) {
 	r := newRig(t, postgres.Options{})
 	r.append("s", `{"a":1}`)
 	c := r.connect()
-	c.exchange("ParseComplete, params [], columns a:20, ready I", &parse{Name: "s", Query: "SELECT * FROM s"}, &describe{ObjectType: 'S', Name: "s"}, syncUp)
+	c.exchange("ParseComplete, params [], columns a:20, ready I",
+		&parse{Name: "s", Query: "SELECT * FROM s"}, &describe{ObjectType: 'S', Name: "s"}, syncUp)
 	r.append("s", `{"a":"one"}`)
 	c.exchange("BindComplete, ERROR 0A000, ready I", &bind{PreparedStatement: "s"}, &execute{}, syncUp)
 	c.exchange("BindComplete, columns a:25, 1, one, SELECT 2, ready I", &bind{PreparedStatement: "s"}, &describe{ObjectType: 'P'}, &execute{}, syncUp)

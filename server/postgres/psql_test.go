@@ -64,7 +64,7 @@ func TestPsqlRunsAScript(t *testing.T) {
 CREATE TABLE visits (name text, at timestamptz, paid boolean);
 INSERT INTO visits VALUES (:'who', '2026-03-01 09:30:00.25+02', true), ('Bo', NULL, false);
 SELECT * FROM visits WHERE name = :'who' OR at IS NULL;
-SELECT nmae FROM visits;
+SELECT cost FROM visits;
 BEGIN;
 SELECT count(*) AS n FROM visits \gset
 COMMIT;
@@ -77,8 +77,8 @@ name|at|paid
 O'Hara|2026-03-01 07:30:00.25+00|t
 Bo|NULL|f
 (2 rows)
-ERROR:  column "nmae" does not exist
-LINE 1: SELECT nmae FROM visits;
+ERROR:  column "cost" does not exist
+LINE 1: SELECT cost FROM visits;
                ^
 HINT:  the columns are name, at, paid
 BEGIN

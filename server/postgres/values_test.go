@@ -47,7 +47,8 @@ func TestValuesCrossInBothFormats(t *testing.T) {
 		{pgtype.TimestampOID, moment, pgtype.TimestamptzOID, "1969-07-20 20:17:40.123456+00"},
 		{pgtype.DateOID, time.Date(1, 1, 1, 0, 0, 0, 0, time.UTC), pgtype.DateOID, "0001-01-01"},
 		{pgtype.DateOID, time.Date(9999, 12, 31, 0, 0, 0, 0, time.UTC), pgtype.DateOID, "9999-12-31"},
-		{pgtype.IntervalOID, pgtype.Interval{Months: 14, Days: -3, Microseconds: 1_500_000, Valid: true}, pgtype.IntervalOID, "1 year 2 mons -3 days +00:00:01.5"},
+		{pgtype.IntervalOID, pgtype.Interval{Months: 14, Days: -3, Microseconds: 1_500_000, Valid: true}, pgtype.IntervalOID,
+			"1 year 2 mons -3 days +00:00:01.5"},
 		{pgtype.JSONOID, `{"b":1,"a":[null]}`, pgtype.JSONBOID, `{"a": [null], "b": 1}`},
 		{pgtype.JSONBOID, `"x"`, pgtype.JSONBOID, `"x"`},
 	} {

@@ -6,6 +6,8 @@
 package bind
 
 import (
+	"context"
+
 	"github.com/weir/weir/internal/sql/expr"
 	"github.com/weir/weir/internal/sql/pgcatalog"
 	"github.com/weir/weir/internal/sql/plan"
@@ -84,6 +86,8 @@ type Options struct {
 	Now *expr.Expr
 	// Warn, if set, takes a line about what is valid but may be a mistake.
 	Warn func(string)
+	// Context, unless nil, ends a binding that is slow, as it computes the constants.
+	Context context.Context
 
 	// describing means that the parameters are NULL for want of their values.
 	describing bool

@@ -29,7 +29,8 @@ func (db *DB) Describe(ctx context.Context, s bind.Statement, given []vec.Type) 
 		if err != nil {
 			return err
 		}
-		options := bind.Options{Catalog: c, System: c.system, Funcs: db.options.Funcs, Now: expr.Const("2000-01-01", vec.Of(vec.Timestamp))}
+		now := expr.Const("2000-01-01", vec.Of(vec.Timestamp))
+		options := bind.Options{Context: ctx, Catalog: c, System: c.system, Funcs: db.options.Funcs, Now: now}
 		params, bound, err := s.Describe(options, given)
 		if err != nil {
 			return c.suggestFormat(err)

@@ -155,7 +155,7 @@ func (c *catalog) bindLasting(s bind.Statement, params []*expr.Expr) (*bind.Boun
 		return nil, invalid("a view or a job takes no parameters; write the value in place of $%d", s.Params())
 	}
 	c.lasting = true
-	return s.Bind(bind.Options{Catalog: c, Funcs: c.db.options.Funcs, Params: params, Warn: c.db.options.Warn})
+	return s.Bind(bind.Options{Context: c.ctx, Catalog: c, Funcs: c.db.options.Funcs, Params: params, Warn: c.db.options.Warn})
 }
 
 func (c *catalog) planLasting(root *plan.Node, sql, view string) (storedQuery, error) {

@@ -32,7 +32,9 @@ func (db *DB) bindOnce(ctx context.Context, s bind.Statement, params []*expr.Exp
 		c.through = max(now.UnixMilli(), 1) // 0 would set no bound
 	}
 	nowConst := expr.Const(now.UTC().Format(time.RFC3339Nano), vec.Of(vec.Timestamp))
-	bound, err := s.Bind(bind.Options{Catalog: c, System: c.system, Funcs: db.options.Funcs, Params: params, Now: nowConst, Warn: db.options.Warn})
+	bound, err := s.Bind(bind.Options{
+		Context: ctx, Catalog: c, System: c.system, Funcs: db.options.Funcs, Params: params, Now: nowConst, Warn: db.options.Warn,
+	})
 	return c, bound, c.suggestFormat(err)
 }
 
