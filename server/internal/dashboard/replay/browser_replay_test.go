@@ -51,7 +51,8 @@ func showsZonesAndCutWindows(s *site) {
 	expect.Equal(s.t, strings.Count(rows, "\n"), 6)
 	expect.Equal(s.t, strings.Contains(rows, "2021-10-28T22:00:00Z,2021-10-29T22:00:00Z,,22,"), true)
 	expect.Equal(s.t, strings.Count(warnings, "\n"), 3)
-	expect.Equal(s.t, "warning: "+strings.ReplaceAll(s.text("#replay-notes p:nth-child(n+3)"), "|", "\nwarning: ")+"\n", strings.ReplaceAll(warnings, "streamctl: ", ""))
+	shown := "warning: " + strings.ReplaceAll(s.text("#replay-notes p:nth-child(n+3)"), "|", "\nwarning: ") + "\n"
+	expect.Equal(s.t, shown, strings.ReplaceAll(warnings, "streamctl: ", ""))
 	s.Screenshot("replay-zone")
 
 	s.Phone()
@@ -115,7 +116,8 @@ func fitsAnOldLog(s *site) {
 
 	s.Phone()
 	s.replay("from", "-15m")
-	s.AwaitText("#replay-notes", "No rows. No record between From and To gives one. From, To and windows go by the records' own time in time, which runs from 2015")
+	s.AwaitText("#replay-notes", "No rows. No record between From and To gives one. "+
+		"From, To and windows go by the records' own time in time, which runs from 2015")
 	s.ExpectOnScreen("#replay-notes")
 	s.Do(chromedp.Click("#replay-notes button"))
 	s.AwaitText("#replay-notes", "48 rows.")
@@ -168,8 +170,9 @@ func keepsAResult(s *site) {
 func passesEveryFieldOn(s *site) {
 	s.append("s", `at=03.01. n=1,5`, `at=04.01. n=2,25`, `at=05.01. n=4`, `at=05.01. n=100 skip`)
 	s.open("#/replay?" + url.Values{
-		"format": {"logfmt"}, "time-field": {"at"}, "time-layout": {"02.01."}, "year": {"2021"}, "week-start": {"monday"}, "window": {"7d"}, "slide": {"7d"},
-		"agg": {"sum:n"}, "decimal": {","}, "total": {"on"}, "top": {"1"}, "grep": {`\d$`}, "lateness": {"1d"}, "batch": {"1h"}, "cold": {"on"}, "skip-gaps": {"on"},
+		"format": {"logfmt"}, "time-field": {"at"}, "time-layout": {"02.01."}, "year": {"2021"}, "week-start": {"monday"},
+		"window": {"7d"}, "slide": {"7d"}, "agg": {"sum:n"}, "decimal": {","}, "total": {"on"}, "top": {"1"}, "grep": {`\d$`},
+		"lateness": {"1d"}, "batch": {"1h"}, "cold": {"on"}, "skip-gaps": {"on"},
 	}.Encode())
 	s.awaitRows("replay", "2020-12-28 00:00|2021-01-04 00:00|all records|1.5", "2021-01-04 00:00|2021-01-11 00:00|all records|7.75")
 	command := s.text("#replay-command code")

@@ -92,7 +92,9 @@ func (s *service) diffQuery(ctx context.Context, f *form, record jobs.Record) (*
 	result := &diffResult{
 		Command: s.command("diff", slices.Concat(f.words("job"), words, f.words("events-from", "events-to"), f.words(diffFlags...))...),
 		Old:     page.Visible(q.String(), page.MaxMessageBytes), New: page.Visible(amended.String(), page.MaxMessageBytes),
-		Columns: []column{{Name: "start", Key: true, Time: true}, {Name: "end", Key: true, Time: true}, {Name: "key", Key: true}, {Name: "value", Number: true}},
+		Columns: []column{
+			{Name: "start", Key: true, Time: true}, {Name: "end", Key: true, Time: true}, {Name: "key", Key: true}, {Name: "value", Number: true},
+		},
 	}
 	result.Unchanged = q.String() == amended.String()
 	return result, s.compare(ctx, f, amended, comparison, rowForm{query.AppendIdentity, windowCells(amended.Zone())}, result)

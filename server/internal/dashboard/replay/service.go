@@ -80,7 +80,8 @@ func inTurn[T any](s *service, turns *semaphore.Weighted, work func(context.Cont
 		waiting, cancel := context.WithTimeout(r.Context(), s.limits.wait)
 		defer cancel()
 		if turns.Acquire(waiting, 1) != nil {
-			return body, fault.New(page.ErrBusy, "this node is busy with other replays or diffs, of which it runs %d at once; try again shortly", s.limits.atOnce)
+			return body, fault.New(page.ErrBusy,
+				"this node is busy with other replays or diffs, of which it runs %d at once; try again shortly", s.limits.atOnce)
 		}
 		defer turns.Release(1)
 

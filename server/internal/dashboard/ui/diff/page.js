@@ -79,7 +79,7 @@ function present(found, parameters) {
   }
   runner.clear();
   if (!job) return patch(notes, empty('No job or view yet. A diff compares a changed query with what one of them has written.'));
-  replace('diff', { job: job.Name });
+  if (!parameters.has('job')) replace('diff', { job: job.Name });
   fill(new URLSearchParams({ job: job.Name, ...job.Fields }));
   if (job.Obstacle) patch(notes, note(`No diff here: ${job.Obstacle}.`, ''), job.Command && command(job.Command));
 }

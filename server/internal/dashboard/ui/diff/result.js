@@ -30,8 +30,10 @@ export function showResult(answer, fields) {
   const { Same, OnlyOld, OnlyNew, Rows, Unchanged, Warnings } = result;
   const summary = `${format.counted(Same, 'row')} the same, ${format.count(OnlyOld)} only old, ${format.count(OnlyNew)} only new.`;
   patch(byId('diff-notes'),
-    Rows ? note(summary, '') : note(`No row differs${Unchanged ? ', as the query is the job\'s own' : ''}. ${summary}`, Same && !Unchanged ? 'good' : ''),
-    result.After && fields.has('sql') && note('With From, the net changes since then are compared: a row that one side took back is listed for the other.', ''),
+    Rows ? note(summary, '')
+      : note(`No row differs${Unchanged ? ', as the query is the job\'s own' : ''}. ${summary}`, Same && !Unchanged ? 'good' : ''),
+    result.After && fields.has('sql') &&
+      note('With From, the net changes since then are compared: a row that one side took back is listed for the other.', ''),
     isCut() && note(`The counts are complete, but the table and the download have only ${format.count(Rows?.length ?? 0)} rows, ` +
       'the first of each kind. The command below gives them all.', 'warn'),
     ...Warnings.map(line => note(line, 'warn')));
@@ -61,8 +63,8 @@ function list(kind) {
   const { Columns, Zone } = result, rows = (result.Rows ?? []).filter(row => !only || kindOf(row) === only);
   const seconds = rows.some(row => Columns.some((column, i) => column.Time && hasSeconds(momentOf((row.Old ?? row.New)?.[i] ?? ''))));
   byId('diff-rows').classList.toggle('windows', Boolean(Columns[0].Time));
-  table.show(
-    [{ name: 'Row' }, ...Columns.map(({ Name, Number, Time, Only }) => ({ name: Name, number: Number, type: Time ? format.zoneName(Zone) : Only && `only ${Only}` }))],
+  const heads = Columns.map(c => ({ name: c.Name, number: c.Number, type: c.Time ? format.zoneName(Zone) : c.Only && `only ${c.Only}` }));
+  table.show([{ name: 'Row' }, ...heads],
     rows.map(row => [marks[kindOf(row)], ...Columns.map((column, i) => cell(row, column, i, seconds))]));
 }
 
@@ -76,7 +78,8 @@ function cell({ Old, New }, column, i, seconds) {
 }
 
 /** Whole numbers stay as they are, since they may be years or ids. @param {?string} text @param {Column} column */
-const rounded = (text, column) => text !== null && column.Number && /^-?\d{1,11}\.\d{12,}$/.test(text) ? String(Number(Number(text).toPrecision(12))) : text;
+const rounded = (text, column) =>
+  text !== null && column.Number && /^-?\d{1,11}\.\d{12,}$/.test(text) ? String(Number(Number(text).toPrecision(12))) : text;
 
 /** A column that is no key is there once for each side that has it. */
 function save() {

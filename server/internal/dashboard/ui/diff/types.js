@@ -3,7 +3,10 @@
 /** @import { Moment, Period } from '../replay/types.js' */
 
 /** @typedef {{Name: string, Kind: 'flags' | 'sql' | 'view' | 'go'}} ListedJob */
-/** @typedef {ListedJob & {Streams: ?string[], Fields: Record<string, string>, Committed: ?Period, Zone: string, Obstacle: string, Command: string}} Job */
+/**
+ * @typedef {ListedJob & {Streams: ?string[], Fields: Record<string, string>, Committed: ?Period, Zone: string,
+ *   Obstacle: string, Command: string}} Job
+ */
 /** @typedef {{Name: string, Key?: boolean, Number?: boolean, Time?: boolean, Only?: 'old' | 'new'}} Column */
 /** @typedef {{Old: ?(string | null)[], New: ?(string | null)[]}} Difference */
 

@@ -40,8 +40,11 @@ export async function enter(parameters) {
   element.hidden = !stream;
   if (!stream) return patch(notes, firstRecord());
   offer(choice, streams.includes(stream) ? streams : [...streams, stream]);
-  if (![...parameters.keys()].some(name => name !== 'stream')) return start(stream);
-  parameters.set('stream', stream);
+  if (!parameters.has('stream')) {
+    parameters.set('stream', stream);
+    replace('replay', parameters);
+  }
+  if (parameters.size === 1) return start(stream);
   form.fill(parameters);
   describe();
   runner.restore(form.values());
@@ -60,7 +63,6 @@ export function update(overview) {
 /** Offers a query that fits the stream, and keeps what is typed meanwhile. @param {string} stream */
 function start(stream) {
   runner.clear();
-  replace('replay', { stream });
   form.fill(new URLSearchParams({ stream }));
   describe();
   const mine = profile;

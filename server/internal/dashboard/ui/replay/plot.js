@@ -22,9 +22,10 @@ export function plot(result, names) {
   else drawLines(result, rows, keys, names);
 
   const zone = format.zoneName(result.Zone), undrawn = windows.length - drawn.length, only = windows[drawn[0]];
+  const ranking = single ? result.Ranking.replace(/ .*/, ' values') : result.Ranking;
   patch(caption, [
     single ? `${show(only.Start)} to ${show(only.End)}, ${zone}` : `at the start of each window, ${zone}`,
-    result.AllKeys > keys.length && `the ${keys.length} of ${format.count(result.AllKeys)} keys with the ${single ? result.Ranking.replace(/ .*/, ' values') : result.Ranking}`,
+    result.AllKeys > keys.length && `the ${keys.length} of ${format.count(result.AllKeys)} keys with the ${ranking}`,
     !single && `the legend has the ${result.Ranking.replace(/^\w+ /, '')}`,
     undrawn > 0 && `${format.counted(undrawn, 'incomplete window')} not drawn`,
     !whole.length && (single ? only.Lacks : 'no window is complete'),
@@ -64,7 +65,10 @@ function drawLines(result, rows, keys, names) {
 const valuesBefore = (result, starts, time) =>
   new Map((result.Rows ?? []).filter(([window]) => starts[window] < time).map(([, key, value]) => [key, value]));
 
-/** Adds the first and last window of each stretch without rows, which a line would otherwise bridge. @param {number[]} starts @param {number} slide */
+/**
+ * Adds the first and last window of each stretch without rows, which a line would otherwise bridge.
+ * @param {number[]} starts @param {number} slide
+ */
 const withBreaks = (starts, slide) => starts.flatMap((start, i) => {
   const windows = Math.round((starts[i + 1] - start) / slide);
   return [start, ...windows > 1 ? [start + slide] : [], ...windows > 2 ? [starts[i + 1] - slide] : []];

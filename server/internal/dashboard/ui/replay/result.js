@@ -34,8 +34,8 @@ function notesOf({ Rows, Keys, Windows, AllRows, AllKeys, Ranking, Stopped }, ke
   return [
     Stopped ? note(`This result ${last ? `ends early, with the window of ${show(last.Start)}` : 'has no finished window'}. ${Stopped}`, 'warn')
       : note(rows ? `${counts}.` : 'No rows.', ''),
-    keys < AllKeys && note(`The table and the download have ${format.count(rows)} rows: those of the ${format.count(keys)} keys with the ${Ranking}. ` +
-      'For all of them, run the command below with --csv.', 'warn'),
+    keys < AllKeys && note(`The table and the download have ${format.count(rows)} rows: those of the ${format.count(keys)} keys ` +
+      `with the ${Ranking}. For all of them, run the command below with --csv.`, 'warn'),
     cut > 0 && note(`${format.counted(cut, 'window')} ${cut === 1 ? 'is cut, and lacks some of its' : 'are cut, and lack some of their'} records. ` +
       'The table marks them.', 'warn'),
   ];
@@ -55,6 +55,6 @@ function list(result, names) {
 /** @param {Replay} result @param {string} name */
 function save({ Windows, Keys, Rows }, name) {
   const windows = Windows ?? [], keys = Keys ?? [];
-  downloadCSV(name, ['start', 'end', 'key', 'value', 'incomplete'],
-    (Rows ?? []).map(([window, key, value]) => [windows[window].Start.Text, windows[window].End.Text, keys[key], value, windows[window].Lacks ?? null]));
+  downloadCSV(name, ['start', 'end', 'key', 'value', 'incomplete'], (Rows ?? []).map(([window, key, value]) =>
+    [windows[window].Start.Text, windows[window].End.Text, keys[key], value, windows[window].Lacks ?? null]));
 }
