@@ -137,7 +137,7 @@ func marksWhatIsCut(t *testing.T, b *chromium.Tab) {
 	a.AwaitText("#sql-rows", "Rows 1–100 of")
 	a.run("SELECT repeat('x', 3000) FROM s")
 	a.AwaitText("#sql-notes", "The result is cut at 8.0 MiB")
-	a.AwaitText("#sql-notes", "long values are cut short")
+	a.AwaitText("#sql-notes", "long values is cut short")
 	a.ExpectQuietConsole()
 }
 

@@ -120,7 +120,8 @@ func (a *analyst) open() {
 // start pastes a script into the editor, and presses Ctrl+Enter.
 func (a *analyst) start(script string) {
 	a.t.Helper()
-	a.script(`(area => { area.focus(); area.select(); document.execCommand('insertText', false, %s); })(document.querySelector('#sql-text'))`, quoted(script))
+	a.script(`const area = document.querySelector('#sql-text');
+		area.focus(), area.select(), document.execCommand('insertText', false, %s)`, quoted(script))
 	a.Do(chromedp.KeyEvent(kb.Enter, chromedp.KeyModifiers(chromedp.ModifierCtrl)))
 	a.Await(fmt.Sprintf(`new URLSearchParams(location.hash.slice(5)).get('q') === %s`, quoted(script)))
 }

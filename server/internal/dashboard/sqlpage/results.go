@@ -69,6 +69,7 @@ type failure struct {
 // results answers a script with JSON Lines. The query ends when the client goes away.
 func (h *handler) results(within bounds) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		defer returnMemoryIfStopped(r.Context(), allocated())
 		w.Header().Set("Content-Type", "application/jsonl")
 		out := &resultWriter{ctx: r.Context(), store: h.Backend, w: w, bounds: within}
 		body, err := readBody(w, r)

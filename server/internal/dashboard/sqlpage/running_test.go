@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"runtime/debug"
 	"runtime/pprof"
 	"strings"
 	"sync"
@@ -90,6 +91,13 @@ func liveHeap() int64 {
 	return int64(stats.HeapAlloc)
 }
 
+// residentHeap includes garbage, and what is free but not yet returned to the system.
+func residentHeap() int64 {
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	return int64(stats.HeapSys - stats.HeapReleased)
+}
+
 // spillFiles counts descriptors, since the files have no names.
 func spillFiles() (n int) {
 	descriptors, _ := filepath.Glob("/proc/self/fd/*")
@@ -122,6 +130,8 @@ func stopGivesEverythingBack(t *testing.T, b *chromium.Tab) {
 	a.open()
 	a.run("SELECT count(*) FROM s")
 	idle := liveHeap()
+	debug.FreeOSMemory()
+	idleResident := residentHeap()
 
 	here := func() {
 		a.Await(`document.querySelector('#sql-text').checkVisibility()`)
@@ -155,6 +165,9 @@ func stopGivesEverythingBack(t *testing.T, b *chromium.Tab) {
 		way.end()
 		a.eventually(way.name+" ends the query", func() bool { return a.running.Load() == 0 })
 
+		if kept := residentHeap() - idleResident; kept > memory/2 {
+			t.Fatalf("after %s the process keeps %d more bytes from the system", way.name, kept)
+		}
 		var stacks strings.Builder
 		expect.NoError(t, pprof.Lookup("goroutine").WriteTo(&stacks, 1))
 		files, held, works := spillFiles(), liveHeap()-idle, strings.Contains(stacks.String(), "internal/sql/exec")

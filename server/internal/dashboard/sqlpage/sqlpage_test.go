@@ -93,7 +93,9 @@ func TestReadsNoFile(t *testing.T) {
 	t.Chdir(dir)
 	path := filepath.Join(dir, "private.csv")
 	expect.NoError(t, os.WriteFile(path, []byte("a\n1\n"), 0o600))
-	for _, form := range []string{`SELECT * FROM "@"`, "SELECT * FROM '@'", "SELECT * FROM read_csv('@')", "SELECT pg_read_file('@')", "COPY s FROM '@'"} {
+	for _, form := range []string{
+		`SELECT * FROM "@"`, "SELECT * FROM '@'", "SELECT * FROM read_csv('@')", "SELECT pg_read_file('@')", "COPY s FROM '@'",
+	} {
 		f.expectFailure(strings.ReplaceAll(form, "@", path), "")
 		f.expectFailure(strings.ReplaceAll(form, "@", "private.csv"), "")
 	}

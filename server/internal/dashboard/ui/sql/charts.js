@@ -65,7 +65,7 @@ function drawBars({ columns, rows }, { label, value }) {
       html('b', { class: n === null ? 'quiet' : '' }, barLabel(row[value])),
     ];
   });
+  const detail = rows.length > maxBars && html('small', {}, `the first ${maxBars} rows`);
   patch(byId('sql-bars'),
-    html('figcaption', {}, `${columns[value].Name} by ${columns[label].Name}`, rows.length > maxBars && html('small', {}, `the first ${maxBars} rows`)),
-    html('div', { class: 'bars' }, ...bars));
+    html('figcaption', {}, `${columns[value].Name} by ${columns[label].Name}`, detail), html('div', { class: 'bars' }, ...bars));
 }

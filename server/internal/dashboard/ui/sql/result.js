@@ -19,7 +19,7 @@ function inZone(value, zone) {
 function remarks({ Cut, Shortened, Warnings = [] }) {
   return [
     Cut && `The result is cut at ${Cut}, so this is only its start. Download CSV takes all of it.`,
-    Shortened && `${format.counted(Shortened, 'long value')} ${Shortened === 1 ? 'is' : 'are'} cut short with “…”. Download CSV takes all of the text.`,
+    Shortened && `The text of ${format.counted(Shortened, 'long value')} is cut short with “…”. Download CSV takes all of it.`,
     ...Warnings.map(warning => `Warning: ${warning}`),
   ].flatMap(text => text ? [note(text, 'warn')] : []);
 }
