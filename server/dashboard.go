@@ -29,7 +29,7 @@ type DashboardOptions struct {
 //
 // The routes below that path are private to the page, and may change.
 func Dashboard(store *weir.Store, options DashboardOptions) http.Handler {
-	return guardedDashboard(page.NewSite(store, options.SQL), options.Token)
+	return guardedDashboard(newSite(store, options.SQL), options.Token)
 }
 
 func guardedDashboard(site *page.Site, token string) http.Handler {

@@ -92,7 +92,7 @@ func New(store *weir.Store, options Options) http.Handler {
 	mux.Handle("POST /v1/streams/{name}", admit(grants.checkWrite, http.HandlerFunc(h.ingest)))
 	mux.Handle("GET /v1/streams/{name}", admit(grants.checkRead, http.HandlerFunc(h.read)))
 	if options.Dashboard {
-		site := page.NewSite(store, options.SQL)
+		site := newSite(store, options.SQL)
 		site.Appends = true
 		pages := guardedDashboard(site, options.Token)
 		mux.Handle("GET /{$}", pages)
@@ -104,6 +104,12 @@ func New(store *weir.Store, options Options) http.Handler {
 		}
 	}
 	return mux
+}
+
+func newSite(store *weir.Store, sql driver.Connector) *page.Site {
+	site := page.NewSite(store, sql)
+	site.Socket = control.HasSocket(site.Dir)
+	return site
 }
 
 // health gives strangers only the kind of a failure, since its text may name files and nodes.

@@ -4,20 +4,19 @@ import (
 	"net/http"
 	"path/filepath"
 
-	"github.com/weir/weir/internal/store/control"
 	"github.com/weir/weir/server/internal/dashboard/page"
 )
 
 // An access tells the page which commands can reach the store.
 type access struct {
 	Dir     string // as one word of a shell
-	Socket  bool   // streamctl can use the store while it is open
+	Socket  bool
 	Appends bool
 }
 
 func siteRoutes(site *page.Site) page.Routes {
 	return page.Routes{"GET site": page.Answer(func(http.ResponseWriter, *http.Request) (access, error) {
 		dir, err := filepath.Abs(site.Dir)
-		return access{Dir: page.ShellWord(dir), Socket: control.HasSocket(dir), Appends: site.Appends}, err
+		return access{Dir: page.ShellWord(dir), Socket: site.Socket, Appends: site.Appends}, err
 	})}
 }

@@ -29,6 +29,8 @@ type Site struct {
 	Dir     string
 	// Appends says that POST v1/streams/NAME is served beside the document.
 	Appends bool
+	// Socket says that streamctl can use the store while it is open.
+	Socket bool
 	// BlockInterval is in milliseconds, as are all times and spans that are plain integers.
 	BlockInterval int64
 }

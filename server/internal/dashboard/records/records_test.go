@@ -97,11 +97,15 @@ func TestPagesGiveWhatReadGivesAfterMergingErasureAndATrim(t *testing.T) {
 			time.Sleep(time.Second)
 		}
 		time.Sleep(time.Minute)
+		refs, err := f.Backend.Blocks(t.Context(), backend.BlockQuery{Stream: "s"})
+		if expect.NoError(t, err); !slices.ContainsFunc(refs, func(ref backend.BlockRef) bool { return ref.Rewritten }) {
+			t.Fatal("no block was merged")
+		}
 		for _, erasure := range []weir.EraseOptions{{Key: []byte("k2")}, {Offsets: []weir.OffsetRange{{Start: uint64(n / 2), End: uint64(n/2 + 150)}}}} {
 			_, err := f.Store.Erase(t.Context(), "s", erasure)
 			expect.NoError(t, err)
 		}
-		_, err := f.Store.Trim(t.Context(), "s", start.Add(2*time.Second))
+		_, err = f.Store.Trim(t.Context(), "s", start.Add(2*time.Second))
 		expect.NoError(t, err)
 		newest := f.list("")
 		if newest.First == 0 || newest.End != uint64(n) || newest.Entries[0].End != uint64(n) {
@@ -204,12 +208,15 @@ func TestLostBlocksAndATrimDuringARequest(t *testing.T) {
 	})
 }
 
-func TestSearchForAnAbsentKeyEndsInTime(t *testing.T) {
+func TestSearchForADistantKeyEndsInTime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := newFixture(t, defaultBudget)
 		f.Block(make([]string, 200)...)
 		f.second(weir.Message{Key: []byte("k")})
-		f.Backend = meddler{backend.Of(f.Store), func([]backend.BlockRef) { time.Sleep(3 * time.Second) }}
+		f.Backend = meddler{backend.Of(f.Store), func(refs []backend.BlockRef) {
+			expect.Equal(t, refs, nil) // the index was not searched as far as the key
+			time.Sleep(3 * time.Second)
+		}}
 		l := f.list("key=k&offset=0")
 		expect.Equal(t, []any{l.String(), l.Stopped}, []any{"[0,32)", true})
 	})

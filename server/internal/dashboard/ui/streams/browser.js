@@ -81,8 +81,10 @@ function remarks(l) {
   const matches = (l.Entries ?? []).filter(e => !e.Gone).length;
   return [
     marked >= l.Next && note(`The stream has no offset ${format.count(marked)} yet. Its next record gets ${format.count(l.Next)}.`, 'warn'),
-    marked >= 0 && marked < l.First && note(`Offset ${format.count(marked)} has been trimmed. The stream starts at ${format.count(l.First)}.`, 'warn'),
-    isSearch() && range && progress(`${format.counted(matches, 'record')} found in ${range}${l.Stopped ? `; ${rest}` : ''}.`, l.Stopped ? onward : undefined),
+    marked >= 0 && marked < l.First &&
+      note(`Offset ${format.count(marked)} has been trimmed. The stream starts at ${format.count(l.First)}.`, 'warn'),
+    isSearch() && range &&
+      progress(`${format.counted(matches, 'record')} found in ${range}${l.Stopped ? `; ${rest}` : ''}.`, l.Stopped ? onward : undefined),
   ];
 }
 

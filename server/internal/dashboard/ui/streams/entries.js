@@ -43,6 +43,7 @@ export function entryRow(e, stream, { marked, expanded }) {
     html('time', { title: 'When it was stored' }, format.dateTime(e.Stored)),
     html('div', {},
       e.Tombstone ? pill('tombstone', '') : e.Text ? html('code', { class: 'data' }, e.Text) : html('small', {}, value('')),
-      e.Cut && (expanded ? html('small', {}, ' The rest is too long for this page.') : link(`Show more (${format.bytes(e.Bytes)})`, `more:${e.Offset}`)),
+      e.Cut && (expanded ? html('small', {}, ' The rest is too long for this page.')
+        : link(`Show more (${format.bytes(e.Bytes)})`, `more:${e.Offset}`)),
       about(e, stream)));
 }
