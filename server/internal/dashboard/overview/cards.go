@@ -72,7 +72,7 @@ func newCard(j job, activity backend.JobActivity) card {
 	}
 	for _, op := range activity.Operators {
 		op.Label = page.Visible(op.Label, page.MaxKeyBytes)
-		c.Operators = append(c.Operators, operator{op, activity.StateBytes[op.State]})
+		c.Operators = append(c.Operators, operator{op, stateBytes(op, activity)})
 	}
 	for _, w := range activity.Watermarks {
 		shown := watermark{Operator: w.Operator, State: w.State(), HeldBy: w.HeldBy, Lane: page.Visible(w.Lane, page.MaxKeyBytes), Input: w.Input}
@@ -82,6 +82,17 @@ func newCard(j job, activity backend.JobActivity) card {
 		c.Watermarks = append(c.Watermarks, shown)
 	}
 	return c
+}
+
+// stateBytes includes an operator's further states, whose names are its own, a dot and more.
+func stateBytes(op backend.Operator, activity backend.JobActivity) (total uint64) {
+	for name, size := range activity.StateBytes {
+		isAnothers := slices.ContainsFunc(activity.Operators, func(other backend.Operator) bool { return other.State == name })
+		if name == op.State || op.State != "" && strings.HasPrefix(name, op.State+".") && !isAnothers {
+			total += size
+		}
+	}
+	return total
 }
 
 // newestFirst also makes the texts fit to show.

@@ -59,6 +59,7 @@ func showsViewsAndSavepoints(t *testing.T, b *chromium.Tab) {
 	b.AwaitText("[data-job='view.by_shop'] .heading", "by_shop\nview")
 	b.AwaitText("[data-job='view.by_shop'] code", query)
 	b.Await(`document.querySelector('[data-job="view.by_shop"] a[href^="#/sql?"][href*=by_shop]')`)
+	b.Await(`!document.querySelector('[data-job="view.by_shop"] .graph').textContent.includes('state 0 B')`)
 	b.Await(`document.querySelector('[data-job=sum] a[href="#/diff?job=sum"]')`)
 	b.Await(`document.querySelector('[data-job=sum] .facts > :nth-child(4) dd').innerText === '1'`)
 	_, err = checkpoint.Save(ctx, store, "sum", "before-upgrade")

@@ -85,7 +85,7 @@ const rows = (batches, job) => table(batches, [
   ['Size', b => format.bytes(b.Bytes), 'number minor'],
   ['Delay', b => toned(format.duration(b.SchedulingDelay), b.SchedulingDelay > job.Batch ? 'warn' : ''), 'number'],
   ['Processing', b => toned(format.duration(b.Processing), b.Processing > job.Batch ? 'warn' : ''), 'number'],
-  ['Rows', b => format.count(b.Rows), 'number minor'],
+  ['Rows', b => job.View ? '–' : format.count(b.Rows), 'number minor'],
   ['Late', b => toned(format.count(b.Late), b.Late ? 'warn' : ''), 'number minor'],
   ['Skipped', b => toned(format.count(b.Skipped), b.Skipped ? 'warn' : ''), 'number minor'],
 ]);

@@ -72,7 +72,7 @@ function facts(job, now) {
     fact('Records waiting', flagged(format.count(job.Behind), waits)),
     fact('Committed', format.ago(job.Committed, now)),
     fact('Records in', format.count(job.Records)),
-    fact('Rows out', format.count(job.Rows)),
+    !job.View && fact('Rows out', format.count(job.Rows)), // a view keeps its rows as state
     fact('State', format.bytes(job.StateBytes)),
     fact('Late', flagged(format.count(job.Late), job.Late > 0)),
     fact('Skipped', flagged(format.count(job.Skipped), job.Skipped > 0)),

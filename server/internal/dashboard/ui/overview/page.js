@@ -9,6 +9,7 @@ import { Timeline } from './timeline.js';
 
 /** @type {HTMLSelectElement} */ const span = byId('span');
 /** @type {HTMLInputElement} */ const filter = byId('job-filter');
+/** @type {import('./types.js').Overview | undefined} */ let shown;
 let timeline = new Timeline(Number(span.value));
 
 span.addEventListener('change', () => {
@@ -16,12 +17,14 @@ span.addEventListener('change', () => {
   pollNow();
 });
 filter.addEventListener('input', pollNow);
+addEventListener('resize', () => shown && byId('jobs').clientWidth && showJobs(shown)); // a graph's layout depends on the width
 
 export const wanted = () => ({ ...timeline.wanted, filter: filter.value });
 
 /** @param {import('./types.js').Overview} overview */
 export function update(overview) {
   if (!overview.History) return; // another page asked for this one
+  shown = overview;
   timeline.merge(overview, overview.History);
   showStore(overview);
   showActivity(timeline, overview);

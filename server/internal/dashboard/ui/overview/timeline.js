@@ -59,11 +59,14 @@ export class Timeline {
    * @returns {import('../chart.js').Line['values']}
    */
   values(measure, name, period) {
+    /** @type {import('../chart.js').Line['values']} */
+    const values = this.#ends().map(t => this.#values[measure].get(name)?.get(t) ?? null);
     let last = -Infinity;
-    return this.#ends().map(t => {
-      const value = this.#values[measure].get(name)?.get(t);
-      if (value !== undefined) last = t;
-      return t - last <= 2 * period ? value : null;
+    values.forEach((value, i) => {
+      if (value === null) return;
+      if ((i - last - 1) * this.step <= 2 * period) values.fill(undefined, last + 1, i);
+      last = i;
     });
+    return values;
   }
 }
