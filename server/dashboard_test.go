@@ -87,7 +87,7 @@ func TestDashboardWorksUnderAnyPrefixAndOnlyReads(t *testing.T) {
 	for _, prefix := range []string{"/kept/ui/", "/a/", "/b/"} {
 		expect(t, mux, request(http.MethodGet, prefix+"?x=1", nil), 200, "<title>weir")
 		expect(t, mux, request(http.MethodGet, prefix+"ui/uplot/uPlot.min.css", nil), 200, ".uplot")
-		expect(t, mux, request(http.MethodGet, prefix+"ui/overview", nil), 200, `"History"`)
+		expect(t, mux, request(http.MethodGet, prefix+"ui/overview", nil), 200, `"Verdict"`)
 		expect(t, mux, request(http.MethodPost, prefix+"v1/streams/s", strings.NewReader("a")), 405, "only reads")
 	}
 	expect(t, page, request(http.MethodGet, "/ui/../dashboard.go", nil), 404, "")
