@@ -46,6 +46,8 @@ func (f fixture) writeLog() {
 	f.streamctl("export", "--dir", f.path("log"), "--stream", "people", "--format", "jsonl", "--out", f.path("log-export"))
 	_, err = f.store.Backup(f.ctx, f.path("log-backup"))
 	f.check(err)
+	f.check(f.store.Close()) // which saves the history
+	f.open("log", blocks.Auto)
 	_, err = f.store.AppendMessages(f.ctx, "tail", fullMessage) // only in the write-ahead log
 	f.check(err)
 }

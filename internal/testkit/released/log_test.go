@@ -12,6 +12,7 @@ import (
 	"github.com/weir/weir/blocks"
 	"github.com/weir/weir/checkpoint"
 	"github.com/weir/weir/dstream"
+	"github.com/weir/weir/internal/backend"
 	"github.com/weir/weir/receiver"
 	"github.com/weir/weir/sink"
 )
@@ -123,6 +124,19 @@ func TestV2SavepointsHold(t *testing.T) {
 	f.check(err)
 	f.check(checkpoint.Rewind(f.ctx, f.store, kept, checkpoint.RewindOptions{}))
 	f.checkEventStateResumes()
+}
+
+func TestV2HistoryIsKept(t *testing.T) {
+	f := unpack(t, "v2")
+	f.open("log", blocks.Auto)
+	history, err := f.backend().History(f.ctx, backend.HistoryQuery{BatchesOf: "event-state"})
+	f.check(err)
+	var batches []string
+	for _, b := range history.Batches {
+		batches = append(batches, fmt.Sprint(b.Time.Sub(start), " ", b.Records, " ", b.Skipped))
+	}
+	slices.Sort(batches)
+	equal(t, "batches, with their records and dead letters", batches, []string{"1s 3 0", "2s 3 1", "3s 3 0"})
 }
 
 func TestV2ViewsAndJobsResume(t *testing.T) {
