@@ -47,7 +47,7 @@ function summary({ Streams, Jobs, Receivers, Members, DiskBytes, MaxBytes, Verdi
   return [
     tile('Input', format.rate(sum(streams, stream => stream.Rate)), `into ${format.counted(streams.length, 'stream')}`),
     tile('Records', format.compact(sum(streams, stream => stream.Next - stream.First)), `${format.bytes(sum(streams, stream => stream.Bytes))} uncompressed`),
-    tile('Jobs running', share(jobs, job => job.Working), ...trouble(jobs, jobs.length ? `lag up to ${format.duration(lag)}` : 'none yet')),
+    tile('Jobs running', share(jobs, job => job.Working), ...trouble(jobs, !jobs.length ? 'none yet' : lag ? `lag up to ${format.duration(lag)}` : 'no lag')),
     tile('Receivers running', share(receivers, receiver => receiver.Tone === 'good'), ...trouble(receivers, 'on this node')),
     tile('Disk', format.bytes(DiskBytes), refuses ? 'writes are refused' : blocks, refuses ? 'bad' : ''),
     Members && tile('Members reachable', share(Members, member => member.Reachable),
