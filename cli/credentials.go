@@ -17,7 +17,7 @@ type credentialFlags struct{ tlsDir, tokenFile string }
 
 func (f *credentialFlags) addTo(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.tlsDir, "tls-dir", "", "use TLS, with the certificates in this `directory` (see cluster certs)")
-	cmd.Flags().StringVar(&f.tokenFile, "token-file", "", "the `file` with HTTP's bearer token, which is also the password of --pg (default: the token in $WEIR_TOKEN)")
+	cmd.Flags().StringVar(&f.tokenFile, "token-file", "", "the `file` with the server's token (default: the token in $WEIR_TOKEN)")
 	_ = cmd.MarkFlagDirname("tls-dir") // fails only for an unknown flag
 }
 

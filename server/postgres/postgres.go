@@ -27,8 +27,8 @@ import (
 
 // Options configure a Server. With the zero value it answers only this machine, and asks for no password.
 type Options struct {
-	// SQL has the functions in Go, and the memory and the workers of each statement. However many
-	// workers there are, the queries together leave one core to appends.
+	// SQL has the functions in Go, and the memory and the workers of each statement, by default one
+	// for each 64 MiB. However many there are, the queries together leave one core to appends.
 	SQL weirsql.Options
 
 	// Token, unless "", is the password that every client must give, unless it has ReadToken.

@@ -89,6 +89,9 @@ func (db *DB) newJob(name string, q storedQuery, options dstream.Options, build 
 	options.Query, options.DeadLetters = q.text, cmp.Or(options.DeadLetters, name+deadSuffix)
 	options.Workers, options.Memory = cmp.Or(options.Workers, db.options.Workers), cmp.Or(options.Memory, db.options.Memory)
 	build.Funcs, build.Misfits = db.options.Funcs, &scan.Misfits{}
+	if !build.View && build.Sink == nil { // a replay is part of a statement, but a job that runs is the store's
+		build.MaxSpill = db.limits.Spill
+	}
 	job := dstream.NewJob(name, options, func(g *dstream.Graph) { exec.Build(engine.Of(g), q.plan, build) })
 	return &Job{Job: job, Plan: q.plan, Misfits: build.Misfits}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/weir/weir/internal/base/fault"
 	"github.com/weir/weir/internal/engine"
 	"github.com/weir/weir/internal/sql/bind"
+	"github.com/weir/weir/internal/sql/exec"
 	"github.com/weir/weir/internal/sql/flow"
 )
 
@@ -21,6 +22,9 @@ const (
 
 // maxQueueing is how long a statement waits for a place. A dashboard sends the queries of all its panels at once.
 const maxQueueing = 30 * time.Second
+
+// workerBytes is the memory that a statement needs for each worker, which may hold the rows of two blocks.
+const workerBytes = 64 << 20
 
 // The errors of a limited DB. One for memory or disk matches fault.ErrTooLarge.
 var (
@@ -52,7 +56,8 @@ func (db *DB) Limited(limits Limits) *DB {
 		Spill:      cmp.Or(max(limits.Spill, 0), DefaultSpill),
 	}
 	limited.places = make(chan struct{}, limited.limits.Statements)
-	limited.options.Workers = cmp.Or(db.options.Workers, flow.SpareCores())
+	affordable := max(cmp.Or(db.options.Memory, exec.DefaultMemory)/workerBytes, 1)
+	limited.options.Workers = cmp.Or(db.options.Workers, int(min(int64(flow.SpareCores()), affordable)))
 	return &limited
 }
 

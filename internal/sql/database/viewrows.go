@@ -1,6 +1,7 @@
 package database
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -62,7 +63,7 @@ func (db *DB) replayView(ctx context.Context, e entry, emit func(*vec.Batch) err
 	if err != nil || record.First == 0 {
 		return false, err
 	}
-	pool := db.selectOptions().NewPool()
+	pool := spill.NewStrictPool(cmp.Or(db.options.Memory, exec.DefaultMemory), db.limits.Spill)
 	defer pool.Close()
 	rows := &rowSet{sorter: spill.NewSorter(pool, 1)}
 	defer rows.sorter.Reset()

@@ -36,7 +36,7 @@ func newAnswer(p *plan.Plan, env *flow.Env, take func(*vec.Batch) error) *answer
 
 func (a *answer) sink() flow.Sink {
 	if a.root.Sequence() == plan.Stored {
-		return a.inStoredOrder()
+		return inTaskOrder(a.env, copyBatch, eachCopy(a.give))
 	}
 	return func(_ *flow.Worker, b *vec.Batch) error {
 		a.mu.Lock()
@@ -46,30 +46,6 @@ func (a *answer) sink() flow.Sink {
 		}
 		return a.give(b)
 	}
-}
-
-// inStoredOrder counts the copies that a task holds until its turn comes.
-func (a *answer) inStoredOrder() flow.Sink {
-	memory := a.env.Memory
-	if !memory.Strict() {
-		return inTaskOrder(a.env, copyBatch, eachCopy(a.give))
-	}
-	hold := inTaskOrder(a.env, copyBatch, eachCopy(func(b *vec.Batch) error {
-		_ = memory.Pin(-copyBytes(b)) // less is always welcome
-		return a.give(b)
-	}))
-	return func(w *flow.Worker, b *vec.Batch) error {
-		if err := memory.Pin(copyBytes(b)); err != nil {
-			return err
-		}
-		return hold(w, b)
-	}
-}
-
-// copyBytes is about what a copy of a batch takes.
-func copyBytes(b *vec.Batch) int64 {
-	const valueBytes = 16
-	return textBytes(b) + int64(valueBytes*b.Len*len(b.Columns))
 }
 
 func (a *answer) hold(b *vec.Batch) error {

@@ -14,7 +14,6 @@ import (
 	"github.com/weir/weir/internal/sql/flow"
 	"github.com/weir/weir/internal/sql/plan"
 	"github.com/weir/weir/internal/sql/scan"
-	"github.com/weir/weir/internal/sql/spill"
 	"github.com/weir/weir/internal/sql/vec"
 )
 
@@ -30,6 +29,8 @@ type BuildOptions struct {
 	View bool
 	// Take, in a replay, gets the net changes of each batch in place of their lines.
 	Take func(*vec.Batch) error
+	// MaxSpill is as in SelectOptions, for the rows of each step. It does not bound the job's state.
+	MaxSpill int64
 }
 
 // A builder lays a plan out on the engine's graph. In each batch the scans push their rows, the
@@ -51,9 +52,10 @@ type builder struct {
 // Build adds the operators of a plan from plan.ForStream. A fault in it fails the graph.
 func Build(g *engine.Graph, p *plan.Plan, options BuildOptions) {
 	// The job's tables have its budget, and the rows of a step half as much again.
-	env := &flow.Env{Step: flow.NewStep(g.Job.Workers), Workers: g.Job.Workers, Memory: spill.NewPool(int64(g.Job.Memory / 2)), Funcs: options.Funcs}
+	env := flow.NewEnv(g.Job.Workers, int64(g.Job.Memory/2), options.MaxSpill, options.Funcs)
 	env.Before, env.Now, env.Settled = -flow.Never, -flow.Never, -flow.Never
 	b := &builder{BuildOptions: options, graph: g, plan: p, env: env, nodes: map[*plan.Node][]*engine.Node{}, own: map[*plan.Node]*engine.Node{}}
+	b.rejects.memory = env.Memory
 	b.clock, env.Reject = &clock{step: env.Step, plan: p}, b.rejects.add
 
 	inputs, misfits := []*engine.Node(nil), newTally(p, options.Misfits)

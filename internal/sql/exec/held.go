@@ -16,6 +16,8 @@ type lines struct {
 
 func (l *lines) reset() { l.data, l.ends = l.data[:0], l.ends[:0] }
 
+func (l *lines) size() int64 { return int64(len(l.data)) }
+
 // add takes l.data with one more row.
 func (l *lines) add(data []byte) { l.data, l.ends = data, append(l.ends, len(data)) }
 
@@ -31,9 +33,15 @@ func (l *lines) split() [][]byte {
 type copies struct {
 	batches []*vec.Batch // with more beyond its length, for reuse
 	text    []byte
+	values  int
 }
 
-func (c *copies) reset() { c.batches, c.text = c.batches[:0], c.text[:0] }
+func (c *copies) reset() { c.batches, c.text, c.values = c.batches[:0], c.text[:0], 0 }
+
+func (c *copies) size() int64 {
+	const valueBytes = 16
+	return int64(len(c.text) + valueBytes*c.values)
+}
 
 func copyBatch(_ *flow.Worker, b *vec.Batch, to *copies) {
 	last := len(to.batches)
@@ -41,6 +49,7 @@ func copyBatch(_ *flow.Worker, b *vec.Batch, to *copies) {
 		to.batches[last] = &vec.Batch{}
 	}
 	to.text = to.batches[last].Copy(b, to.text)
+	to.values += b.Len * len(b.Columns)
 }
 
 // eachCopy returns what delivers copies to take.
@@ -57,6 +66,8 @@ func eachCopy(take func(*vec.Batch) error) func(*copies) error {
 type holder[T any] interface {
 	*T
 	reset()
+	// size is about how many bytes it holds.
+	size() int64
 }
 
 // inTaskOrder has each task hold its rows in some form, and delivers them in the order of the tasks.
@@ -77,6 +88,7 @@ func inTaskOrder[T any, H holder[T]](env *flow.Env, hold func(*flow.Worker, *vec
 			c.task, c.held = w.Task, held
 			w.Task.InOrder(outputLabel, func() error {
 				err := deliver(held)
+				_ = env.Memory.Pin(-held.size()) // less is always welcome
 				held.reset()
 				select {
 				case spare <- held:
@@ -85,8 +97,9 @@ func inTaskOrder[T any, H holder[T]](env *flow.Env, hold func(*flow.Worker, *vec
 				return err
 			})
 		}
+		before := c.held.size()
 		hold(w, b, c.held)
-		return nil
+		return env.Memory.Pin(c.held.size() - before)
 	}
 }
 

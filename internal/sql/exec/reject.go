@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/weir/weir/internal/sql/flow"
+	"github.com/weir/weir/internal/sql/spill"
 	"github.com/weir/weir/internal/sql/vec"
 )
 
@@ -25,8 +26,11 @@ type deadLetter struct {
 // Rejects are the rows of a step that have failed. Taking a row back fails alike, and a join may
 // give a row and take it back in one step. So only what is left at the end makes dead letters.
 type rejects struct {
-	mu   sync.Mutex
-	rows map[rejected]rejectCount
+	memory *spill.Pool
+
+	mu     sync.Mutex
+	rows   map[rejected]rejectCount
+	pinned int64
 }
 
 type rejected struct{ row, cause string }
@@ -47,17 +51,24 @@ func (r *rejects) add(w *flow.Worker, b *vec.Batch, i int, columns []vec.Column,
 	if r.rows == nil {
 		r.rows = map[rejected]rejectCount{}
 	}
-	count := r.rows[key]
+	count, seen := r.rows[key]
 	if count.weight += b.Weight(i); b.Weight(i) > 0 {
 		count.added++
 	}
 	r.rows[key] = count
-	return nil
+	if seen {
+		return nil
+	}
+	size := int64(len(key.row) + len(key.cause))
+	r.pinned += size
+	return r.memory.Pin(size)
 }
 
 // post makes the dead letters of a step.
 func (r *rejects) post(env *flow.Env) error {
 	rows := r.rows
+	_ = r.memory.Pin(-r.pinned) // less is always welcome
+	r.pinned = 0
 	if r.rows = nil; rows == nil {
 		return nil
 	}

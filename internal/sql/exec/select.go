@@ -13,7 +13,6 @@ import (
 	"github.com/weir/weir/internal/sql/join"
 	"github.com/weir/weir/internal/sql/plan"
 	"github.com/weir/weir/internal/sql/scan"
-	"github.com/weir/weir/internal/sql/spill"
 	"github.com/weir/weir/internal/sql/vec"
 )
 
@@ -40,21 +39,10 @@ type SelectOptions struct {
 	View func(ctx context.Context, t *plan.Table, emit func(*vec.Batch) error) error
 }
 
-// NewPool returns the budget that the options ask for.
-func (o SelectOptions) NewPool() *spill.Pool {
-	if o.MaxSpill > 0 {
-		return spill.NewStrictPool(cmp.Or(o.Memory, DefaultMemory), o.MaxSpill)
-	}
-	return spill.NewPool(cmp.Or(o.Memory, DefaultMemory))
-}
-
 // Select gives take the rows of a plan, in one call at a time and without weights.
 func Select(ctx context.Context, p *plan.Plan, options SelectOptions, take func(*vec.Batch) error) (err error) {
 	workers := cmp.Or(options.Workers, runtime.GOMAXPROCS(0))
-	env := &flow.Env{Step: flow.NewStep(workers), Workers: workers, Memory: options.NewPool(), Funcs: options.Funcs}
-	if env.Memory.Strict() {
-		env.Memory.Pace = flow.NewPace(ctx, workers)
-	}
+	env := flow.NewEnv(workers, cmp.Or(options.Memory, DefaultMemory), options.MaxSpill, options.Funcs)
 	defer env.Memory.Close()
 	env.First, env.Before, env.Now, env.Settled = true, -flow.Never, flow.Never, flow.Never
 	env.Batch = &engine.Batch{Ctx: ctx, Job: &engine.Job{Workers: workers, Blame: func(_ *engine.Batch, _ string, err error) error { return err }}}

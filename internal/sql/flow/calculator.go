@@ -1,7 +1,10 @@
 package flow
 
 import (
+	"errors"
+
 	"github.com/weir/weir/internal/sql/expr"
+	"github.com/weir/weir/internal/sql/spill"
 	"github.com/weir/weir/internal/sql/vec"
 )
 
@@ -44,7 +47,7 @@ func (c *Calculator) Run(w *Worker, b *vec.Batch) (_ *vec.Batch, results []*vec.
 	if err = c.run(b); err == nil {
 		return b, c.results, nil
 	}
-	if !c.env.Live() {
+	if !c.env.Live() || errors.Is(err, spill.ErrPinned) {
 		return nil, nil, err
 	}
 	if c.part == nil {
@@ -55,6 +58,8 @@ func (c *Calculator) Run(w *Worker, b *vec.Batch) (_ *vec.Batch, results []*vec.
 		c.part.Gather(b, []int32{i})
 		if cause := c.run(c.part); cause == nil {
 			c.good = append(c.good, i)
+		} else if errors.Is(cause, spill.ErrPinned) {
+			return nil, nil, cause
 		} else if w.Task.Stopped() {
 			return nil, nil, w.Task.Err
 		} else if err := c.env.Reject(w, b, int(i), c.columns, cause); err != nil {

@@ -16,7 +16,7 @@ func TestPacedQueriesLeaveACore(t *testing.T) {
 		var running sync.WaitGroup
 		for range queries {
 			running.Go(func() {
-				pace := NewPace(t.Context(), 1)
+				pace := newPace(t.Context, 1)
 				for range steps {
 					pace(0)
 					time.Sleep(time.Millisecond)

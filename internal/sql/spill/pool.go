@@ -3,6 +3,7 @@
 package spill
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"sync"
@@ -22,6 +23,9 @@ const leastHard = 64 << 20
 
 // MaxFileBytes is the most that one operator writes to disk in one step.
 const MaxFileBytes = 256 << 30
+
+// ErrPinned marks the error of Pin, which is no fault of the row that met it.
+var ErrPinned = errors.New("too much is pinned")
 
 // A Pool is the memory budget of a query.
 type Pool struct {
@@ -44,13 +48,14 @@ func NewPool(limit int64) *Pool { return &Pool{limit: limit, files: map[*file]bo
 
 // NewStrictPool returns a budget for a query that shares a server. Its files together take
 // at most maxSpill bytes, and what cannot spill gets one budget instead of several.
+// With a maxSpill of 0 it is NewPool.
 func NewStrictPool(limit, maxSpill int64) *Pool {
 	p := NewPool(limit)
 	p.maxSpill = maxSpill
 	return p
 }
 
-// Strict reports whether NewStrictPool made it.
+// Strict reports whether it has a limit on spilled bytes.
 func (p *Pool) Strict() bool { return p.maxSpill > 0 }
 
 // Pin counts the bytes, which may be negative, of texts that a query has made and cannot spill.
@@ -59,7 +64,7 @@ func (p *Pool) Pin(bytes int64) error {
 	if !p.Strict() {
 		return nil
 	}
-	return p.CheckWhole("the texts that the query makes for a batch of rows", p.pinned.Add(bytes))
+	return fault.Mark(ErrPinned, p.CheckWhole("the texts that the query makes for a batch of rows", p.pinned.Add(bytes)))
 }
 
 // Pause calls Pace, if there is one.
