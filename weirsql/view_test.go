@@ -185,6 +185,17 @@ func TestKeepViewsFollowsTheCatalog(t *testing.T) {
 	expect.Equal(t, r.header().Applied, applied)
 }
 
+func TestAStatementReadsOneCommitOfAView(t *testing.T) {
+	r := newBids(t)
+	r.do(quickView("v", "SELECT count(*) AS n FROM bid"))
+	before := r.rows("SELECT n FROM v")
+	thenCommit := weirsql.Func1("then_commit", func(n int64) (int64, error) {
+		return n, r.try("INSERT INTO bid VALUES ('c', 1); REFRESH MATERIALIZED VIEW v")
+	})
+	r.with(weirsql.Options{Funcs: []weirsql.Func{thenCommit}}).
+		want("SELECT max(m) FROM (SELECT then_commit(n) AS m FROM v UNION ALL SELECT then_commit(n) FROM v WHERE n > 0) scans", before)
+}
+
 func TestViewWithAGoFunctionIsLeftToAProgramThatHasIt(t *testing.T) {
 	r := newBids(t)
 	options := weirsql.Options{Funcs: []weirsql.Func{weirsql.Func1("twice", func(n int64) (int64, error) { return 2 * n, nil })}}

@@ -69,8 +69,9 @@ func (c *catalog) run(p *plan.Plan, take func(*vec.Batch) error) error {
 			db.warnf("the answer as of that time lacks records: %v", s.Gap())
 		}
 	}
-	options := db.selectOptions()
-	options.Streams, options.Through, options.View = view.Streams, c.through, c.readView
+	options, views := db.selectOptions(), c.newViewCopies(p)
+	defer views.close()
+	options.Streams, options.Through, options.View = view.Streams, c.through, views.read
 	if err := c.fillSystem(p, &options); err != nil {
 		return err
 	}

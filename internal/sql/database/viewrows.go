@@ -19,13 +19,7 @@ import (
 // readView emits the columns of a view that a scan asks for.
 func (c *catalog) readView(ctx context.Context, t *plan.Table, emit func(*vec.Batch) error) (err error) {
 	db, e := c.db, c.used[t.Name]
-	emitFields := func(b *vec.Batch) error {
-		picked := &vec.Batch{Len: b.Len}
-		for _, f := range t.Fields {
-			picked.Columns = append(picked.Columns, b.Columns[f.Place])
-		}
-		return emit(picked)
-	}
+	emitFields := fieldsOf(t, emit)
 	var started bool
 	if db.options.AsOf.IsZero() {
 		started, err = exec.ReadView(ctx, viewBackend{db.backend, e}, e.jobName(), e.View.Columns, t, emit)
@@ -39,6 +33,17 @@ func (c *catalog) readView(ctx context.Context, t *plan.Table, emit func(*vec.Ba
 		return err
 	}
 	return db.overNoRecords(ctx, e, emitFields)
+}
+
+// fieldsOf returns what takes whole rows of a view, and emits the fields of a scan.
+func fieldsOf(t *plan.Table, emit func(*vec.Batch) error) func(*vec.Batch) error {
+	return func(b *vec.Batch) error {
+		picked := &vec.Batch{Len: b.Len}
+		for _, f := range t.Fields {
+			picked.Columns = append(picked.Columns, b.Columns[f.Place])
+		}
+		return emit(picked)
+	}
 }
 
 // overNoRecords gives what a view holds before its first batch, such as a count of 0.
