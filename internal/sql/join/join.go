@@ -113,11 +113,12 @@ func hasNull(columns []*vec.Vector, i int) bool {
 
 // Finish implements flow.Operator.
 func (j *Join) Finish() error {
-	if j.whole != nil {
-		return j.whole.finish(j)
-	}
 	if j.env.Live() {
 		return j.finishStep()
+	}
+	defer func() { j.worker, j.exchange = nil, nil }() // frees their buffers, as a SELECT has one step
+	if j.whole != nil {
+		return j.whole.finish(j)
 	}
 	return j.env.EachGroup(j.exchange, func(fw *flow.Worker, groups *spill.Groups) error {
 		w := j.worker(fw).on(fw)

@@ -19,11 +19,11 @@ type whole struct {
 func (j *Join) Index(side int) error {
 	const bytesPerRow, bytesPerValue = 64, 16
 	if j.begun[1-side].Load() {
-		return nil
+		return j.setAside()
 	}
 	parts := j.exchange.Seal()
 	if j.exchange.Spilled() {
-		return nil
+		return j.setAside()
 	}
 	all := &whole{index: j.newIndex(side)}
 	for part := range parts {
@@ -38,7 +38,9 @@ func (j *Join) Index(side int) error {
 			return err
 		}
 		all.bytes = int64(len(all.entries)) * int64(bytesPerRow+bytesPerValue*len(all.rows.Columns))
-		if all.bytes > j.env.Memory.Limit() {
+		if j.env.Memory.Crowded(all.bytes) {
+			return j.exchange.Spill()
+		} else if all.bytes > j.env.Memory.Limit() {
 			return nil
 		}
 	}
@@ -46,6 +48,14 @@ func (j *Join) Index(side int) error {
 	all.decode()
 	all.entries, j.whole = nil, all
 	return nil
+}
+
+// setAside frees the memory of a join that waits for its other side, as every join of a long chain may.
+func (j *Join) setAside() error {
+	if !j.env.Memory.Crowded(0) {
+		return nil
+	}
+	return j.exchange.Spill()
 }
 
 func (all *whole) probe(w *worker, b *vec.Batch) error {

@@ -110,6 +110,20 @@ func (s *shard) release() {
 	s.full = nil
 }
 
+// Spill writes out all that it holds. No worker may be adding.
+func (x *Exchange) Spill() error {
+	for _, w := range x.writers {
+		if w == nil {
+			continue
+		}
+		if err := x.spill(w); err != nil {
+			return err
+		}
+		w.buffer = nil
+	}
+	return nil
+}
+
 func (x *Exchange) spill(w *writer) error {
 	const extentBytes = 256 << 10
 	for i := range w.shards {

@@ -80,6 +80,10 @@ func (p *Pool) Limit() int64 { return p.limit }
 // Grow counts bytes, which may be negative, and reports whether all still fits.
 func (p *Pool) Grow(bytes int64) (fits bool) { return p.used.Add(bytes) <= p.limit }
 
+// Crowded reports whether so many more bytes would take it to over twice its budget. Each
+// operator keeps a few MiB before it spills, so only a plan of many gets there.
+func (p *Pool) Crowded(bytes int64) bool { return p.used.Load()+bytes > 2*p.limit }
+
 // CheckWhole refuses what has to be in memory at once, such as "the rows of one key", if it is too large.
 func (p *Pool) CheckWhole(what string, bytes int64) error {
 	most := max(hardFactor*p.limit, leastHard)
