@@ -102,6 +102,7 @@ func (s *session) end(commit, chain bool) (tag string, _ error) {
 	s.block, s.exchange.writes = block{}, 0
 	s.closePortals()
 	s.settings.EndTransaction()
+	s.exchange.settings = s.settings.Snapshot()
 	if chain {
 		return tag, s.begin(nil)
 	}

@@ -146,3 +146,11 @@ func TestShutdownEndsIdleSessionsAndThenStatements(t *testing.T) {
 	giveUp()
 	expect.Equal(t, <-done, context.Canceled)
 }
+
+// Each would take minutes if it did not see its time limit.
+func TestARegularExpressionCanBeStopped(t *testing.T) {
+	t.Parallel()
+	c := newRig(t, postgres.Options{}).connect("statement_timeout=50")
+	c.expectError("SELECT regexp_replace(repeat('a', 60000), 'a*b|a', 'x', 'g')", "57014", "")
+	c.expectError("SELECT repeat('a', 10000000) ~ '(a?){250}(a*){250}(a?){250}(a*){250}[bc]'", "57014", "")
+}

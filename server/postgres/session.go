@@ -43,6 +43,8 @@ type exchange struct {
 	failed bool
 	// writes counts the statements that PostgreSQL would take back after an error.
 	writes int
+	// settings are what an error outside a block goes back to.
+	settings settings.Snapshot
 }
 
 func (s *Server) newSession(out *outbox, startup *pgproto3.StartupMessage, readOnly bool) (*session, error) {
@@ -120,7 +122,7 @@ func explainUnread(err error) error {
 
 func (s *session) answer(message pgproto3.FrontendMessage) {
 	if s.exchange == nil {
-		x := &exchange{}
+		x := &exchange{settings: s.settings.Snapshot()}
 		x.ctx, x.cancel = context.WithCancelCause(s.ctx)
 		s.setExchange(x)
 	}
@@ -178,7 +180,9 @@ func (s *session) fail(err error, text string) {
 		return
 	}
 	s.exchange.failed = true
-	s.block.failed = s.block.open()
+	if s.block.failed = s.block.open(); !s.block.failed {
+		s.settings.Restore(s.exchange.settings)
+	}
 	if s.ctx.Err() != nil && !errors.Is(err, database.ErrOutcomeUnknown) { // the session ends, with its own last word
 		return
 	}

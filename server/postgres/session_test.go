@@ -96,3 +96,10 @@ func TestViewsAreMadeAndDropped(t *testing.T) {
 	r.numbers(3)
 	c.expect("REFRESH MATERIALIZED VIEW v; SELECT * FROM v; DROP MATERIALIZED VIEW v", "REFRESH MATERIALIZED VIEW\n9\nDROP MATERIALIZED VIEW")
 }
+
+func TestAnErrorTakesBackTheSettingsSentWithIt(t *testing.T) {
+	t.Parallel()
+	c := newRig(t, postgres.Options{}).connect()
+	c.expectError("BEGIN; SET application_name = 'kept'; COMMIT; SET application_name = 'lost'; SELECT 1 / 0", "22012", "")
+	c.expect("SHOW application_name", "kept")
+}

@@ -143,6 +143,34 @@ func TestASliceIsAnArrayForAny(t *testing.T) {
 	expectCode(t, result.Err, "0A000", "ANY")
 }
 
+func TestArraysAndSeriesKeepTheirTypes(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, postgres.Options{})
+	r.append("t", `{"n":2,"day":"2026-01-02"}`)
+	c := r.connect()
+	for _, test := range []struct {
+		query string
+		oid   uint32
+		param []byte
+		want  string
+	}{
+		{"SELECT max(x) FROM unnest($1) x", pgtype.Int2ArrayOID, []byte("{9,10,100}"), "100"},
+		{"SELECT count(*) FROM t WHERE day = ANY($1)", pgtype.TimestampArrayOID, []byte(`{"2026-01-02 05:00"}`), "0"},
+		{"SELECT count(*) FROM t WHERE n = ANY($1)", pgtype.Float8ArrayOID, []byte("{1.5,2.0}"), "1"},
+		{"SELECT count(*) FROM t WHERE n IN (SELECT x FROM unnest($1::int[]) x)", 0, []byte("{}"), "0"},
+		{"SELECT count(*) FROM t JOIN unnest($1) x ON n = x", pgtype.Int8ArrayOID, nil, "0"},
+		{"SELECT * FROM generate_series(3, $1)", 0, []byte("3"), "3"},
+		{"SELECT sum(n) FROM generate_series($1, '2026-01-03', '1 day') g LEFT JOIN t ON day = g", pgtype.TimestamptzOID, []byte("2026-01-01"), "2"},
+	} {
+		result := c.PgConn().ExecParams(t.Context(), test.query, [][]byte{test.param}, []uint32{test.oid}, nil, nil).Read()
+		if result.Err != nil || joinValues(result.Rows[0]) != test.want {
+			t.Errorf("%s gives %q and %v, want %s", test.query, result.Rows, result.Err, test.want)
+		}
+	}
+	both := c.PgConn().ExecParams(t.Context(), "SELECT $1, 1 = ANY($1)", [][]byte{[]byte("{1}")}, []uint32{pgtype.Int8ArrayOID}, nil, nil).Read()
+	expectCode(t, both.Err, "0A000", "is an array")
+}
+
 func TestTextThatIsNotUTF8IsMended(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, postgres.Options{})
@@ -168,6 +196,8 @@ func TestErrorsHaveCodePositionAndHint(t *testing.T) {
 	c.expectError("SELECT FROM WHERE", "42601", "syntax error")
 	c.expectError("SELECT * FROM nothing", "42P01", "nothing")
 	c.expectError("SELECT 1 / (amount - 1) FROM sales", "22012", "division by zero")
+	c.expectError("SELECT (amount * 99999)::numeric(4,1) FROM sales", "22003", "overflow")
+	c.expectError("SELECT '99999'::numeric(4,1)", "22003", "overflow")
 	c.expectError("UPDATE sales SET amount = 2", "0A000", "UPDATE")
 }
 

@@ -57,7 +57,7 @@ func (b *binder) array(at word, node nodes.Node, sc scope) *array {
 			b.labels[n] = w.text
 			return a
 		}
-		if b.describing && !isName && w.text != "" {
+		if !isName && w.text != "" && (b.describing || b.paramValue(w).Op == opArray) {
 			return b.arrayParam(w)
 		}
 	}

@@ -216,12 +216,16 @@ func (b *binder) atMost(n, limit int, what string) {
 
 // enter goes one level down, and leave back up.
 func (b *binder) enter() {
-	if b.Context != nil && b.Context.Err() != nil {
-		panic(failure{b.Context.Err()})
-	}
+	b.checkContext()
 	b.depth++
 	b.atMost(b.depth, MaxDepth, "levels of expressions, joins or queries within each other")
 	b.spend(1)
+}
+
+func (b *binder) checkContext() {
+	if b.Context != nil && b.Context.Err() != nil {
+		panic(failure{b.Context.Err()})
+	}
 }
 
 func (b *binder) leave() { b.depth-- }

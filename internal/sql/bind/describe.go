@@ -2,7 +2,6 @@ package bind
 
 import (
 	"slices"
-	"strconv"
 
 	"github.com/weir/weir/internal/sql/expr"
 	"github.com/weir/weir/internal/sql/vec"
@@ -35,13 +34,6 @@ func (s Statement) Describe(o Options, given []vec.Type) ([]vec.Type, *Bound, er
 	}
 	bound, err = s.Bind(o)
 	return types, bound, err
-}
-
-// arrayParam stands for an array by one element, whose use finds the type.
-func (b *binder) arrayParam(w word) *array {
-	n, _ := strconv.Atoi(w.text[1:])
-	b.arrayParams = append(b.arrayParams, n-1)
-	return &array{[]*expr.Expr{b.param(w)}}
 }
 
 // standIn returns a value for a parameter that must not be NULL, such as the size of a window.

@@ -3,7 +3,6 @@ package bind
 import (
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/pgplex/pgparser/nodes"
@@ -39,11 +38,6 @@ func (b *binder) use(value *expr.Expr, at word) *expr.Expr {
 func isStar(n *nodes.ColumnRef) bool {
 	_, is := n.Fields.Items[n.Fields.Len()-1].(*nodes.A_Star)
 	return is
-}
-
-func (b *binder) param(w word) *expr.Expr {
-	n, _ := strconv.Atoi(w.text[1:])
-	return b.Options.Params[n-1]
 }
 
 func (b *binder) resolve(path []word, sc *scope) column {

@@ -24,16 +24,19 @@ func (b *binder) fromFunction(n *nodes.RangeFunction, sc scope) *relation {
 	sc.constant = true
 	switch {
 	case name.text == "generate_series":
-		return b.valueRows(label, b.series(name, f, sc))
+		b.checkArguments(name, f, 2, 3)
+		args := b.seriesArguments(name, b.expressions(f.Args.Items, sc))
+		return b.valueRows(label, args[0].Type, b.series(name, args[0], args[1], args[2]))
 	case name.text == "unnest":
 		b.checkArguments(name, f, 1, 1)
-		return b.valueRows(label, cmp.Or(b.array(name, f.Args.Items[0], sc), &array{}).elements)
+		elements := cmp.Or(b.array(name, f.Args.Items[0], sc), &array{}).elements
+		return b.valueRows(label, b.elementType(f.Args.Items[0]), elements)
 	case arrayMakers[name.text] > 0:
 		rel := b.from(nil, sc)
 		rel.arrays = map[string]*array{label.text: b.madeArray(name, f)}
 		return rel
 	case b.isSystemFunction(name.text):
-		return b.valueRows(label, []*expr.Expr{b.function(f, sc)})
+		return b.valueRows(label, textType, []*expr.Expr{b.function(f, sc)})
 	case name.text == "pg_available_extensions" && f.Args == nil:
 		return b.builtIn([]word{{text: pgcatalog.System, at: name.at}, name})
 	}
@@ -41,9 +44,24 @@ func (b *binder) fromFunction(n *nodes.RangeFunction, sc scope) *relation {
 	return b.timeWindows(name, b.windowArguments(name, f), sc)
 }
 
-// valueRows returns a table of one column, which has the table's name.
-func (b *binder) valueRows(name word, values []*expr.Expr) *relation {
-	n := plan.Node{Op: plan.Values, Columns: []vec.Column{{Name: name.text, Type: textType}}}
+// elementType returns the type that an array has even without elements.
+func (b *binder) elementType(array nodes.Node) vec.Type {
+	switch n := array.(type) {
+	case *nodes.TypeCast:
+		scalar := *n.TypeName
+		scalar.ArrayBounds = nil
+		return b.castAs(expr.Null(unknownType), &scalar).Type
+	case *nodes.ColumnRef:
+		if w, isName := b.bareName(n); !isName && w.text != "" && b.paramValue(w).Type.Kind != vec.Unknown {
+			return b.paramValue(w).Type
+		}
+	}
+	return textType
+}
+
+// valueRows returns a table of one column, which has the table's name, and the values' type if there are any.
+func (b *binder) valueRows(name word, ifNone vec.Type, values []*expr.Expr) *relation {
+	n := plan.Node{Op: plan.Values, Columns: []vec.Column{{Name: name.text, Type: ifNone}}}
 	for _, e := range values {
 		if e = b.typed(e); len(b.needs(e)) > 0 || b.hasSubquery(e) {
 			b.invalid(name, "a function in FROM that reads a column is not supported").hint("give it constants").raise()
@@ -51,15 +69,13 @@ func (b *binder) valueRows(name word, values []*expr.Expr) *relation {
 		n.Rows, n.Columns[0].Type = append(n.Rows, []*expr.Expr{e}), e.Type
 	}
 	rel := b.relationOf(b.node(n))
-	rel.tables, rel.empty = []table{{name, rel.columns}}, len(values) == 0
+	awaitsValues := b.describing && b.params > 0
+	rel.tables, rel.empty = []table{{name, rel.columns}}, len(values) == 0 && !awaitsValues
 	return rel
 }
 
 // series returns the values of generate_series.
-func (b *binder) series(name word, f *nodes.FuncCall, sc scope) (values []*expr.Expr) {
-	b.checkArguments(name, f, 2, 3)
-	args := b.seriesArguments(name, b.expressions(f.Args.Items, sc))
-	value, last, step := args[0], args[1], args[2]
+func (b *binder) series(name word, value, last, step *expr.Expr) (values []*expr.Expr) {
 	holds := func(op string, left, right *expr.Expr) bool {
 		v, err := expr.Eval(b.apply(name, op, left, right))
 		b.check(name, err)

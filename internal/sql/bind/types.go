@@ -172,6 +172,7 @@ func (b *binder) cast(at word, e *expr.Expr, t vec.Type) *expr.Expr {
 	if e.Type == t {
 		return e
 	}
+	b.checkContext() // an array may have very many elements
 	e, err := expr.Cast(e, t)
 	b.check(at, err)
 	return e

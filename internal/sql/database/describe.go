@@ -12,7 +12,7 @@ import (
 // A Description is what a statement takes and gives.
 type Description struct {
 	Params []vec.Type
-	// Arrays has the index of each parameter that is an array of its type. Exec takes one as text, such as {1,2}, of type Unknown.
+	// Arrays has the index of each parameter that is an array of its type. Exec takes one as a bind.ArrayParam.
 	Arrays []int
 	// Columns is nil for a statement that gives no rows.
 	Columns []vec.Column

@@ -16,6 +16,8 @@ var ErrNoFunction = errors.New("no such function")
 const (
 	// maxFolded is the most bytes of a computed constant that a plan stores in place of its expression.
 	maxFolded = 64 << 10
+	// maxSearched is the most bytes of a constant that a regular expression searches while a plan is made, when nothing can stop it.
+	maxSearched = 256
 	// maxStaticScale is the greatest scale that a type is given.
 	maxStaticScale = 1000
 )
@@ -113,6 +115,9 @@ func finish(o *overload, e *Expr) (*Expr, error) {
 		return nil, err
 	}
 	if slices.ContainsFunc(e.Args, func(arg *Expr) bool { return arg.Op != OpConst }) {
+		return e, nil
+	}
+	if o.searches && slices.ContainsFunc(e.Args, func(arg *Expr) bool { return arg.Value != nil && len(*arg.Value) > maxSearched }) {
 		return e, nil
 	}
 	v, err := Eval(e)

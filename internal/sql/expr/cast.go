@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"cmp"
 	"math"
 
 	"github.com/weir/weir/internal/base/fault"
@@ -143,7 +144,7 @@ func casts() []overload {
 
 func parseText(n *node, i int32) error {
 	if err := vec.Parse(n.out, int(i), n.text(0, i)); err != nil {
-		return fault.Mark(sqlstate.InvalidText, err)
+		return fault.Mark(cmp.Or(sqlstate.Of(err), sqlstate.InvalidText), err)
 	}
 	return n.pinText(i)
 }

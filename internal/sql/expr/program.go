@@ -156,6 +156,9 @@ func (p *Program) compile(e *Expr, funcs Funcs) (n *node, err error) {
 	return n, err
 }
 
+// stopped lets a slow kernel give up within a row, as stoppable then drops its result.
+func (p *Program) stopped() bool { return p.Context != nil && p.Context.Err() != nil }
+
 func (p *Program) stoppable(slow kernel) kernel {
 	const rowsAtOnce = 4
 	return func(n *node, rows []int32) (err error) {

@@ -111,7 +111,7 @@ func TestRegexpShortcutsChangeNoMatch(t *testing.T) {
 		}
 		for range 10 {
 			s := pick("a b ab é 1 - \xff", 12)
-			if got, want := m.find(s, 0), m.re.FindStringSubmatchIndex(s); !slices.Equal(got, want) {
+			if got, want := m.find(&Program{}, s, 0), m.re.FindStringSubmatchIndex(s); !slices.Equal(got, want) {
 				t.Fatalf("%q in %q: got %v, want %v", pattern, s, got, want)
 			}
 		}

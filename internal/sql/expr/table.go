@@ -54,6 +54,8 @@ type overload struct {
 	build func(e *Expr) (kernel, error)
 	// slow means that one row can take long.
 	slow bool
+	// searches means that it runs a regular expression.
+	searches bool
 	// safe, if set, reports whether no row can fail.
 	safe func(e *Expr) bool
 	// scale, if set, gives that of a numeric result where it can be known.

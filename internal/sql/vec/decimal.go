@@ -7,6 +7,7 @@ import (
 	"math/bits"
 
 	"github.com/weir/weir/internal/base/fault"
+	"github.com/weir/weir/internal/sql/sqlstate"
 )
 
 // MaxDigits is how many digits a numeric may have before its point, and how many after.
@@ -303,8 +304,8 @@ func (d Decimal) Fit(t Type) (Decimal, error) {
 		d = d.Round(t.Scale)
 	}
 	if t.Precision > 0 && !d.isBelowPower(t.Precision-t.Scale) {
-		return Decimal{}, fault.New(fault.ErrInvalid,
-			"numeric field overflow: a value of type %s must round to less than 10^%d; use a greater precision", t, t.Precision-t.Scale)
+		return Decimal{}, fault.Mark(sqlstate.OutOfRange, fault.New(fault.ErrInvalid,
+			"numeric field overflow: a value of type %s must round to less than 10^%d; use a greater precision", t, t.Precision-t.Scale))
 	}
 	return d, d.Check()
 }

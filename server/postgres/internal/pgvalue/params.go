@@ -9,6 +9,7 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/weir/weir/internal/base/fault"
+	"github.com/weir/weir/internal/sql/bind"
 	"github.com/weir/weir/internal/sql/expr"
 	"github.com/weir/weir/internal/sql/pgcatalog"
 	"github.com/weir/weir/internal/sql/sqlstate"
@@ -44,28 +45,25 @@ func (p Param) OID() uint32 {
 	return p.Type.OID
 }
 
-// ConstType returns the type of its constants. An array is a literal, which its use takes apart.
+// ConstType returns the type of its constants, or of an array's elements.
 func (p Param) ConstType() vec.Type {
-	if p.Array {
-		return vec.Of(vec.Unknown)
-	}
 	return vec.Type{Kind: p.Type.Kind, Zoneless: p.Type.OID == pgtype.TimestampOID}
 }
 
 // Decode returns the constant of a parameter, which is NULL if data is nil.
 func (p Param) Decode(isBinary bool, data []byte) (_ *expr.Expr, err error) {
+	if p.Array {
+		return p.decodeArray(isBinary, data)
+	}
 	v := &vec.Vector{Type: p.ConstType()}
 	if data == nil {
 		return expr.Null(v.Type), nil
 	}
 	v.Resize(1)
-	switch {
-	case !isBinary:
-		err = readText(v, string(data))
-	case p.Array:
-		v.Texts[0], err = readArray(p.Type, data)
-	default:
+	if isBinary {
 		err = readBinary(v, p.Type, data)
+	} else {
+		err = readText(v, string(data))
 	}
 	if err != nil {
 		return nil, err
@@ -73,9 +71,24 @@ func (p Param) Decode(isBinary bool, data []byte) (_ *expr.Expr, err error) {
 	return expr.Const(string(vec.AppendText(nil, v, 0)), v.Type), nil
 }
 
+func (p Param) decodeArray(isBinary bool, data []byte) (_ *expr.Expr, err error) {
+	if data == nil {
+		return bind.ArrayParam(nil, p.ConstType()), nil
+	}
+	literal := string(data)
+	if isBinary {
+		literal, err = readArray(p.Type, data)
+	} else if Clean(literal) != literal {
+		err = errNotUTF8
+	}
+	return bind.ArrayParam(&literal, p.ConstType()), err
+}
+
+var errNotUTF8 = fault.New(codeNotUTF8, "the text has a NUL byte or invalid UTF-8")
+
 func readText(v *vec.Vector, text string) error {
 	if Clean(text) != text {
-		return fault.New(codeNotUTF8, "the text has a NUL byte or invalid UTF-8")
+		return errNotUTF8
 	}
 	return fault.Mark(sqlstate.InvalidText, vec.Parse(v, 0, text))
 }
