@@ -22,6 +22,7 @@ const (
 	JSON    Format = iota
 	Columns        // start, end, key, value and maybe "partial", with tabs between
 	CSV            // the columns of CSVHeader
+	Quoted         // Columns with the key as a Go string, which loses no byte
 )
 
 // CSVHeader is the line that goes before rows in the format CSV.
@@ -52,8 +53,13 @@ func (e *encoder) append(dst []byte, window bounds, key string, value float64) [
 	}
 	dst = append(dst, e.start(window, format)...)
 	switch format {
-	case Columns:
-		dst = AppendNumber(append(AppendText(dst, key), '\t'), value)
+	case Columns, Quoted:
+		if format == Quoted {
+			dst = strconv.AppendQuote(dst, key)
+		} else {
+			dst = AppendText(dst, key)
+		}
+		dst = AppendNumber(append(dst, '\t'), value)
 		if window.partial {
 			dst = append(dst, "\tpartial"...)
 		}
@@ -76,7 +82,7 @@ func (e *encoder) start(window bounds, format Format) string {
 	start, end := FormatTime(window.start), FormatTime(window.end)
 	text := `{"start":"` + start + `","end":"` + end + `","key":`
 	switch format {
-	case Columns:
+	case Columns, Quoted:
 		text = start + "\t" + end + "\t"
 	case CSV:
 		text = start + "," + end + ","

@@ -9,7 +9,7 @@ import (
 )
 
 func shapeOf(root *plan.Node) reader.Shape {
-	keys, grouped := groupKeys(root)
+	keys, grouped := GroupKeys(root)
 	shape := reader.Shape{Columns: root.Columns, Grouped: grouped}
 	for _, key := range keys {
 		shape.Keys = append(shape.Keys, root.Columns[key].Name)
@@ -17,8 +17,8 @@ func shapeOf(root *plan.Node) reader.Shape {
 	return shape
 }
 
-// groupKeys returns the columns of a node that depend only on the keys of the last GROUP BY beneath it.
-func groupKeys(n *plan.Node) (keys []int, grouped bool) {
+// GroupKeys returns the columns of a node that depend only on the keys of the last GROUP BY beneath it.
+func GroupKeys(n *plan.Node) (keys []int, grouped bool) {
 	switch n.Op {
 	case plan.Aggregate:
 		for i := range n.Keys {
@@ -26,9 +26,9 @@ func groupKeys(n *plan.Node) (keys []int, grouped bool) {
 		}
 		return keys, true
 	case plan.Filter, plan.Top, plan.Sort, plan.Limit, plan.Over: // which add columns only at the end
-		return groupKeys(n.Inputs[0])
+		return GroupKeys(n.Inputs[0])
 	case plan.Project:
-		beneath, grouped := groupKeys(n.Inputs[0])
+		beneath, grouped := GroupKeys(n.Inputs[0])
 		for i, e := range n.Exprs {
 			if read := columnsRead(e); len(read) > 0 && !slices.ContainsFunc(read, func(c int) bool { return !slices.Contains(beneath, c) }) {
 				keys = append(keys, i)

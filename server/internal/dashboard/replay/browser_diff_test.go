@@ -20,7 +20,7 @@ import (
 func (s *site) sales() {
 	s.append("sales",
 		`{"t":"2021-03-01T16:00:00Z","who":"ann","amount":1}`, `{"t":"2021-03-01T17:00:00Z","who":"ann","amount":12}`,
-		`{"t":"2021-03-01T18:00:00Z","who":"bob","amount":1}`, `{"t":"2021-03-01T19:00:00Z","who":"cy","amount":5000000}`,
+		`{"t":"2021-03-01T18:00:00Z","who":"b\tob","amount":1}`, `{"t":"2021-03-01T19:00:00Z","who":"cy","amount":5000000}`,
 		`{"t":"2021-03-02T16:00:00Z","who":"dee","amount":7}`)
 }
 
@@ -53,7 +53,7 @@ func comparesFlags(s *site) {
 	s.AwaitText("#diff-notes", "No row differs, as the query is the job's own. 3 rows the same")
 
 	rows := []string{
-		"changed|2021-03-02 00:00|2021-03-03 00:00|ann|12 → 13", "added|2021-03-02 00:00|2021-03-03 00:00|bob|1",
+		"changed|2021-03-02 00:00|2021-03-03 00:00|ann|12 → 13", "added|2021-03-02 00:00|2021-03-03 00:00|b\\tob|1",
 		"removed|2021-03-02 00:00|2021-03-03 00:00|cy|5000000",
 	}
 	s.compare("where", "amount < 100", "top", "")
@@ -66,12 +66,21 @@ func comparesFlags(s *site) {
 	name, content := s.Download("#diff-download")
 	const day = `"2021-03-02T00:00:00+09:00","2021-03-03T00:00:00+09:00",`
 	expect.Equal(s.t, name+content, "diff-spend.csv\uFEFF"+`"change","start","end","key","old value","new value"`+"\r\n"+
-		`"changed",`+day+`"ann",12,13`+"\r\n"+`"added",`+day+`"bob",,1`+"\r\n"+`"removed",`+day+`"cy",5000000,`+"\r\n")
+		`"changed",`+day+`"ann",12,13`+"\r\n"+`"added",`+day+"\"b\tob\",,1\r\n"+`"removed",`+day+`"cy",5000000,`+"\r\n")
 
 	s.compare("events-from", "2021-03-03 00:00")
 	s.AwaitText("#diff-notes", "No row differs. 1 row the same")
 	s.Await("history.back() ?? true")
 	s.awaitRows("diff", rows...)
+
+	for _, bounds := range [][2]string{{"2021-03-01 00:00", "2021-03-04 00:00"}, {"2999-01-01 00:00", ""}} {
+		s.compare("from", bounds[0], "to", bounds[1])
+		s.AwaitText("#diff-notes", "No batch is in that range")
+		s.AwaitText("#diff-notes", "use Events from")
+		s.Await("history.back() ?? true")
+		s.awaitRows("diff", rows...)
+		s.AwaitText("#diff-notes", "2 only old")
+	}
 
 	s.Phone()
 	s.open(chromium.Evaluate[string](s.Tab, "location.hash"))
@@ -93,7 +102,7 @@ func comparesSQL(s *site) {
 	s.open("#/diff?job=view.spend")
 	s.awaitField("diff", "sql", spend)
 	s.compare("sql", strings.Replace(spend, "> 1", "< 100", 1))
-	s.awaitRows("diff", "changed|ann|12 → 13", "added|bob|1", "removed|cy|5000000")
+	s.awaitRows("diff", "changed|ann|12 → 13", `added|b\tob|1`, "removed|cy|5000000")
 	s.expectSummary("1|1|1|1", "1 row the same, 2 only old (-), 2 only new (+)")
 	s.Screenshot("diff-sql")
 	s.compare("sql", strings.Replace(spend, "sum(amount) AS total", "count(*) AS n", 1))

@@ -51,6 +51,7 @@ func showsZonesAndCutWindows(s *site) {
 	expect.Equal(s.t, strings.Count(rows, "\n"), 6)
 	expect.Equal(s.t, strings.Contains(rows, "2021-10-28T22:00:00Z,2021-10-29T22:00:00Z,,22,"), true)
 	expect.Equal(s.t, strings.Count(warnings, "\n"), 3)
+	warnings = strings.NewReplacer("--from", "From", "--to", "To", "--tz", "Time zone").Replace(warnings)
 	shown := "warning: " + strings.ReplaceAll(s.text("#replay-notes p:nth-child(n+3)"), "|", "\nwarning: ") + "\n"
 	expect.Equal(s.t, shown, strings.ReplaceAll(warnings, "streamctl: ", ""))
 	s.Screenshot("replay-zone")
@@ -60,6 +61,7 @@ func showsZonesAndCutWindows(s *site) {
 	s.awaitRows("replay", "2021-10-30 00:00|all records|24", "2021-10-31 00:00|all records|25")
 	s.ExpectFits()
 	s.replay("window", "1h", "from", "2021-10-31 01:00", "to", "2021-10-31 02:00+01:00")
+	s.Await(`(e => e.scrollWidth <= e.clientWidth)(document.querySelector('#replay [name=to]'))`)
 	s.awaitRows("replay", "2021-10-31 01:00|all records|1", "2021-10-31 02:00+02:00|all records|1")
 	s.ExpectQuietConsole()
 }
@@ -88,7 +90,11 @@ func ranksAllKeys(s *site) {
 	expect.Equal(s.t, s.text("#replay-lines .legend button:nth-child(-n+3) :is(span, b)"), "z-peak|99|"+markup+"|70|a0000|50")
 	expect.Equal(s.t, s.drawn()[:4], []string{"01-01T00:00 01-02T00:00 01-03T00:00", "99 null null", "60 null 70", "50 50 50"})
 
-	s.replay("agg", "", "where", "n > 50")
+	s.replay("top", "2")
+	s.AwaitText("#replay-notes", "6 rows, 4 keys.")
+	expect.Equal(s.t, s.text("#replay-lines .legend b")+s.text("#replay-caption"), "at the start of each window, UTC")
+
+	s.replay("agg", "", "top", "", "where", "n > 50")
 	s.AwaitText("#replay-notes", "3 rows, 2 keys.")
 	expect.Equal(s.t, s.drawn()[1:], []string{"1 null 1", "1 null null"})
 
@@ -129,14 +135,16 @@ func fitsAnOldLog(s *site) {
 	s.ExpectQuietConsole()
 
 	s.replay("to", "soon")
-	s.AwaitText("#replay-notes", `--to "soon": use RFC 3339`)
+	s.AwaitText("#replay-notes", `To "soon": use RFC 3339`)
 	s.ExpectOnScreen("#replay-notes")
+	s.replay("to", "", "where", "path = --top AND status = 200")
+	s.AwaitText("#replay-notes", `Where "path = --top AND status = 200" has more than one condition; put each on a line of its own`)
 }
 
 func keepsAResult(s *site) {
-	s.append("s", `{"t":"2021-01-01T12:00:00Z","k":"=1+1","n":-2.5}`, `{"t":"2021-01-02T12:00:00Z","k":"é, \"b\"","n":1234567}`)
-	counts := []string{"2021-01-01 00:00|2021-01-02 00:00|=1+1|1", `2021-01-02 00:00|2021-01-03 00:00|é, "b"|1`}
-	sums := []string{"2021-01-01 00:00|2021-01-02 00:00|=1+1|-2.5", `2021-01-02 00:00|2021-01-03 00:00|é, "b"|1,234,567`}
+	s.append("s", `{"t":"2021-01-01T12:00:00Z","k":"=1+1","n":-2.5}`, `{"t":"2021-01-02T12:00:00Z","k":"é,\t\"b\"\n","n":12345678901.23}`)
+	counts := []string{"2021-01-01 00:00|2021-01-02 00:00|=1+1|1", `2021-01-02 00:00|2021-01-03 00:00|é,\t"b"\n|1`}
+	sums := []string{"2021-01-01 00:00|2021-01-02 00:00|=1+1|-2.5", `2021-01-02 00:00|2021-01-03 00:00|é,\t"b"\n|12,345,678,901.23`}
 	s.open("#/replay")
 	s.awaitField("replay", "time-field", "t")
 	s.replay("key", "k", "tz", "+05:30", "window", "1d")
@@ -162,7 +170,7 @@ func keepsAResult(s *site) {
 	expect.Equal(s.t, name, "replay-s.csv")
 	expect.Equal(s.t, content, "\uFEFF"+`"start","end","key","value","incomplete"`+"\r\n"+
 		`"2021-01-01T00:00:00+05:30","2021-01-02T00:00:00+05:30","'=1+1",-2.5,`+"\r\n"+
-		`"2021-01-02T00:00:00+05:30","2021-01-03T00:00:00+05:30","é, ""b""",1234567,`+"\r\n")
+		`"2021-01-02T00:00:00+05:30","2021-01-03T00:00:00+05:30",`+"\"é,\t\"\"b\"\"\n\",12345678901.23,\r\n")
 	s.ExpectQuietConsole()
 }
 

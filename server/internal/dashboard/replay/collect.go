@@ -35,7 +35,7 @@ func newCollector(bytes int) *collector {
 	return &collector{room: bytes, windowPlaces: map[string]int32{}, keyPlaces: map[string]int32{}}
 }
 
-// add takes a line in the format query.Columns.
+// add takes a line in the format query.Quoted.
 func (c *collector) add(line []byte) (err error) {
 	cells := bytes.Split(line, []byte("\t"))
 	if len(cells) < 4 {
@@ -50,9 +50,14 @@ func (c *collector) add(line []byte) (err error) {
 	}
 	var known bool
 	if r.key, known = c.keyPlaces[string(key)]; !known {
-		r.key, c.keys = int32(len(c.keys)), append(c.keys, string(key))
-		c.keyPlaces[c.keys[r.key]] = r.key
-		c.room -= keyBytes + len(key)
+		quoted := string(key)
+		text, err := strconv.Unquote(quoted) // which shares its bytes, unless it has an escape
+		if err != nil {
+			return err
+		}
+		r.key, c.keys = int32(len(c.keys)), append(c.keys, text)
+		c.keyPlaces[quoted] = r.key
+		c.room -= keyBytes + len(text)
 	}
 	c.rows = append(c.rows, r)
 	if c.room -= rowBytes; c.room < 0 {

@@ -97,7 +97,7 @@ func (s *service) diffQuery(ctx context.Context, f *form, record jobs.Record) (*
 		},
 	}
 	result.Unchanged = q.String() == amended.String()
-	return result, s.compare(ctx, f, amended, comparison, rowForm{query.AppendIdentity, windowCells(amended.Zone())}, result)
+	return result, s.compare(ctx, f, record, amended, comparison, rowForm{query.AppendIdentity, windowCells(amended.Zone())}, result)
 }
 
 // amend returns what the form has made of a job's query, and the flags with which streamctl diff makes the same.
@@ -135,13 +135,15 @@ func windowCells(zone *time.Location) func([]byte) []*string {
 	}
 	return func(value []byte) []*string {
 		row := query.RowOf(value)
-		key, number := page.Visible(row.Key, maxCellBytes), string(query.AppendNumber(nil, row.Value))
+		key, number := cellText(row.Key), string(query.AppendNumber(nil, row.Value))
 		return []*string{timeCell(row.Start), timeCell(row.End), &key, &number}
 	}
 }
 
 // compare runs a comparison over the form's range, whose times are in the zone of q, and completes the result.
-func (s *service) compare(ctx context.Context, f *form, q query.Query, c diff.Comparison, rows rowForm, result *diffResult) (err error) {
+func (s *service) compare(
+	ctx context.Context, f *form, job jobs.Record, q query.Query, c diff.Comparison, rows rowForm, result *diffResult,
+) (err error) {
 	from, to, err := f.bounds(q, "")
 	if err != nil {
 		return err
@@ -153,13 +155,14 @@ func (s *service) compare(ctx context.Context, f *form, q query.Query, c diff.Co
 		return err
 	}
 	defer func() { err = errors.Join(err, outcome.Close()) }()
-	f.warnings.Add(outcome.Warnings...)
-	result.Summary, result.Zone, result.Matched, result.Warnings = outcome.Summary, q.Zone().String(), rows.identify != nil, f.warnings.All()
-	if outcome.Span.From.UnixMilli() > 0 {
-		result.After = new(momentOf(outcome.Span.From, q.Zone()))
+	span := outcome.Span
+	if span.To.After(span.From) && span.To.UnixMilli() >= job.First || outcome.Summary != (diff.Summary{}) {
+		result.Through = new(momentOf(span.To, q.Zone()))
+		f.warnings.Add(outcome.Warnings...)
 	}
-	if outcome.Span.To.UnixMilli() > 0 {
-		result.Through = new(momentOf(outcome.Span.To, q.Zone()))
+	result.Summary, result.Zone, result.Matched, result.Warnings = outcome.Summary, q.Zone().String(), rows.identify != nil, f.warnings.All()
+	if span.From.UnixMilli() > 0 {
+		result.After = new(momentOf(span.From, q.Zone()))
 	}
 	take := result.taker(rows.cells, int64(s.limits.differences))
 	if rows.identify != nil {

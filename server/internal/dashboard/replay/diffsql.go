@@ -41,7 +41,7 @@ func (s *service) diffSQL(ctx context.Context, f *form, record jobs.Record) (*di
 	err = comparer.Compare(ctx, change, func(ctx context.Context, c reader.Comparison) error {
 		var rows rowForm
 		result.Columns, rows = objectRows(c.Before, c.After)
-		return s.compare(ctx, f, query.Query{}, c.Comparison, rows, result)
+		return s.compare(ctx, f, record, query.Query{}, c.Comparison, rows, result)
 	})
 	if mistake, is := errors.AsType[*reader.Error](err); is {
 		err = explain(mistake, change.SQL)
@@ -74,7 +74,7 @@ func objectRows(before, after reader.Shape) (columns []column, rows rowForm) {
 		if slices.Contains(names, c.Name) {
 			continue
 		}
-		shown := column{Name: page.Visible(c.Name, page.MaxKeyBytes), Key: matched && slices.Contains(before.Keys, c.Name)}
+		shown := column{Name: cellText(c.Name), Key: matched && slices.Contains(before.Keys, c.Name)}
 		shown.Number = c.Type.Kind == vec.Int || c.Type.Kind == vec.Float || c.Type.Kind == vec.Numeric
 		if !has(after, c.Name) {
 			shown.Only = "old"
@@ -121,5 +121,5 @@ func cellOf(member json.RawMessage) *string {
 	if text[0] == '"' {
 		_ = json.Unmarshal(member, &text) // it has been read once
 	}
-	return new(page.Visible(text, maxCellBytes))
+	return new(cellText(text))
 }

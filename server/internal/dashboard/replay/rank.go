@@ -10,7 +10,6 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/weir/weir/internal/query"
-	"github.com/weir/weir/server/internal/dashboard/page"
 )
 
 // chartKeys is how many lines a chart has. Those keys are sent however many rows they have.
@@ -54,6 +53,13 @@ func measureOf(q query.Query) measure {
 	return measure{"largest sum over windows", func(t *tally) float64 { return t.sum }, math.Abs}
 }
 
+// hasFigures reports whether a key's rows sum up its records. Top drops some rows, and windows that overlap count a record twice.
+func hasFigures(q query.Query) bool {
+	agg, _, _ := strings.Cut(q.Agg, ":")
+	adds, overlaps := !slices.Contains([]string{"min", "max", "avg"}, agg), q.Slide > 0 && q.Slide < q.Window
+	return q.Top == 0 && (!adds || !overlaps)
+}
+
 // rank orders the keys that have rows. Like the chart, it goes by the whole windows if there are any.
 func rank(c *collector, lacks []string, m measure) []tally {
 	anyWhole := slices.ContainsFunc(c.rows, func(r row) bool { return lacks[r.window] == "" })
@@ -90,7 +96,10 @@ func (result *replayResult) fill(c *collector, r request, limit int) {
 	m := measureOf(r.query)
 	ranked := rank(c, lacks, m)
 	result.Ranking, result.AllRows, result.AllKeys = m.name, len(c.rows), len(ranked)
-	for i := 0; i < min(len(ranked), chartKeys) && ranked[i].ranked > 0; i++ {
+	if r.query.Top > 0 {
+		result.Ranking += " while in the top"
+	}
+	for i := 0; i < min(len(ranked), chartKeys) && ranked[i].ranked > 0 && hasFigures(r.query); i++ {
 		result.Figures = append(result.Figures, m.figure(&ranked[i]))
 	}
 	keys, windows, zone := result.chooseKeys(c, ranked, limit), map[int32]int{}, r.query.Zone()
@@ -102,6 +111,7 @@ func (result *replayResult) fill(c *collector, r request, limit int) {
 		if _, known := windows[row.window]; !known {
 			if len(result.Rows) >= limit {
 				result.Stopped = fmt.Sprintf("The page takes %s rows. Lengthen the window, or shorten the range.", humanize.Comma(int64(limit)))
+				result.Figures = nil // they cover windows that are not sent
 				return
 			}
 			w := c.windows[row.window]
@@ -116,7 +126,7 @@ func (result *replayResult) fill(c *collector, r request, limit int) {
 func (result *replayResult) chooseKeys(c *collector, ranked []tally, rows int) map[int32]int {
 	places, bytes := map[int32]int{}, maxTextBytes
 	for place, t := range ranked {
-		text := page.Visible(c.keys[t.key], maxCellBytes)
+		text := cellText(c.keys[t.key])
 		if rows, bytes = rows-int(t.rows), bytes-len(text); place >= chartKeys && (rows < 0 || bytes < 0) {
 			break
 		}

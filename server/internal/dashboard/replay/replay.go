@@ -26,7 +26,8 @@ type replayResult struct {
 	Rows    [][3]float64
 	// AllRows and AllKeys also count those that did not fit.
 	AllRows, AllKeys int
-	// Ranking names the measure by which the keys come first, after an adjective. Figures has that of the first keys.
+	// Ranking names the measure by which the keys come first, after an adjective. Figures has that of the first keys,
+	// unless it would mislead.
 	Ranking string
 	Figures []float64
 	// Slide is the time between windows. Holds means that a key keeps its value until its next row.
@@ -80,7 +81,7 @@ func (s *service) replay(ctx context.Context, f *form) (*replayResult, error) {
 		return nil, err
 	}
 	q, rows := r.query, newCollector(s.limits.heldBytes)
-	options := query.Options{Workers: spareCores(), Whole: query.Columns, Partial: query.Columns}
+	options := query.Options{Workers: spareCores(), Whole: query.Quoted, Partial: query.Quoted}
 	leftOut, err := q.Replay(ctx, s.Store, adHocJob, wire.EachLine(rows.add), options, r.options)
 	f.warnings.Add(leftOut...)
 	result := &replayResult{

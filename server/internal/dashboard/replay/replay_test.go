@@ -43,9 +43,9 @@ func TestReplay(t *testing.T) {
 		f.Block(`{"k":"it's","n":2,"t":"1999-01-02T00:00:00Z"}`, `{"k":"it's","n":3,"t":"1999-01-03T00:00:00Z"}`, `{"k":"\u001b","n":4}`, "junk")
 		time.Sleep(time.Second)
 		for form, want := range map[string]string{
-			"key=k&agg=sum:n":                     `\x1b=4 it's=5 old=1`,
-			"key=k&from=-30s":                     `\x1b=1 it's=2`,
-			"key=k+&from=+-30s+&to=now":           `\x1b=1 it's=2`,
+			"key=k&agg=sum:n":                     "\x1b=4 it's=5 old=1",
+			"key=k&from=-30s":                     "\x1b=1 it's=2",
+			"key=k+&from=+-30s+&to=now":           "\x1b=1 it's=2",
 			"key=k&to=-30s":                       "old=1",
 			"key=k&where=n>1%0A%0An<4&window=1d":  "it's=2",
 			"words=on&grep=junk&total=on&cold=on": "junk=1",
@@ -87,11 +87,20 @@ func TestKeysAreRankedByTheAggregate(t *testing.T) {
 		"agg=sum:n&total=on": "[steady peak debt once low] [15 11 -6 6 5]",
 		"agg=max:n":          "[peak once steady low debt] [9 6 5 4 -2]",
 		"agg=min:n":          "[low debt peak steady once] [-3 -2 1 5 6]",
+		"agg=sum:n&top=1":    "[peak once steady] []",
 		"agg=avg:n":          "[once steady peak low debt] [6 5 3.67 1.67 -2]",
 	} {
 		r := f.replay("key=k&time-field=t&window=1d&" + form)
 		expect.Equal(t, fmt.Sprintf("%v %.3g", r.Keys, r.Figures), want)
 	}
+	expect.Equal(t, f.replay("time-field=t&window=1d&slide=1h").Figures, nil)
+	expect.Equal(t, f.replay("time-field=t&window=1d&slide=1h&agg=max:n").Figures, []float64{9})
+}
+
+func TestKeysKeepTheirCharacters(t *testing.T) {
+	f := newFixture(t, defaultLimits)
+	f.Block("a\tb", `a\tb`, "\xfe", "\xff", "\uFFFD")
+	expect.Equal(t, f.replay("key=k&grep=(?P<k>.%2B)").values(), []string{`\xfe=1`, `\xff=1`, "a\tb=1", `a\tb=1`, "\uFFFD=1"})
 }
 
 func TestALargeResultKeepsWholeKeysAndWholeWindows(t *testing.T) {

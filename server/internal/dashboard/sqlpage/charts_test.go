@@ -52,6 +52,22 @@ func drawsAFittingChart(t *testing.T, b *chromium.Tab) {
 	expect.Equal(t, chromium.Evaluate[string](b, "drawn"), `[[2,2,1,2],[4,-2,6,-3]]`)
 	expectChart("SELECT at, CASE host WHEN 'a' THEN 200 ELSE 404 END AS status, count(*) FROM s GROUP BY 1, 2 ORDER BY 2 DESC", "sql-lines")
 	a.expectTexts("#sql-lines .legend button span", "200", "404")
+	a.expectTexts("#sql-lines .legend b")
+
+	a.append("web", `{"at": "2026-01-05T03:10:00Z", "path": "/a/long/start/that/both/have/1", "status": 500}`,
+		`{"at": "2026-01-05T15:20:00Z", "path": "/a/long/start/that/both/have/2", "status": 500}`)
+	for script, want := range map[string]string{
+		"SELECT date_trunc('hour', at), count(*) FROM web GROUP BY 1":                 "[[1,null,1]]",
+		"SELECT date_trunc('hour', at), status, count(*) FROM web GROUP BY 1, 2":      "[[1,null,1]]",
+		"SELECT date_trunc('hour', at), status FROM web":                              "[[500,null,500]]",
+		"SELECT date_bin('12 hours', at, '2026-01-01'), count(*) FROM web GROUP BY 1": "[[1,1]]",
+	} {
+		expectChart(script, "sql-lines")
+		expect.Equal(t, script+chromium.Evaluate[string](b, "drawn"), script+want)
+	}
+	expectChart("SELECT path, status, count(*) FROM web GROUP BY 1, 2 ORDER BY 1", "sql-bars")
+	a.expectTexts("#sql-bars .bars > :not(svg)", "/a/long/start/that/both/have/1 · 500", "1", "/a/long/start/that/both/have/2 · 500", "1")
+	a.Await(`[...document.querySelectorAll('#sql-bars .bars span')].every(e => e.scrollWidth <= e.clientWidth)`)
 
 	expectChart("SELECT host, sum(load) FROM s GROUP BY host ORDER BY host", "sql-bars")
 	a.expectTexts("#sql-bars .bars > :not(svg)", "a", "10", "b", "-6", "c", "(NULL)")

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"time"
 	"unicode/utf16"
 
 	"github.com/dustin/go-humanize"
@@ -54,7 +55,9 @@ type ending struct {
 	Shortened int      `json:",omitzero"`
 	Warnings  []string `json:",omitzero"`
 	Inputs    inputs
-	Failure   *failure `json:",omitzero"`
+	// Keys has the places of the columns that are keys of GROUP BY, each with the milliseconds between its buckets of time, or 0.
+	Keys    map[int]int64 `json:",omitzero"`
+	Failure *failure      `json:",omitzero"`
 }
 
 type failure struct {
@@ -153,6 +156,14 @@ func (o *resultWriter) Reads(streams []backend.Stream, views []string) {
 	}
 	read.Views = views
 	read.Version, _ = versionOf(o.ctx, o.store, streams, views) // without one, live mode runs the query again
+}
+
+// Key is how the connector tells of a key of GROUP BY.
+func (o *resultWriter) Key(column int, step time.Duration) {
+	if o.end.Keys == nil {
+		o.end.Keys = map[int]int64{}
+	}
+	o.end.Keys[column] = step.Milliseconds()
 }
 
 func (o *resultWriter) Warn(line string) { o.warnings.Add(line) }

@@ -43,6 +43,9 @@ func runsAgainAsDataArrives(t *testing.T, b *chromium.Tab) {
 	a.appendNumbers("s", 1)
 	a.awaitFigure("2")
 
+	a.script(`for (const _ of [1, 2]) document.querySelector('#sql-live').click()`)
+	a.AwaitText("#sql-status", "Runs again as data arrives")
+
 	runs, checks := a.started.Load(), a.checks.Load()
 	a.appendNumbers("other", 1)
 	a.eventually("it keeps checking", func() bool { return a.checks.Load() > checks+5 })

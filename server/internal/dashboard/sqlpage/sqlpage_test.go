@@ -190,3 +190,19 @@ func TestAnotherConnectorIsNamed(t *testing.T) {
 	})
 	f.Expect(pagetest.Get("sql/off"), http.StatusOK, "is not what weirsql.Connector returns")
 }
+
+func TestKeysComeWithTheirSteps(t *testing.T) {
+	f := newFixture(t, weirsql.Options{})
+	f.Block(`{"at": "2026-01-05T03:10:00Z", "status": 500}`)
+	for script, want := range map[string]map[int]int64{
+		"SELECT at, status FROM s": nil,
+		"SELECT count(*), status, date_trunc('HOUR', at) FROM s GROUP BY 3, 2 ORDER BY 1 LIMIT 2": {1: 0, 2: 3600e3},
+		"SELECT date_trunc('day', at, 'Asia/Tokyo'), max(status) FROM s GROUP BY 1":               {0: 86400e3},
+		"SELECT at::date, count(*) FROM s GROUP BY 1 HAVING count(*) > 0":                         {0: 86400e3},
+		"SELECT date_bin('5 minutes', at, '2026-01-01'), count(*) FROM s GROUP BY 1":              {0: 300e3},
+		"SELECT window_start, count(*) FROM tumble(s, at, interval '2 hours') GROUP BY 1":         {0: 7200e3},
+	} {
+		_, end := f.ask("show", script)
+		expect.Equal(t, fmt.Sprint(script, end.Keys, end.Failure), fmt.Sprint(script, want, nil))
+	}
+}

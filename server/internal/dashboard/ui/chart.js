@@ -5,8 +5,8 @@ import { tickLabel, tickSpace, timeSteps, timeTicks } from './timeaxis.js';
 
 /**
  * A null in values breaks the line, and undefined is bridged. A limit is drawn dashed. Away from the
- * pointer the legend shows present, or else the last value.
- * @typedef {{name: string, values: (number | null | undefined)[], limit?: number, present?: ?number}} Line
+ * pointer the legend shows present, or else the last value, and nothing if present is false.
+ * @typedef {{name: string, values: (number | null | undefined)[], limit?: number, present?: number | null | false}} Line
  */
 /**
  * A logarithmic scale starts at least. A compressed one starts at 0, and is logarithmic above least.
@@ -146,7 +146,8 @@ export class Chart {
       const present = line.present === undefined ? line.values.findLast(v => v != null) : line.present;
       const value = at === null ? present : line.values.slice(0, at + 1).findLast(v => v !== undefined);
       return html('button', { 'data-value': line.name, 'aria-pressed': !this.#hidden.has(line.name), title: line.name },
-        html('i', { class: `series-${i}` }), html('span', {}, line.name), html('b', {}, value == null ? '–' : this.#scale.value(value)));
+        html('i', { class: `series-${i}` }), html('span', {}, line.name),
+        value !== false && html('b', {}, value == null ? '–' : this.#scale.value(value)));
     }),
     this.#omitted > 0 && html('small', {}, `and ${format.count(this.#omitted)} smaller`),
     html('small', {}, at !== null && at < this.#times.length && format.moment(this.#times[at], this.#zone)));

@@ -1,9 +1,8 @@
-// Numbers and times for people. Times are in the browser's zone, unless one is given.
+// Numbers, texts and times for people. Times are in the browser's zone, unless one is given.
 
 const whole = new Intl.NumberFormat('en', { maximumFractionDigits: 0 });
 const rough = new Intl.NumberFormat('en', { maximumSignificantDigits: 3 });
 const brief = new Intl.NumberFormat('en', { maximumSignificantDigits: 3, notation: 'compact' });
-const precise = new Intl.NumberFormat('en', { maximumSignificantDigits: 12 });
 
 /** @param {number} n */
 export const count = n => whole.format(n);
@@ -14,8 +13,17 @@ export const counted = (n, noun) => `${count(n)} ${noun}${n === 1 ? '' : 's'}`;
 /** @param {number} n */
 export const compact = n => brief.format(n);
 
-/** @param {number} n */
-export const exact = n => Number.isSafeInteger(n) ? count(n) : precise.format(n);
+/** Adds commas, and rounds nothing. @param {number | string} n */
+export const exact = n => String(n).replace(/\d+/, digits => whole.format(BigInt(digits)));
+
+/** @type {Record<string, string>} */
+const escapes = { '\x07': 'a', '\b': 'b', '\f': 'f', '\n': 'n', '\r': 'r', '\t': 't', '\v': 'v' };
+
+/** Escapes what a page would hide or obey, as the server does elsewhere. @param {string} text */
+export const visible = text => text.replace(/[\p{Cc}\p{Bidi_Control}]/gu, c => {
+  const hex = c.charCodeAt(0).toString(16);
+  return `\\${escapes[c] ?? (c < '\x80' ? `x${hex.padStart(2, '0')}` : `u${hex.padStart(4, '0')}`)}`;
+});
 
 /** @param {number} n */
 export const rate = n => `${n < 100 ? rough.format(n) : count(n)}/s`;

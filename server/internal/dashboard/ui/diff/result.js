@@ -2,6 +2,7 @@
 import { downloadCSV } from '../csv.js';
 import { byId, html, note, onPress, patch, pill } from '../dom.js';
 import * as format from '../format.js';
+import { inFields } from '../replay/fields.js';
 import { hasSeconds, show } from '../replay/times.js';
 import { ResultTable } from '../results.js';
 
@@ -28,6 +29,9 @@ const momentOf = cell => ({ Text: cell.replace('*', ''), Repeated: cell.endsWith
 export function showResult(answer, fields) {
   [result, job] = [answer, fields.get('job') ?? ''];
   const { Same, OnlyOld, OnlyNew, Rows, Unchanged, Warnings } = result;
+  const warnings = Warnings.map(line => note(inFields(line, 'diff'), 'warn'));
+  byId('diff-result').hidden = !result.Through;
+  if (!result.Through) return patch(byId('diff-notes'), note(withoutBatch(fields), 'warn'), ...warnings);
   const summary = `${format.counted(Same, 'row')} the same, ${format.count(OnlyOld)} only old, ${format.count(OnlyNew)} only new.`;
   patch(byId('diff-notes'),
     Rows ? note(summary, '')
@@ -36,20 +40,25 @@ export function showResult(answer, fields) {
       note('With From, the net changes since then are compared: a row that one side took back is listed for the other.', ''),
     isCut() && note(`The counts are complete, but the table and the download have only ${format.count(Rows?.length ?? 0)} rows, ` +
       'the first of each kind. The command below gives them all.', 'warn'),
-    ...Warnings.map(line => note(line, 'warn')));
-  const facts = [['Job', html('code', {}, result.Old)], ['Changed', html('code', {}, result.New)], ['Batches', batches()], ['Rows', matching()]];
+    ...warnings);
+  const facts = [['Job', html('code', {}, result.Old)], ['Changed', html('code', {}, result.New)], ['Batches', batches(result.Through)], ['Rows', matching()]];
   patch(byId('diff-facts'), ...facts.flatMap(([name, value]) => [html('dt', {}, name), html('dd', {}, value)]));
   byId('diff-rows').hidden = byId('diff-download').hidden = !Rows;
   list('');
 }
 
-function batches() {
-  const { After, Through, Zone } = result;
-  return Through ? `${After ? `after ${show(After)}, ` : ''}up to ${show(Through)} (${format.zoneName(Zone)})` : 'none';
+/** @param {URLSearchParams} fields */
+function withoutBatch(fields) {
+  if (!fields.has('from') && !fields.has('to')) return 'The job has no batch to compare.';
+  return 'No batch is in that range, so nothing was compared. From and To go by the time at which records were stored.' +
+    (fields.has('time-field') ? ' For the records\' own time, use Events from and Events to.' : '');
 }
 
+/** @param {import('../replay/types.js').Moment} through */
+const batches = through => `${result.After ? `after ${show(result.After)}, ` : ''}up to ${show(through)} (${format.zoneName(result.Zone)})`;
+
 function matching() {
-  const keys = result.Columns.filter(column => column.Key).map(column => column.Name);
+  const keys = result.Columns.filter(column => column.Key).map(column => format.visible(column.Name));
   if (!result.Matched) return 'are compared whole, as the two results are not grouped by the same columns';
   return keys.length ? `count as changed if they agree in ${keys.join(', ')}` : 'are one on each side';
 }
@@ -63,7 +72,8 @@ function list(kind) {
   const { Columns, Zone } = result, rows = (result.Rows ?? []).filter(row => !only || kindOf(row) === only);
   const seconds = rows.some(row => Columns.some((column, i) => column.Time && hasSeconds(momentOf((row.Old ?? row.New)?.[i] ?? ''))));
   byId('diff-rows').classList.toggle('windows', Boolean(Columns[0].Time));
-  const heads = Columns.map(c => ({ name: c.Name, number: c.Number, type: c.Time ? format.zoneName(Zone) : c.Only && `only ${c.Only}` }));
+  const heads = Columns.map(c =>
+    ({ name: format.visible(c.Name), number: c.Number, type: c.Time ? format.zoneName(Zone) : c.Only && `only ${c.Only}` }));
   table.show([{ name: 'Row' }, ...heads],
     rows.map(row => [marks[kindOf(row)], ...Columns.map((column, i) => cell(row, column, i, seconds))]));
 }
@@ -71,15 +81,10 @@ function list(kind) {
 /** @param {Difference} row @param {Column} column @param {number} i @param {boolean} seconds */
 function cell({ Old, New }, column, i, seconds) {
   const sides = [column.Only !== 'new' && Old, column.Only !== 'old' && New].flatMap(side => side ? [side[i]] : []);
-  const [first, second] = sides.map(text => text !== null && column.Time ? show(momentOf(text), seconds) : text);
-  if (sides.length < 2 || first === second) return sides.length ? rounded(first, column) : '';
-  const texts = [first, second].map(text => rounded(text, column)), [old, changed] = texts[0] === texts[1] ? [first, second] : texts;
-  return html('span', {}, html('del', {}, old ?? 'NULL'), ' → ', html('ins', {}, changed ?? 'NULL'));
+  const [first, second] = sides.map(text => text && (column.Time ? show(momentOf(text), seconds) : format.visible(text)));
+  if (sides.length < 2 || sides[0] === sides[1]) return sides.length ? first : '';
+  return html('span', {}, html('del', {}, first ?? 'NULL'), ' → ', html('ins', {}, second ?? 'NULL'));
 }
-
-/** Whole numbers stay as they are, since they may be years or ids. @param {?string} text @param {Column} column */
-const rounded = (text, column) =>
-  text !== null && column.Number && /^-?\d{1,11}\.\d{12,}$/.test(text) ? String(Number(Number(text).toPrecision(12))) : text;
 
 /** A column that is no key is there once for each side that has it. */
 function save() {

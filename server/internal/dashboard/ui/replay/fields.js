@@ -1,5 +1,5 @@
 // The fields of the Replay and Diff forms. Each is named after a flag of streamctl, and takes the same text.
-import { html, patch } from '../dom.js';
+import { byId, html, patch } from '../dom.js';
 
 /** @typedef {{label: string, hint?: string, kind?: 'switch' | 'lines', choices?: string[]}} Field */
 
@@ -31,6 +31,22 @@ const fields = {
   'skip-gaps': { label: 'Skip gaps', kind: 'switch' },
   'rebuild': { label: 'Rebuild without savepoints', kind: 'switch' },
 };
+
+/** What a shell's remedies are in a form. */
+const remedies = { 'repeat --where for each': 'put each on a line of its own', '--cold --from': '--cold and --from' };
+/** The first branch passes over the user's own text, commands, and the flags of other commands. */
+const flag = /"(?:\\.|[^"\\])*"|`[^`]*`|(?:stored|again) with --\S+|(pass )?--([a-z-]+)(?: '([^']*)')?/g;
+
+/** Has a message of streamctl name a form's fields in place of its flags. @param {string} message @param {string} formId */
+export function inFields(message, formId) {
+  const { elements } = /** @type {HTMLFormElement} */ (byId(formId));
+  const text = Object.entries(remedies).reduce((all, [old, remedy]) => all.replaceAll(old, remedy), message);
+  return text.replace(flag, (whole, pass, name, quoted, at) => {
+    if (!fields[name] || !elements.namedItem(name)) return whole;
+    const label = fields[name].label.split(',')[0], valued = text[at + whole.length] === ' ';
+    return pass ? `set ${label}${valued ? ' to' : ''}` : quoted ? `${label} “${quoted}”` : label;
+  });
+}
 
 /** @param {string} formId @param {string} name */
 function build(formId, name) {

@@ -4,7 +4,7 @@ import { firstRecord } from '../commands.js';
 import { byId, offer, onPress, patch } from '../dom.js';
 import { push, replace } from '../router.js';
 import { describeClock, explainEmpty } from './clock.js';
-import { Form } from './fields.js';
+import { Form, inFields } from './fields.js';
 import { showResult } from './result.js';
 import { Runner } from './runner.js';
 
@@ -84,7 +84,7 @@ function describe() {
     for (const name of ['key', 'time-field']) form.suggest(name, names);
     form.suggest('agg', ['count', ...['sum', 'avg', 'min', 'max'].flatMap(agg => names.map(name => `${agg}:${name}`))]);
     return found;
-  }, error => void (signal.aborted || patch(clock, explain(error))));
+  }, error => void (signal.aborted || patch(clock, inFields(explain(error), 'replay'))));
 }
 
 async function run() {

@@ -26,7 +26,7 @@ export function plot(result, names) {
   patch(caption, [
     single ? `${show(only.Start)} to ${show(only.End)}, ${zone}` : `at the start of each window, ${zone}`,
     result.AllKeys > keys.length && `the ${keys.length} of ${format.count(result.AllKeys)} keys with the ${ranking}`,
-    !single && `the legend has the ${result.Ranking.replace(/^\w+ /, '')}`,
+    !single && result.Figures && `the legend has each key's ${result.Ranking.replace(/^\w+ | over windows/g, '')} over the windows drawn`,
     undrawn > 0 && `${format.counted(undrawn, 'incomplete window')} not drawn`,
     !whole.length && (single ? only.Lacks : 'no window is complete'),
   ].filter(Boolean).join(' · '));
@@ -40,7 +40,7 @@ function drawBars(rows, keys, names) {
   bars.replaceChildren(...keys.flatMap(key => {
     const value = values.get(key) ?? 0, bar = html('i', { class: 'series-0' });
     Object.assign(bar.style, { marginLeft: percent(Math.min(value, 0) - low), width: percent(Math.abs(value)) });
-    return [html('span', { title: names[key] }, names[key]), html('div', {}, bar), html('b', {}, format.exact(value))];
+    return [html('span', {}, names[key]), html('div', {}, bar), html('b', {}, format.exact(value))];
   }));
 }
 
@@ -57,7 +57,7 @@ function drawLines(result, rows, keys, names) {
   chart.show(times, keys.map(key => {
     let last = before.get(key) ?? null;
     const values = times.map(t => last = byStart.get(key)?.get(t) ?? (result.Holds ? last : null));
-    return { name: names[key], values, present: result.Figures?.[key] ?? null };
+    return { name: names[key], values, present: result.Figures ? result.Figures[key] ?? null : false };
   }), '', 0, result.Zone);
 }
 

@@ -3,6 +3,7 @@ import { downloadCSV } from '../csv.js';
 import { byId, html, note, patch, pill } from '../dom.js';
 import * as format from '../format.js';
 import { ResultTable } from '../results.js';
+import { inFields } from './fields.js';
 import { plot } from './plot.js';
 import { hasSeconds, show } from './times.js';
 
@@ -15,12 +16,12 @@ byId('replay-download').addEventListener('click', () => download());
 /** @param {Replay} result @param {URLSearchParams} fields */
 export function showResult(result, fields) {
   const rows = result.Rows ?? [], keys = result.Keys ?? [], keyed = Boolean(fields.get('key')?.trim()) || fields.has('words');
-  patch(byId('replay-notes'), ...notesOf(result, keyed), ...result.Warnings.map(line => note(line, 'warn')));
+  patch(byId('replay-notes'), ...notesOf(result, keyed), ...result.Warnings.map(line => note(inFields(line, 'replay'), 'warn')));
   for (const part of ['chart', 'rows', 'download']) byId(`replay-${part}`).hidden = !rows.length;
   if (!rows.length) return;
   patch(byId('replay-title'), `${fields.get('agg')?.trim().replace(':', ' of ') || 'count'}${fields.has('total') ? ' so far' : ''}`,
     keyed && ` by ${fields.get('key') ?? 'word'}`);
-  const names = keys.map(key => key || (keyed ? '(empty)' : 'all records'));
+  const names = keys.map(key => format.visible(key) || (keyed ? '(empty)' : 'all records'));
   plot(result, names);
   list(result, names);
   download = () => save(result, `replay-${fields.get('stream')}${rows.length < result.AllRows || result.Stopped ? '-incomplete' : ''}.csv`);
@@ -49,7 +50,7 @@ function list(result, names) {
     [Lacks ? html('span', {}, show(Start, seconds), ' ', pill(Lacks, 'warn')) : show(Start, seconds), show(End, seconds)]);
   table.show([{ name: 'Start', type: zone }, { name: 'End', type: zone }, { name: 'Key' }, { name: 'Value', number: true }],
     (result.Rows ?? []).map(([window, key, value]) => [...bounds[window], names[key], String(value)]),
-    { text: (text, column) => column === 3 ? format.exact(Number(text)) : text });
+    { text: (text, column) => column === 3 ? format.exact(text) : text });
 }
 
 /** @param {Replay} result @param {string} name */

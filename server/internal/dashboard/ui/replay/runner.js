@@ -1,6 +1,7 @@
 // Runs one request at a time for the Replay or Diff page, with its Stop button, its notes and its command.
 import { explain, post } from '../api.js';
 import { byId, command, note, patch, reveal, showError } from '../dom.js';
+import { inFields } from './fields.js';
 
 /** @template {{Command: string}} Result */
 export class Runner {
@@ -37,7 +38,7 @@ export class Runner {
   }
 
   /** @param {unknown} error */
-  fail(error) { showError(this.#part('notes'), explain(error)); }
+  fail(error) { showError(this.#part('notes'), inFields(explain(error), this.#route)); }
 
   /** The fields of the result that is on show, if any. */
   shown() { return new URLSearchParams(this.#shown); }

@@ -11,7 +11,11 @@ const readsClock = /\b(now|current_timestamp|current_date|localtimestamp)\b/i, c
 
 /** @param {number} ms @param {AbortSignal} signal */
 async function sleep(ms, signal) {
-  await new Promise(wake => setTimeout(wake, ms));
+  await new Promise(wake => {
+    const wakeUp = () => wake(signal.removeEventListener('abort', wakeUp));
+    signal.addEventListener('abort', wakeUp);
+    setTimeout(wakeUp, ms);
+  });
   signal.throwIfAborted();
 }
 

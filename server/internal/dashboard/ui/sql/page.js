@@ -98,7 +98,7 @@ function run() {
 }
 
 function resume() {
-  if (live.checked && script.trim() && !tasks.query) begin('query', runWhileLive);
+  if (live.checked && script.trim() && (!tasks.query || tasks.query.signal.aborted)) begin('query', runWhileLive);
 }
 
 function endTasks() {

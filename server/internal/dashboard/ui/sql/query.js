@@ -7,7 +7,7 @@ import { explain, request } from '../api.js';
  * @typedef {(string | null)[]} Row
  * @typedef {{Message: string, Hints?: string[], Start: number, End: number, Lasting: boolean}} Failure
  * @typedef {{Streams: string[] | null, Views: string[] | null, Version: string}} Inputs
- * @typedef {{Cut?: string, Shortened?: number, Warnings?: string[], Inputs?: Inputs, Failure?: Failure}} Ending
+ * @typedef {{Cut?: string, Shortened?: number, Warnings?: string[], Inputs?: Inputs, Keys?: Record<number, number>, Failure?: Failure}} Ending
  * @typedef {{columns: (columns: Column[]) => void, rows: (rows: Row[]) => void}} Taker
  * @typedef {Ending & {script: string, columns: Column[], rows: Row[], took: number, at: number}} Result
  */

@@ -1,13 +1,13 @@
 // Chooses the chart that fits a result, if any does.
 import { isNumber } from './query.js';
 
-/** @import { Column, Row } from './query.js' */
+/** @import { Column, Result, Row } from './query.js' */
 /** @import { Line } from '../chart.js' */
 /**
  * A Series has a value for each of its times. The other numbers are places of columns.
  * @typedef {{name: string, points: Map<number, number | null>}} Series
- * @typedef {{kind: 'figures'} | {kind: 'bars', label: number, value: number}
- *   | {kind: 'lines', time: number, split?: number, values: number[], series: Series[]}} Shape
+ * @typedef {{kind: 'figures'} | {kind: 'bars', labels: number[], value: number}
+ *   | {kind: 'lines', time: number, splits: number[], values: number[], series: Series[]}} Shape
  */
 
 /** More numbers than that are a listing, whose columns share no scale. */
@@ -15,6 +15,9 @@ const maxNumbers = 6;
 const maxFigureLength = 27, maxNumberedBars = 50;
 /** Steps differ by less than this factor, as months do. */
 const longestStep = 1.5;
+/** A gap that comes less often may be chance. */
+const minRepeats = 3;
+const calendarUnits = [86400e3, 3600e3, 60e3];
 
 /** @param {Column} column */
 const isTime = ({ Type }) => /^(timestamp|date)/.test(Type);
@@ -31,47 +34,53 @@ function milliseconds(value) {
   return Date.parse(`${date}${clock}Z`) + Number(fraction) * 1000;
 }
 
-/** @param {Column[]} columns @param {Row[]} rows @returns {Shape | undefined} */
-export function shapeOf(columns, rows) {
-  const places = (/** @type {(column: Column) => boolean} */ test) => columns.flatMap((column, i) => test(column) ? [i] : []);
-  const times = places(isTime), numbers = places(isNumber), categories = places(isCategory);
+/** A key of GROUP BY names a line or a bar, and is never what they measure. @param {Result} result @returns {Shape | undefined} */
+export function shapeOf({ columns, rows, Keys = {} }) {
+  const places = (/** @type {(column: Column, i: number) => boolean} */ test) => columns.flatMap((column, i) => test(column, i) ? [i] : []);
+  const times = places(isTime), numbers = places((column, i) => isNumber(column) && !(i in Keys));
+  const categories = places((column, i) => isCategory(column) || i in Keys && !isTime(column));
   if (!rows.length || numbers.length > maxNumbers) return;
   if (rows.length === 1 && (columns.length === 1 || numbers.length === columns.length)) {
     return rows[0].every(value => (value ?? '').length <= maxFigureLength) ? { kind: 'figures' } : undefined;
   }
-  if (!numbers.length || categories.length > 1 || times.length + numbers.length + categories.length < columns.length) return;
-  // A whole number that comes before another may be a category, as a status is before its count.
-  const code = !categories.length && numbers.length === 2 && columns[numbers[0]].Type === 'bigint' ? numbers[0] : undefined;
+  const listing = categories.length > 1 && !categories.every(i => i in Keys);
+  if (!numbers.length || listing || times.length + numbers.length + categories.length < columns.length) return;
+  // Without keys, as from a view, a whole number that comes before another may be one, as a status is before its count.
+  const coded = !Object.keys(Keys).length && !categories.length && numbers.length === 2 && columns[numbers[0]].Type === 'bigint';
   if (times.length) {
-    const plain = lines(columns, rows, times[0], categories[0], numbers);
-    return plain || code === undefined ? plain : lines(columns, rows, times[0], code, [numbers[1]]);
+    const time = times.find(i => i in Keys) ?? times[0], plain = lines(columns, rows, time, categories, numbers);
+    return plain || !coded ? plain : lines(columns, rows, time, [numbers[0]], [numbers[1]]);
   }
-  if (categories.length) return bars(rows, categories[0], numbers[0]);
-  return code !== undefined && rows.length <= maxNumberedBars ? bars(rows, code, numbers[1]) : undefined;
+  if (categories.length) return bars(rows, categories, numbers[0]);
+  return coded && rows.length <= maxNumberedBars ? bars(rows, [numbers[0]], numbers[1]) : undefined;
 }
 
-/** There are none if a category comes twice. @param {Row[]} rows @param {number} label @param {number} value @returns {Shape | undefined} */
-const bars = (rows, label, value) => new Set(rows.map(row => row[label])).size === rows.length ? { kind: 'bars', label, value } : undefined;
+/** There are none if a name comes twice. @param {Row[]} rows @param {number[]} labels @param {number} value @returns {Shape | undefined} */
+const bars = (rows, labels, value) =>
+  new Set(rows.map(row => nameOf(row, labels))).size === rows.length ? { kind: 'bars', labels, value } : undefined;
 
 /**
  * There are none if a line would have two values at one time.
- * @param {Column[]} columns @param {Row[]} rows @param {number} time @param {number | undefined} split @param {number[]} values
+ * @param {Column[]} columns @param {Row[]} rows @param {number} time @param {number[]} splits @param {number[]} values
  * @returns {Shape | undefined}
  */
-function lines(columns, rows, time, split, values) {
+function lines(columns, rows, time, splits, values) {
   const series = [];
-  for (const [key, own] of Map.groupBy(rows.filter(row => row[time] !== null), row => split === undefined ? undefined : row[split])) {
+  for (const [key, own] of Map.groupBy(rows.filter(row => row[time] !== null), row => nameOf(row, splits))) {
     const times = own.map(row => milliseconds(row[time] ?? ''));
     if (new Set(times).size < times.length) return;
     for (const value of values) {
-      const name = [key !== undefined && labelOf(key), (key === undefined || values.length > 1) && columns[value].Name].filter(Boolean).join(' · ');
+      const name = [key, (!key || values.length > 1) && columns[value].Name].filter(Boolean).join(' · ');
       series.push({ name, points: new Map(own.map((row, i) => [times[i], plotted(row[value])])) });
     }
   }
   // Rows have no order of their own, and a live query's lines must keep their colours.
-  if (split !== undefined) series.sort((a, b) => a.name.localeCompare(b.name, 'en', { numeric: true }));
-  return series.length ? { kind: 'lines', time, split, values, series } : undefined;
+  if (splits.length) series.sort((a, b) => a.name.localeCompare(b.name, 'en', { numeric: true }));
+  return series.length ? { kind: 'lines', time, splits, values, series } : undefined;
 }
+
+/** @param {Row} row @param {number[]} places */
+export const nameOf = (row, places) => places.map(i => labelOf(row[i])).join(' · ');
 
 /** @param {string | null} value */
 export const labelOf = value => value === null ? '(NULL)' : value || '(empty)';
@@ -79,19 +88,20 @@ export const labelOf = value => value === null ? '(NULL)' : value || '(empty)';
 /** @param {Iterable<number>} times */
 const inOrder = times => [...new Set(times)].sort((a, b) => a - b);
 
-/** @param {number[]} times in order @returns {number | undefined} their step, if they are those of buckets or of regular readings */
+/** @param {number[]} times in order @returns {number | undefined} a guess at their step, if they are those of buckets or of regular readings */
 function stepOf(times) {
   const steps = times.slice(1).map((time, i) => time - times[i]), least = Math.min(...steps);
-  const mostlyEven = steps.filter(step => step < longestStep * least).length * 2 >= steps.length;
-  return mostlyEven || least >= 60e3 && steps.every(step => step % least === 0) ? least : undefined;
+  const even = steps.filter(step => step < longestStep * least).length;
+  const regular = even * 2 >= steps.length || least >= 60e3 && steps.every(step => step % least === 0);
+  return regular && even >= minRepeats ? least : calendarUnits.find(unit => times.every(time => time % unit === 0));
 }
 
 /**
  * Puts series on one axis. One that skips a step lacks a value there, so it gets a null, which no line may cross.
- * @param {Series[]} series @returns {{times: number[], lines: Line[]}}
+ * @param {Series[]} series @param {number} [knownStep] that of the query's buckets @returns {{times: number[], lines: Line[]}}
  */
-export function align(series) {
-  const sharedStep = stepOf(inOrder(series.flatMap(({ points }) => [...points.keys()])));
+export function align(series, knownStep) {
+  const sharedStep = knownStep || stepOf(inOrder(series.flatMap(({ points }) => [...points.keys()])));
   const broken = series.map(({ points }) => {
     const own = inOrder(points.keys()), step = sharedStep ?? stepOf(own) ?? Infinity, filled = new Map(points);
     for (const [i, time] of own.entries()) if (own[i + 1] - time >= longestStep * step) filled.set(time + step, null);
