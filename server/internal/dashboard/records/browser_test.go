@@ -140,6 +140,18 @@ func pagesAndFinds(t *testing.T, b *chromium.Tab) {
 	b.AwaitText("#records-notes", "Offset 7 has been trimmed")
 	b.AwaitText("#records", "Erased: 105 records, offsets 105–209")
 	b.AwaitText("#records", "Trimmed: 100 records, offsets 0–99")
+
+	store(t, site, weir.Message{Data: []byte("untimed")})
+	goTo(b, "own", "2021-01-01")
+	b.AwaitText("#records-notes", "The marked record has no message time")
+	expect.NoError(t, site.Store.Append(t.Context(), "plain", []byte("a line")))
+	expect.NoError(t, site.Backend.Settle(t.Context(), backend.Settling{}))
+	b.Do(chromedp.Navigate(url + "?stream=plain"))
+	awaitOffsets(b, 0, 0, 1)
+	goTo(b, "own", "2020-01-01")
+	b.AwaitText("#records-notes", "No record of this stream has a message time, so the time of storing counts")
+	enter(b, "#records-search [name=key]", "k")
+	b.AwaitText("#records-notes", "No record of this stream has a key")
 }
 
 func showsOnlyText(t *testing.T, b *chromium.Tab) {

@@ -5,6 +5,7 @@ package records
 import (
 	"context"
 	"errors"
+	"math"
 	"net/http"
 	"slices"
 	"time"
@@ -56,6 +57,8 @@ type listing struct {
 	Stopped bool
 	// Seeking says that the time which was asked for is not among those offsets.
 	Seeking bool
+	// Keyless and Timeless, unless 0, say that none of so many newest records has a key or a time of its own, though the request goes by one.
+	Keyless, Timeless uint64
 }
 
 func (s *service) records(_ http.ResponseWriter, r *http.Request) (listing, error) {
@@ -110,6 +113,11 @@ func (s *service) attempt(ctx context.Context, w *walker, q request) (l listing,
 		return l, fault.New(weir.ErrNotFound, "the store has no stream %q", q.stream)
 	}
 	l.First, l.Next = stream.First, stream.Next
+	if q.ownTime || q.search.filter.Key != nil && q.offset == math.MaxUint64 { // where a search starts
+		if err := w.noteLacks(ctx, q, &l); err != nil {
+			return l, err
+		}
+	}
 	from := min(max(q.offset, l.First), l.Next)
 	if !q.time.IsZero() {
 		at, found, err := w.seek(ctx, q, from, l.Next)

@@ -39,6 +39,19 @@ func (w *walker) seek(ctx context.Context, q request, start, end uint64) (offset
 	return first.entries[0].Offset, true, err
 }
 
+// noteLacks sets Keyless and Timeless from the index of the newest blocks.
+func (w *walker) noteLacks(ctx context.Context, q request, l *listing) error {
+	count := min(l.Next-l.First, maxWindow)
+	refs, err := w.blocks(ctx, search{}, l.Next-count, l.Next)
+	if q.search.filter.Key != nil && !slices.ContainsFunc(refs, func(ref backend.BlockRef) bool { return len(ref.Contents.Keys) > 0 }) {
+		l.Keyless = count
+	}
+	if q.ownTime && !slices.ContainsFunc(refs, func(ref backend.BlockRef) bool { return ref.Contents.Timed != 0 }) {
+		l.Timeless = count
+	}
+	return err
+}
+
 // forward fills c from the offsets [start, end), and returns where it has stopped.
 func (w *walker) forward(ctx context.Context, c *collector, start, end uint64) (uint64, error) {
 	for window := uint64(firstWindow); start < end; window = min(2*window, maxWindow) {

@@ -51,7 +51,7 @@ function show(body) {
   expanded.clear();
   marked = body.Seeking || paged ? -1 : 'time' in asked ? body.Start : Number(asked.offset ?? -1);
   if ('time' in asked && !body.Seeking) replace('streams', { ...search, offset: body.Start }); // -15m would move
-  patch(notes, ...remarks(body));
+  patch(notes, ...lacks(body), ...remarks(body));
   draw();
   const target = frame.querySelector('[aria-current]');
   if (notes.hasChildNodes() && (isSearch() || isForward())) reveal(notes);
@@ -70,6 +70,17 @@ export function noteGrowth(next) {
 /** @param {string} text @param {Record<string, string | number>} [onward] where the search goes on */
 const progress = (text, onward) => html('div', { class: `note controls ${onward ? 'warn' : ''}` },
   html('span', {}, text), onward && html('a', { class: 'button', href: href('streams', { ...search, ...onward }) }, 'Search on'));
+
+/** Says so if the records lack what was asked for. @param {Listing} l */
+function lacks({ Keyless, Timeless, First, Next, Entries, Start }) {
+  const none = (/** @type {number} */ n) => n < Next - First ? `None of the newest ${format.count(n)} records` : 'No record of this stream';
+  const untimed = Timeless ? `${none(Timeless)} has a`
+    : asked.clock === 'own' && Entries?.some(e => e.Offset === Start && !e.Gone && e.Time === null) && 'The marked record has no';
+  return [
+    Keyless > 0 && !Entries?.length && note(`${none(Keyless)} has a key. To find a value in their text, use “Record contains” or SQL.`, 'warn'),
+    untimed && note(`${untimed} message time, so the time of storing counts. For a time in the text, use SQL or “Record contains”.`, 'warn'),
+  ];
+}
 
 /** @param {Listing} l */
 function remarks(l) {
