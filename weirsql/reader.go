@@ -6,7 +6,6 @@ import (
 	"errors"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/weir/weir/internal/backend"
 	"github.com/weir/weir/internal/sql/bind"
@@ -86,11 +85,6 @@ func (c connector) check(ctx context.Context, script string) ([]bind.Statement, 
 	return statements, nil
 }
 
-// A keyTaker is a reader.Results that wants to know which columns are keys of GROUP BY. Step is that of a time's buckets, or 0.
-type keyTaker interface {
-	Key(column int, step time.Duration)
-}
-
 // reportingReads is the usual engine, which first tells out what the plan reads and groups by.
 func reportingReads(out reader.Results) func(context.Context, *plan.Plan, exec.SelectOptions, func(*vec.Batch) error) error {
 	return func(ctx context.Context, p *plan.Plan, options exec.SelectOptions, take func(*vec.Batch) error) error {
@@ -109,11 +103,9 @@ func reportingReads(out reader.Results) func(context.Context, *plan.Plan, exec.S
 			}
 		}
 		out.Reads(streams, views)
-		if taker, ok := out.(keyTaker); ok {
-			keys, _ := database.GroupKeys(p.Root)
-			for _, key := range keys {
-				taker.Key(key, database.Step(p.Root, key))
-			}
+		keys, _ := database.GroupKeys(p.Root)
+		for _, key := range keys {
+			out.Key(key, database.Step(p.Root, key))
 		}
 		return exec.Select(ctx, p, options, take)
 	}

@@ -5,6 +5,7 @@ package reader
 
 import (
 	"context"
+	"time"
 
 	"github.com/weir/weir/internal/backend"
 	"github.com/weir/weir/internal/sql/vec"
@@ -45,6 +46,8 @@ type Results interface {
 	// Reads gives the streams of a SELECT as it is about to read them, and the names of its views.
 	// A stream that does not exist yet has only its name.
 	Reads(streams []backend.Stream, views []string)
+	// Key names a column that is a key of GROUP BY, before any row. Step is that of a time's buckets, or 0.
+	Key(column int, step time.Duration)
 	// Rows are only lent.
 	Rows(*vec.Batch) error
 	// Warn takes a line for the user, from any goroutine and until Select returns.
