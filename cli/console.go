@@ -23,7 +23,7 @@ import (
 // progressDelay keeps the bar away from work that is soon done.
 const progressDelay = 500 * time.Millisecond
 
-var errPipeClosed = errors.New("standard output is closed")
+var errPipeClosed = fault.ErrPipeClosed
 
 // A console is a command's standard streams. Writing to it writes to stdout.
 // It is safe for concurrent use, and keeps the progress bar clear of other text.

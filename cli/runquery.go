@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/weir/weir"
+	"github.com/weir/weir/internal/backend"
 	"github.com/weir/weir/internal/backend/jobs"
 	"github.com/weir/weir/internal/base/clock"
 	"github.com/weir/weir/internal/query"
@@ -98,6 +99,9 @@ func (r *runner) runQuery(ctx context.Context, c *console, s store, sources []st
 	stopReporting()
 
 	if cause := r.queryError(err, plan.Misfit(), record); cause != nil {
+		if err == nil { // else the job has reported it
+			_ = s.ReportJob(ctx, backend.JobReport{Job: r.job, Error: cause.Error()}) // the command fails anyway
+		}
 		return fmt.Errorf("%w\nto change the query, %s", cause, resetAdvice(ctx, s.public(), r.job))
 	}
 	report.misfit()

@@ -72,7 +72,7 @@ func (j *Job) Run(ctx context.Context, b backend.Backend, until Until) error {
 			rulesNeededBy = need.label
 			continue
 		}
-		if err != nil && ctx.Err() == nil && !errors.Is(err, fault.ErrNotLeader) {
+		if err != nil && ctx.Err() == nil && !fault.IsAny(err, fault.ErrNotLeader, fault.ErrPipeClosed) {
 			r.reportFailure(err)
 		}
 		if r.commits > 0 {

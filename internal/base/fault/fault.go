@@ -41,6 +41,9 @@ var Sentinels = []error{
 	ErrGap, ErrNoSpace, ErrOlderMember, ErrOffset, ErrFenced, ErrInUse, ErrStale,
 }
 
+// ErrPipeClosed means that the reader of a command's output has had enough, which is no failure of a job.
+var ErrPipeClosed = errors.New("standard output is closed")
+
 // ErrPermanent marks a failure of a source or a sink that no retry would mend.
 var ErrPermanent = errors.New("permanent failure")
 
