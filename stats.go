@@ -52,7 +52,8 @@ type ConsumerStats struct {
 // ReceiverStats describe a receiver that is supervised on this node.
 type ReceiverStats struct {
 	Stream, Name string
-	// State is one of the values of receiver.State.
+	// State is one of the values of receiver.State, or "unresponsive" if it is in another
+	// process, which has given no sign of life for about 10 s.
 	State     string
 	Restarts  int
 	LastError string

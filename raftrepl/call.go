@@ -43,7 +43,7 @@ const (
 	purgeCall   call[uint64, purgeProgress]       = "/purge"
 	purgedCall  call[nothing, uint64]             = "/purged"
 	shipCall    call[[]string, nothing]           = "/ship"
-	runsCall    call[nothing, []backend.JobRun]   = "/runs"
+	runsCall    call[nothing, backend.NodeRuns]   = "/runs"
 )
 
 type answer[A any] struct {
@@ -78,7 +78,7 @@ func (m *member) serveCalls() {
 	entryCall.serve(mux, m.serveEntry)
 	shipCall.serve(mux, m.serveShip)
 	purgedCall.serve(mux, func(context.Context, nothing) (uint64, error) { return m.Machine.Header().Purge, nil })
-	runsCall.serve(mux, func(context.Context, nothing) ([]backend.JobRun, error) { return m.Runs(), nil })
+	runsCall.serve(mux, func(context.Context, nothing) (backend.NodeRuns, error) { return m.Runs(), nil })
 	purgeCall.serveStream(mux, m.servePurge)
 	fetchCall.serveStream(mux, m.serveFetch)
 

@@ -10,11 +10,11 @@ import (
 )
 
 // RunsOfOthers implements node.Cluster. A member of the first release lacks the call, and is left out.
-func (m *member) RunsOfOthers(ctx context.Context) map[string][]backend.JobRun {
+func (m *member) RunsOfOthers(ctx context.Context) map[string]backend.NodeRuns {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	var mu sync.Mutex
-	all := map[string][]backend.JobRun{}
+	all := map[string]backend.NodeRuns{}
 	m.eachOther(func(s raft.Server) {
 		runs, err := runsCall.ask(ctx, m, s.Address, nothing{})
 		mu.Lock()

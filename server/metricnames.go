@@ -29,7 +29,7 @@ var consumerMetrics = family[backend.ConsumerInfo]{[]string{"stream", "consumer"
 }}
 
 var receiverMetrics = family[backend.SourceStatus]{[]string{"stream", "receiver"}, func(r backend.SourceStatus) []string { return []string{r.Stream, r.Name} }, []metric[backend.SourceStatus]{
-	{"weir_receiver_running", "1 if it runs and has reached its source; 0 if it is connecting, restarting or has failed.", func(r backend.SourceStatus) float64 { return oneIf(r.State == "running") }},
+	{"weir_receiver_running", "1 if it runs and has reached its source; 0 if it is connecting, restarting or unresponsive, or has failed.", func(r backend.SourceStatus) float64 { return oneIf(r.State == "running") }},
 	{"weir_receiver_restarts_total", "Restarts after an error.", func(r backend.SourceStatus) float64 { return float64(r.Restarts) }},
 }}
 

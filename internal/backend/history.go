@@ -16,12 +16,18 @@ type HistoryQuery struct {
 type History struct {
 	Jobs    []JobHistory
 	Sources []SourceHistory
-	Batches []BatchReport // oldest first
+	Batches []BatchReport // oldest first, with their delays as in JobHistory.Delay
 	// Members has what each other member of a cluster runs, by its address. It lacks one
 	// that is away, or is the first release.
-	Members map[string][]JobRun
+	Members map[string]NodeRuns
 	// Problem says why the history is not being saved, if it is not.
 	Problem string
+}
+
+// NodeRuns says how the jobs and receivers stand on one node. A source has only its last error.
+type NodeRuns struct {
+	Jobs    []JobRun
+	Sources []SourceHistory
 }
 
 // A JobRun says how a job stands on one node.
@@ -33,14 +39,16 @@ type JobRun struct {
 	Error string
 	// ActiveAt is when it last started or committed there.
 	ActiveAt int64
+	// EndedAt is when it last failed or was killed there, or was stopped while that node led.
+	EndedAt int64
 }
 
 // A JobHistory is what a job has done on a node since the node first knew of it.
 type JobHistory struct {
 	JobRun
 	Since     int64
-	Totals    Totals      // without Processing and Buckets
-	LastBatch BatchReport // with its delay as in Delay
+	Totals    Totals // without Processing and Buckets
+	LastBatch BatchReport
 	Operators []Operator
 	Errors    []Incident // oldest first
 	// These have the greatest value in each step, in milliseconds, or NoValue.
@@ -62,13 +70,18 @@ type Incident struct {
 // A SourceHistory describes a receiver that runs, or that has ended with something to tell.
 type SourceHistory struct {
 	Stream, Name string
-	// State is one of package receiver's, or SourceKilled.
+	// State is one of package receiver's, or one of those below.
 	State string
+	// Since is when the node first knew of it, and StartedAt when a process last started it.
 	// EndedAt is 0 while a process reports on it.
-	EndedAt  int64
-	Restarts int
-	Errors   []Incident // oldest first
+	Since, StartedAt, EndedAt int64
+	Restarts                  int
+	Errors                    []Incident // oldest first
 }
 
-// SourceKilled is the state of a receiver whose process went without stopping it.
-const SourceKilled = "killed"
+const (
+	// SourceKilled is the state of a receiver whose process went without stopping it.
+	SourceKilled = "killed"
+	// SourceUnresponsive is that of one whose process is still connected, but gives no sign of life.
+	SourceUnresponsive = "unresponsive"
+)

@@ -161,6 +161,7 @@ func (c *client) adopt(l *link) {
 		// Opened here it would refuse writes, and keep the node from starting again.
 		c.target.neverHold = true
 	}
+	c.watchers.Go(func() { c.sendPulses(l) })
 	c.watchers.Go(func() {
 		select {
 		case <-l.ended:

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/weir/weir/internal/backend"
 	"github.com/weir/weir/internal/base/fault"
@@ -76,7 +77,9 @@ func (s *server) holdSession(w http.ResponseWriter, r *http.Request) error {
 		w.Header().Set(memberHeader, "true")
 	}
 	if http.NewResponseController(w).Flush() == nil {
-		<-r.Context().Done()
+		ticks := time.NewTicker(pulseInterval)
+		defer ticks.Stop()
+		caller.awaitEnd(r.Context(), readsOf(r.Header), ticks.C)
 	}
 
 	s.mu.Lock()
@@ -153,7 +156,7 @@ func answer(w http.ResponseWriter, status int, body []byte) {
 // every format version, so the hosts that feed a store can be upgraded after it.
 var writerCalls = []string{
 	sessionCall, leaveMethod.name, readyMethod.name, infoMethod.name, watchMethod.name,
-	positionMethod.name, appendMethod.name, settleMethod.name, reportMethod.name, submitMethod.name,
+	positionMethod.name, appendMethod.name, settleMethod.name, reportMethod.name, pulseMethod.name, submitMethod.name,
 }
 
 func readsOf(h http.Header) format.Version {

@@ -84,6 +84,7 @@ var (
 	attachMethod   = action("attach", (*session).attach)
 	detachMethod   = action("detach", (*session).detach)
 	reportMethod   = action("report", (*session).report)
+	pulseMethod    = action("pulse", (*session).pulse)
 	batchesMethod  = action("batches", (*session).ReportJob)
 	activityMethod = query("activity", (*session).Activity)
 	historyMethod  = query("history", (*session).History)

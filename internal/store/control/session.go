@@ -17,6 +17,9 @@ type session struct {
 
 	mu   sync.Mutex
 	jobs map[string]func() // their detach functions; nil once the client has left
+
+	// silence counts the ticks since the client's last sign of life. The server's lock guards it.
+	silence int
 }
 
 func newSession(s *server) *session { return &session{server: s, jobs: map[string]func(){}} }
@@ -85,6 +88,7 @@ func (s *session) report(ctx context.Context, status backend.SourceStatus) error
 	if s.jobs == nil {
 		return fault.ErrClosed
 	}
+	_ = s.pulse(ctx, nothing{}) // never fails
 	return s.reportFor(ctx, s, status)
 }
 
@@ -109,8 +113,8 @@ func (s *session) noteKilled() {
 	s.server.mu.Lock()
 	defer s.server.mu.Unlock()
 	for key, reports := range s.reports {
-		if len(reports) == 1 && reports[0].reporter == s { // else another process still reads that source
-			s.SourceKilled(key.stream, key.name)
+		if slices.ContainsFunc(reports, func(r sourceReport) bool { return r.reporter == s && !r.status.HasEnded() }) {
+			s.SourceKilled(key.stream, key.name, len(reports) > 1)
 		}
 	}
 }
@@ -126,9 +130,13 @@ func (s *server) reportFor(ctx context.Context, reporter *session, status backen
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	key := sourceKey{status.Stream, status.Name}
+	reporters := len(s.reports[key])
 	s.withdraw(key, reporter)
 	if status.State != "" {
 		s.reports[key] = append(s.reports[key], sourceReport{reporter, status})
+	}
+	if reporters > 0 && len(s.reports[key]) > reporters {
+		s.SourceJoined(key.stream, key.name)
 	}
 	return s.publish(ctx, key)
 }
@@ -149,6 +157,9 @@ func (s *server) withdraw(key sourceKey, reporter *session) {
 func (s *server) publish(ctx context.Context, key sourceKey) error {
 	shown := backend.SourceStatus{Stream: key.stream, Name: key.name}
 	for _, r := range s.reports[key] {
+		if r.reporter.isSilent() && !r.status.HasEnded() {
+			r.status.State = backend.SourceUnresponsive
+		}
 		if shown.State == "" || shown.State == runningState || r.status.State != runningState {
 			shown = r.status
 		}

@@ -50,6 +50,9 @@ type jobEntry struct {
 	Errors    incidents                `cbor:"14,keyasint,omitempty"`
 	Batches   []batch                  `cbor:"15,keyasint,omitempty"`
 	Series    [len(resolutions)]series `cbor:"16,keyasint"`
+
+	// EndedAt is explained at backend.JobRun.
+	EndedAt int64 `cbor:"17,keyasint,omitempty"`
 }
 
 // A sourceEntry is all of a receiver's history.
@@ -62,6 +65,10 @@ type sourceEntry struct {
 	FailedAt  int64     `cbor:"5,keyasint,omitempty"`
 	Errors    incidents `cbor:"6,keyasint,omitempty"`
 	HadStream bool      `cbor:"7,keyasint,omitempty"`
+	Since     int64     `cbor:"8,keyasint,omitempty"`
+	StartedAt int64     `cbor:"9,keyasint,omitempty"`
+	// OneKilledAt, unless 0, is when one of several processes that read it was killed. None has started since.
+	OneKilledAt int64 `cbor:"10,keyasint,omitempty"`
 }
 
 type counts struct {
@@ -89,10 +96,10 @@ type batch struct {
 	Delay, Processing                   time.Duration
 }
 
-func storedBatch(b backend.BatchReport) batch {
+func (j *job) storedBatch(b backend.BatchReport) batch {
 	return batch{
 		Time: b.Time.UnixMilli(), Partitions: b.Partitions, Records: b.Records, Bytes: b.Bytes,
-		Rows: b.Rows, Late: b.Late, Skipped: b.Skipped, Delay: b.SchedulingDelay, Processing: b.Processing,
+		Rows: b.Rows, Late: b.Late, Skipped: b.Skipped, Delay: j.delayOf(b), Processing: b.Processing,
 	}
 }
 

@@ -5,9 +5,11 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/weir/weir/internal/backend"
 	"github.com/weir/weir/internal/backend/jobs"
+	"github.com/weir/weir/internal/base/clock"
 	"github.com/weir/weir/internal/testkit/expect"
 )
 
@@ -73,17 +75,17 @@ func TestWhatWasRunningWasKilled(t *testing.T) {
 	r.ReportSource(backend.SourceStatus{Stream: "s", Name: "drained"})
 	r.ReportSource(backend.SourceStatus{Stream: "s", Name: "failed", State: "failed", LastError: "bad", FailedAt: 1})
 	r.Save()
-	started := r.now
+	started, drained := r.now, r.now
 	r.now += hour
 	for range 2 { // the second time after an orderly close
 		r.open()
-		expect.Equal(t, r.Runs(), []backend.JobRun{
-			{Job: "drained", ActiveAt: started}, {Job: "failed", Error: "bad", ActiveAt: started},
-			{Job: "killed", Killed: true, Error: killedText, ActiveAt: started},
+		expect.Equal(t, r.Runs().Jobs, []backend.JobRun{
+			{Job: "drained", ActiveAt: started, EndedAt: drained}, {Job: "failed", Error: "bad", ActiveAt: started, EndedAt: started},
+			{Job: "killed", Killed: true, Error: killedText, ActiveAt: started, EndedAt: started},
 		})
 		expect.Equal(t, r.sourceStates(), []string{"failed failed", "killed killed"})
 		r.JobAttached("drained")
-		r.jobs["drained"].ActiveAt = started
+		r.jobs["drained"].ActiveAt, drained = started, r.now
 		r.Close()
 	}
 
@@ -103,11 +105,48 @@ func TestASourceGoesWithItsStream(t *testing.T) {
 	r := newRig(t)
 	r.ReportSource(backend.SourceStatus{Stream: "s", Name: "tail", State: "running"})
 	r.observe()
-	r.SourceKilled("s", "tail")
+	r.SourceKilled("s", "tail", false)
 	expect.Equal(t, r.sourceStates(), []string{"tail killed"})
 	r.removed = true
 	r.observe()
 	expect.Equal(t, r.sourceStates(), nil)
+}
+
+func TestAKillOfOneOfSeveralReadersOutlivesTheRest(t *testing.T) {
+	r := newRig(t)
+	r.ReportSource(backend.SourceStatus{Stream: "s", Name: "stdin", State: "running"})
+	r.SourceKilled("s", "stdin", true)
+	killedAt := r.now
+	r.now += minute
+	r.Close()
+	r.open()
+	expect.Equal(t, r.Runs().Sources, []backend.SourceHistory{{
+		Stream: "s", Name: "stdin", State: backend.SourceKilled, Since: killedAt, StartedAt: killedAt, EndedAt: killedAt,
+		Errors: []backend.Incident{{First: killedAt, Last: killedAt, Count: 1, Text: killedText}},
+	}})
+}
+
+func TestAnOrderlyStopCountsOnlyOnTheLeader(t *testing.T) {
+	r := newRig(t)
+	r.start("leads")
+	r.start("waits")
+	r.JobDetached("leads")
+	r.Observe(nil, false)
+	r.JobDetached("waits")
+	expect.Equal(t, []int64{r.Run("leads").EndedAt, r.Run("waits").EndedAt}, []int64{r.now, 0})
+}
+
+func TestABatchHasOneDelay(t *testing.T) {
+	r := newRig(t)
+	r.start("j")
+	old := backend.BatchReport{Time: clock.Time(r.now - 17*second), SchedulingDelay: 17005 * time.Millisecond}
+	r.Report(backend.JobReport{Job: "j", Batches: []backend.BatchReport{old}})
+	for range 2 {
+		expect.Equal(t, r.Query(backend.HistoryQuery{}).Jobs[0].LastBatch.SchedulingDelay, 5*time.Millisecond)
+		expect.Equal(t, r.Query(backend.HistoryQuery{BatchesOf: "j"}).Batches[0].SchedulingDelay, 5*time.Millisecond)
+		r.now += minute
+		r.JobSetBack("j") // which does not change the past
+	}
 }
 
 func TestErrorsAreFewShortAndTimed(t *testing.T) {

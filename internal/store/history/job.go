@@ -60,9 +60,19 @@ func (h *History) JobDetached(name string) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if j := h.jobs[name]; j != nil {
-		j.Running, j.Run = false, h.store.Job(name).Run
-		h.changed(j)
+		j.Run = h.store.Job(name).Run
+		h.endJob(j)
 	}
+}
+
+// endJob gives no time to the orderly stop of a copy that only waited for the lead, lest that
+// seem to come after, and so make good, a failure of the copy that did the work.
+func (h *History) endJob(j *job) {
+	if h.watched.open || j.Failing {
+		j.EndedAt = h.store.Now()
+	}
+	j.Running = false
+	h.changed(j)
 }
 
 // JobKilled notes that a job's process has gone without stopping it.
@@ -78,7 +88,7 @@ func (h *History) JobKilled(name string) {
 
 // kill notes that the job's process went at some time from first to last.
 func (j *job) kill(first, last int64) {
-	j.Running, j.Killed, j.Failing = false, true, false
+	j.Running, j.Killed, j.Failing, j.EndedAt = false, true, false, first
 	j.addError(killedText, first, last)
 }
 
@@ -194,7 +204,7 @@ func (j *job) addBatches(batches []backend.BatchReport, now int64) {
 		s.raise(longest)
 	})
 	kept := latest(batches, j.batchLimit())
-	j.Batches = latest(append(j.Batches, convert(kept, storedBatch)...), j.batchLimit())
+	j.Batches = latest(append(j.Batches, convert(kept, j.storedBatch)...), j.batchLimit())
 	j.unsaved.batches += len(kept)
 	j.Committed, j.ActiveAt, j.oldest = batches[len(batches)-1].Time.UnixMilli(), now, 0
 }

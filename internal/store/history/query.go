@@ -41,11 +41,15 @@ func (h *History) Query(q backend.HistoryQuery) (answer backend.History) {
 	return answer
 }
 
-// Runs says how each job stands on this node.
-func (h *History) Runs() []backend.JobRun {
+// Runs says how each job and receiver stands on this node.
+func (h *History) Runs() backend.NodeRuns {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return convert(h.sortedJobs(), (*job).run)
+	runs := backend.NodeRuns{Jobs: convert(h.sortedJobs(), (*job).run), Sources: h.describeSources()}
+	for i, s := range runs.Sources {
+		runs.Sources[i].Errors = latest(s.Errors, 1)
+	}
+	return runs
 }
 
 // Run is Runs for one job.
@@ -63,7 +67,7 @@ func (h *History) sortedJobs() []*job {
 }
 
 func (j *job) run() backend.JobRun {
-	r := backend.JobRun{Job: j.Name, Running: j.Running, Killed: j.Killed, ActiveAt: j.ActiveAt}
+	r := backend.JobRun{Job: j.Name, Running: j.Running, Killed: j.Killed, ActiveAt: j.ActiveAt, EndedAt: j.EndedAt}
 	if j.Failing || j.Killed {
 		r.Error = j.Errors.lastText()
 	}
@@ -77,7 +81,6 @@ func (j *job) describe() backend.JobHistory {
 	}
 	if n := len(j.Batches); n > 0 {
 		described.LastBatch = j.Batches[n-1].report()
-		described.LastBatch.SchedulingDelay = j.delayOf(described.LastBatch)
 	}
 	return described
 }

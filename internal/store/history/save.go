@@ -173,8 +173,7 @@ func (h *History) Close() {
 	h.mu.Lock()
 	for _, j := range h.jobs {
 		if j.Running {
-			j.Running = false
-			h.changed(j)
+			h.endJob(j)
 		}
 	}
 	for _, s := range h.sources {

@@ -47,7 +47,7 @@ func (h *History) ReportSource(status backend.SourceStatus) {
 	case s != nil && s.EndedAt == 0 && s.reported == status:
 		return
 	case s == nil || s.EndedAt != 0:
-		if s = h.startSource(key); s == nil {
+		if s = h.startSource(key, now); s == nil {
 			return
 		}
 	}
@@ -60,7 +60,7 @@ func (h *History) ReportSource(status backend.SourceStatus) {
 }
 
 // startSource returns nil if there are too many sources that run.
-func (h *History) startSource(key sourceKey) *source {
+func (h *History) startSource(key sourceKey, now int64) *source {
 	var oldest *source
 	for _, other := range h.sources {
 		if other.EndedAt == 0 {
@@ -79,10 +79,11 @@ func (h *History) startSource(key sourceKey) *source {
 		} else if len(h.sources) >= maxSources {
 			h.forgetSource(oldest)
 		}
-		h.sources[key] = &source{sourceEntry: sourceEntry{Key: key}}
+		h.sources[key] = &source{sourceEntry: sourceEntry{Key: key, Since: now}}
 	}
-	h.sources[key].EndedAt = 0
-	return h.sources[key]
+	s := h.sources[key]
+	s.StartedAt, s.EndedAt, s.OneKilledAt = now, 0, 0
+	return s
 }
 
 // endSource keeps a source only for its errors.
@@ -92,21 +93,41 @@ func (h *History) endSource(s *source, now int64) {
 		h.forgetSource(s)
 		return
 	}
-	if s.State != stateFailed {
+	s.EndedAt, s.unsaved = now, true
+	switch {
+	case s.State == stateFailed:
+	case s.OneKilledAt != 0:
+		s.State, s.EndedAt = backend.SourceKilled, s.OneKilledAt
+	default:
 		s.State = stateStopped
 	}
-	s.EndedAt, s.unsaved = now, true
 }
 
-// SourceKilled notes that a receiver's process has gone without stopping it.
-func (h *History) SourceKilled(stream, name string) {
+// SourceJoined notes that a further process has started to read a source of that name.
+func (h *History) SourceJoined(stream, name string) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if s := h.sources[sourceKey{Stream: stream, Name: name}]; s != nil && s.EndedAt == 0 {
-		now := h.store.Now()
-		s.kill(now, now)
+	if s := h.sources[sourceKey{Stream: stream, Name: name}]; s != nil {
+		s.StartedAt, s.OneKilledAt, s.unsaved = h.store.Now(), 0, true
 		h.announce()
 	}
+}
+
+// SourceKilled notes that a receiver's process has gone without stopping it. Shared means that
+// other processes still read a source of that name.
+func (h *History) SourceKilled(stream, name string, shared bool) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	s, now := h.sources[sourceKey{Stream: stream, Name: name}], h.store.Now()
+	switch {
+	case s == nil || s.EndedAt != 0:
+		return
+	case shared:
+		s.OneKilledAt, s.Errors, s.unsaved = now, s.Errors.with(killedText, now, now), true
+	default:
+		s.kill(now, now)
+	}
+	h.announce()
 }
 
 func (s *source) kill(first, last int64) {
@@ -134,13 +155,21 @@ func (h *History) expireSources(now int64) {
 	}
 }
 
-func (h *History) describeSources() []backend.SourceHistory {
+// describeSources lists the killed one of several processes apart from the rest.
+func (h *History) describeSources() (all []backend.SourceHistory) {
 	sorted := slices.SortedFunc(maps.Values(h.sources), func(a, b *source) int {
 		return cmp.Or(cmp.Compare(a.Key.Stream, b.Key.Stream), cmp.Compare(a.Key.Name, b.Key.Name))
 	})
-	return convert(sorted, func(s *source) backend.SourceHistory {
-		return backend.SourceHistory{
-			Stream: s.Key.Stream, Name: s.Key.Name, State: s.State, EndedAt: s.EndedAt, Restarts: s.Restarts, Errors: slices.Clone(s.Errors),
+	for _, s := range sorted {
+		all = append(all, backend.SourceHistory{
+			Stream: s.Key.Stream, Name: s.Key.Name, State: s.State, Since: s.Since, StartedAt: s.StartedAt, EndedAt: s.EndedAt,
+			Restarts: s.Restarts, Errors: slices.Clone(s.Errors),
+		})
+		if at := s.OneKilledAt; at != 0 && s.EndedAt == 0 && at > h.store.Now()-sourceLifetime {
+			all = append(all, backend.SourceHistory{
+				Stream: s.Key.Stream, Name: s.Key.Name, State: backend.SourceKilled, EndedAt: at, Errors: incidents{}.with(killedText, at, at),
+			})
 		}
-	})
+	}
+	return all
 }

@@ -51,8 +51,8 @@ type Parts struct {
 	Purge func(context.Context) error
 	// Ship returns once the cluster has the appends to some streams that this node has acknowledged.
 	Ship func(ctx context.Context, streams []string) error
-	// Runs says how each job stands on this node.
-	Runs func() []backend.JobRun
+	// Runs says how each job and receiver stands on this node.
+	Runs func() backend.NodeRuns
 }
 
 // A Cluster is a replicated log. Its Submit retries until its context ends, but
@@ -79,7 +79,7 @@ type Cluster interface {
 	// LatestPurge returns the greatest Header.Purge among the members that answer.
 	LatestPurge(ctx context.Context) uint64
 	// RunsOfOthers returns the Runs of the other members that answer, by their addresses.
-	RunsOfOthers(ctx context.Context) map[string][]backend.JobRun
+	RunsOfOthers(ctx context.Context) map[string]backend.NodeRuns
 	Request(ctx context.Context, r backend.ClusterRequest) (backend.ClusterStatus, error)
 	Close() error
 }

@@ -158,5 +158,10 @@ func (n *Node) History(ctx context.Context, q backend.HistoryQuery) (backend.His
 // JobKilled notes that the process of an attached job has gone without stopping it.
 func (n *Node) JobKilled(name string) { n.history.JobKilled(name) }
 
-// SourceKilled is JobKilled for a receiver.
-func (n *Node) SourceKilled(stream, name string) { n.history.SourceKilled(stream, name) }
+// SourceJoined notes that a further process has started to read a source of that name.
+func (n *Node) SourceJoined(stream, name string) { n.history.SourceJoined(stream, name) }
+
+// SourceKilled is JobKilled for a receiver. Shared means that other processes still read a source of that name.
+func (n *Node) SourceKilled(stream, name string, shared bool) {
+	n.history.SourceKilled(stream, name, shared)
+}

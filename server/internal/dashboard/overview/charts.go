@@ -84,12 +84,12 @@ func addSeries(to map[string]series, name string, values []float32) {
 	}
 }
 
-// inputRates measures the step under way as far as it has got.
+// inputRates measures the step under way as far as it has got, and one that is partly trimmed by what remains.
 func (d *service) inputRates(ctx context.Context, g grid, s stream, through int64) (series, error) {
 	rates, counts := make(series, g.Points), d.newCounter(s.StreamStats)
 	for i := range rates {
-		start, end := g.end(i-1), min(g.end(i), through)
-		if end-start < leastStep || s.isTrimmedAfter(start) {
+		start, end := max(g.end(i-1), s.trimmed), min(g.end(i), through)
+		if end-start < leastStep {
 			continue
 		}
 		rate, err := counts.rate(ctx, start, end)

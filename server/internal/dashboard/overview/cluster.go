@@ -16,7 +16,8 @@ type cluster struct {
 type node struct {
 	weir.MemberStats
 	// runs is nil if the node has not said what it runs.
-	runs map[string]backend.JobRun
+	runs    map[string]backend.JobRun
+	sources []backend.SourceHistory
 }
 
 func newCluster(stats weir.Stats, past backend.History) cluster {
@@ -29,9 +30,9 @@ func newCluster(stats weir.Stats, past backend.History) cluster {
 	for _, member := range members {
 		n := node{MemberStats: member}
 		if runs, answered := past.Members[member.Addr]; answered {
-			n.runs = byName(runs, func(r backend.JobRun) string { return r.Job })
+			n.runs, n.sources = byName(runs.Jobs, func(r backend.JobRun) string { return r.Job }), runs.Sources
 		} else if member.Self {
-			n.runs = ownRuns(stats.Jobs, past.Jobs)
+			n.runs, n.sources = ownRuns(stats.Jobs, past.Jobs), ownSources(stats.Receivers, past.Sources)
 		}
 		c.nodes = append(c.nodes, n)
 		if member.Voter {

@@ -154,6 +154,21 @@ func TestAFailureOutlivesARestart(t *testing.T) {
 	expect.Equal(t, b.fixture().poll("").Verdict, verdict{Title: "live"})
 }
 
+func TestAStepThatIsPartlyTrimmedHasARate(t *testing.T) {
+	b := newBench(t)
+	for range 15 {
+		b.Append("s", "a", "b")
+		b.Advance(time.Second)
+	}
+	_, err := b.Store().Trim(t.Context(), "s", b.Now().Add(-5*time.Second))
+	pagetest.Check(t, err)
+	b.Append("s", "a", "b")
+	b.Advance(500 * time.Millisecond) // 12 records remain, from the 6 s after the last that is trimmed
+	for _, span := range []string{hourSpan, daySpan} {
+		expect.Equal(t, b.fixture().poll(span).History.Input["s"].peak(), 2)
+	}
+}
+
 func TestRatesCoverAllStreamsWhateverTheRange(t *testing.T) {
 	b := newBench(t)
 	for i := range maxCharted + 10 {

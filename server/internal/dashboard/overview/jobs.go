@@ -126,11 +126,16 @@ func (j job) judgeUnseen(leader node, now int64) standing {
 		j.title(), leader.Addr)
 }
 
-// judgeStopped is for a job that the leader does not run.
+// judgeStopped is for a job that the leader does not run. Only the copy that ended last tells how it ended.
 func (j job) judgeStopped(nodes cluster) standing {
 	const remedy = "Start it again, or remove it."
+	var lastEnd int64
+	for _, n := range nodes.nodes {
+		lastEnd = max(lastEnd, n.runs[j.Name].EndedAt)
+	}
 	for _, n := range nodes.nodes {
 		switch run := n.runs[j.Name]; {
+		case run.EndedAt < lastEnd:
 		case run.Killed:
 			return stands("killed", bad, "%s is not running: its process%s was killed. %s", j.title(), n.on(), remedy)
 		case run.Error != "" && !run.Running:
@@ -141,13 +146,13 @@ func (j job) judgeStopped(nodes cluster) standing {
 		return stands("not on the leader", bad, "%s waits on %s, but only the leader runs jobs. Start it on %s too.",
 			j.title(), standby, nodes.leader().Addr)
 	}
+	if j.Behind == 0 {
+		return standing{State: "stopped", Tone: quiet}
+	}
 	if nodes.where(isAway) != "" {
 		return stands("not running", bad, "%s runs on no member that can be reached.", j.title())
 	}
-	if j.Behind > 0 {
-		return stands("stopped", warn, "%s is stopped, and records are waiting for it. %s", j.title(), remedy)
-	}
-	return standing{State: "stopped", Tone: quiet}
+	return stands("stopped", warn, "%s is stopped, and records are waiting for it. %s", j.title(), remedy)
 }
 
 // roughly words a duration so that a reason, which a screen reader announces, seldom changes.

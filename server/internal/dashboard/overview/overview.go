@@ -62,7 +62,7 @@ func (d *service) overview(_ http.ResponseWriter, r *http.Request) (o overview, 
 	if o.Jobs, err = d.jobs(ctx, o.Stats.Jobs, past, nodes, o.Now); err != nil {
 		return o, err
 	}
-	o.Receivers = receivers(o.Stats.Receivers, past.Sources, o.Now)
+	o.Receivers = receivers(nodes, o.Now)
 	o.Verdict = judge(o.Failure, nodes, o.Jobs, o.Receivers)
 	if span == 0 {
 		return o, nil

@@ -91,7 +91,7 @@ func TestInputRateComesFromBlocks(t *testing.T) {
 
 		_, err := f.Store.Trim(t.Context(), "s", start.Add(time.Second))
 		pagetest.Check(t, err)
-		expectTail(t, "the rate after a trim", f.poll("span=60000").History.Input["s"], "- - - 2 -")
+		expectTail(t, "the rate after a trim", f.poll("span=60000").History.Input["s"], "- 0 7 2 -")
 	})
 }
 

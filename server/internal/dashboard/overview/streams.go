@@ -19,6 +19,19 @@ type stream struct {
 	weir.StreamStats
 	// Rate is in records a second, over the last rateSpan.
 	Rate float64
+	// Records leaves out those that are trimmed or erased. AtMost means that it may include some
+	// erased ones, since the store does not say how many of those it has trimmed.
+	Records uint64
+	AtMost  bool
+
+	// trimmed is the time after which no record has been trimmed.
+	trimmed int64
+}
+
+func newStream(stats weir.StreamStats, trimmed int64) stream {
+	s := stream{StreamStats: stats, Records: stats.Next - min(max(stats.First, stats.Erased), stats.Next), trimmed: trimmed}
+	s.AtMost = s.First > 0 && s.Erased > 0 && s.Records > 0
+	return s
 }
 
 // storedThrough returns the latest time up to which every block has been stored.
@@ -28,18 +41,24 @@ func (d *service) storedThrough(now int64) int64 {
 
 // streams gives every stream its rate. One that is quiet costs no look-up.
 func (d *service) streams(ctx context.Context, all []weir.StreamStats, now int64) (streams []stream, _ error) {
-	end := d.storedThrough(now)
+	var trimmed []string
 	for _, s := range all {
-		start := end - clock.Ceil(rateSpan, d.BlockInterval)
-		if s.First > 0 { // retention may be shorter than the span
-			start = max(start, s.Oldest.UnixMilli()-d.BlockInterval)
+		if s.First > 0 {
+			trimmed = append(trimmed, s.Name)
 		}
-		counts := d.newCounter(s)
-		rate, err := counts.rate(ctx, start, end)
-		if err != nil {
+	}
+	view, err := d.Backend.Watch(ctx, backend.Watch{Streams: trimmed})
+	if err != nil {
+		return nil, err
+	}
+	end := d.storedThrough(now)
+	for _, stats := range all {
+		s := newStream(stats, view.Streams[stats.Name].Trimmed)
+		start := max(end-clock.Ceil(rateSpan, d.BlockInterval), s.trimmed) // retention may be shorter than the span
+		if s.Rate, err = d.newCounter(stats).rate(ctx, start, end); err != nil {
 			return nil, err
 		}
-		streams = append(streams, stream{s, rate})
+		streams = append(streams, s)
 	}
 	return streams, nil
 }
@@ -81,12 +100,4 @@ func (c *counter) rate(ctx context.Context, start, end int64) (float64, error) {
 	}
 	after, err := c.through(ctx, end)
 	return float64(after-min(before, after)) / clock.Duration(end-start).Seconds(), err
-}
-
-// isTrimmedAfter reports whether records from after a time may be gone.
-func (s stream) isTrimmedAfter(t int64) bool {
-	if s.Oldest.IsZero() {
-		return s.First > 0 && t < s.Newest.UnixMilli()
-	}
-	return s.First > 0 && t < s.Oldest.UnixMilli()
 }

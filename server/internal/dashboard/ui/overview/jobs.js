@@ -70,7 +70,7 @@ function facts(job, now) {
   return html('dl', { class: 'facts' },
     fact('Lag', flagged(format.duration(job.Lag), waits)),
     fact('Records waiting', flagged(format.count(job.Behind), waits)),
-    fact('Committed', format.ago(job.Committed, now)),
+    fact('Committed up to', format.instant(job.Committed) ? format.ago(job.Committed, now) : '–'),
     fact('Records in', format.count(job.Records)),
     !job.View && fact('Rows out', format.count(job.Rows)), // a view keeps its rows as state
     fact('State', format.bytes(job.StateBytes)),

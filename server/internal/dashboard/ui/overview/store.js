@@ -44,11 +44,12 @@ function summary({ Streams, Jobs, Receivers, Members, DiskBytes, MaxBytes, Verdi
   const lag = jobs.reduce((longest, job) => Math.max(longest, job.Lag), 0), leader = Members?.find(member => member.Leader && member.Reachable);
   const refuses = Verdict.Title === 'writes refused';
   const blocks = `${format.bytes(sum(streams, stream => stream.StoredBytes))}${MaxBytes ? ` of ${format.bytes(MaxBytes)}` : ''} in blocks`;
+  const records = `${streams.some(stream => stream.AtMost) ? '≤\u00a0' : ''}${format.compact(sum(streams, stream => stream.Records))}`;
   return [
     tile('Input', format.rate(sum(streams, stream => stream.Rate)), `into ${format.counted(streams.length, 'stream')}`),
-    tile('Records', format.compact(sum(streams, stream => stream.Next - stream.First)), `${format.bytes(sum(streams, stream => stream.Bytes))} uncompressed`),
+    tile('Records', records, `${format.bytes(sum(streams, stream => stream.Bytes))} uncompressed`),
     tile('Jobs running', share(jobs, job => job.Working), ...trouble(jobs, !jobs.length ? 'none yet' : lag ? `lag up to ${format.duration(lag)}` : 'no lag')),
-    tile('Receivers running', share(receivers, receiver => receiver.Tone === 'good'), ...trouble(receivers, 'on this node')),
+    tile('Receivers running', share(receivers, receiver => receiver.Tone === 'good'), ...trouble(receivers, Members ? 'in the cluster' : 'on this node')),
     tile('Disk', format.bytes(DiskBytes), refuses ? 'writes are refused' : blocks, refuses ? 'bad' : ''),
     Members && tile('Members reachable', share(Members, member => member.Reachable),
       leader ? `this node ${leader.Self ? 'leads' : 'follows'}` : 'no leader', leader ? '' : 'bad'),
@@ -69,11 +70,12 @@ const consumers = all => table(all, [
 
 /** @param {Receiver[]} all @param {number} now */
 function receivers(all, now) {
-  if (!all.length) return [empty('No receiver runs on this node. Records that are appended or posted need none.')];
+  if (!all.length) return [empty('No receiver runs. Records that are appended or posted need none.')];
   return all.map(r => html('article', { class: 'receiver stack' },
     html('div', { class: 'controls' },
       html('h3', {}, r.Name), pill(r.State, r.Tone),
-      html('span', { class: 'quiet' }, 'into ', streamLink(r.Stream), r.Restarts > 0 && `, ${format.counted(r.Restarts, 'restart')}`)),
+      html('span', { class: 'quiet' }, 'into ', streamLink(r.Stream), r.Member && ` on ${r.Member}`,
+        r.Restarts > 0 && `, ${format.counted(r.Restarts, 'restart')}`)),
     r.Incidents && incidents(r.Incidents, r.Tone !== 'good' && r.Tone !== '', now)));
 }
 

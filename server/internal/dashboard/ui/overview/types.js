@@ -7,8 +7,9 @@
  * @typedef {{Title: string, Tone: import('../dom.js').Tone, Reasons: ?string[]}} Verdict
  * @typedef {{First: number, Last: number, Count: number, Text: string}} Incident
  * @typedef {{Name: string, First: number, Next: number, Bytes: number, StoredBytes: number, Oldest: string, Newest: string,
- *   Erased: number, Rate: number}} Stream
- * @typedef {Standing & {Stream: string, Name: string, Restarts: number, EndedAt: number, Incidents: ?Incident[]}} Receiver
+ *   Erased: number, Rate: number, Records: number, AtMost: boolean}} Stream
+ * @typedef {Standing & {Stream: string, Name: string, Member: string, Restarts: number, EndedAt: number,
+ *   Incidents: ?Incident[]}} Receiver
  * @typedef {{Stream: string, Name: string, Offset: number, Behind: number, Lag: Duration}} Consumer
  * @typedef {{Addr: string, Self: boolean, Leader: boolean, Voter: boolean, Reachable: boolean, Behind: number}} Member
  * @typedef {{Label: string, Parents: ?number[], Slide: number, Window: number, State: string, StateBytes: number}} Operator

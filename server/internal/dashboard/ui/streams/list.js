@@ -3,12 +3,13 @@ import { firstRecord } from '../commands.js';
 import { byId, empty, html, onPress, patch, reveal, table, turn } from '../dom.js';
 import * as format from '../format.js';
 import { href, replace } from '../router.js';
+import { recordCount } from './stream.js';
 
 /** @import { Consumer, Overview, Stream } from '../overview/types.js' */
 
 const pageRows = 50, namedConsumers = 2;
 /** @type {Record<string, (stream: Stream) => number>} the largest come first */
-const measures = { rate: s => s.Rate, records: s => s.Next - s.First, stored: s => s.StoredBytes, newest: s => format.instant(s.Newest) };
+const measures = { rate: s => s.Rate, records: s => s.Records, stored: s => s.StoredBytes, newest: s => format.instant(s.Newest) };
 
 const list = byId('streams');
 /** @type {HTMLInputElement} */ const filter = byId('streams-filter');
@@ -65,13 +66,19 @@ function describeConsumers(consumers) {
     consumers.length > named.length && html('small', {}, `and ${format.count(consumers.length - named.length)} more`));
 }
 
+/** @param {Stream} s */
+function describeRecords(s) {
+  const erased = s.AtMost ? 0 : s.Next - s.First - s.Records;
+  return html('div', {}, recordCount(s), erased > 0 && html('div', {}, html('small', {}, `${format.count(erased)}\u00a0erased`)));
+}
+
 /** @param {Stream[]} streams */
 function rows(streams) {
   const consumers = Map.groupBy(overview.Consumers ?? [], consumer => consumer.Stream);
   return table(streams, [
     ['Stream', s => html('a', { href: href('streams', { stream: s.Name }) }, s.Name), 'text'],
     ['Rate', s => format.rate(s.Rate), 'number'],
-    ['Records', s => format.count(s.Next - s.First), 'number'],
+    ['Records', describeRecords, 'number'],
     ['Size', s => format.bytes(s.Bytes), 'number minor'],
     ['Stored', s => format.bytes(s.StoredBytes), 'number'],
     ['Oldest', s => format.instant(s.Oldest) ? format.ago(s.Oldest, overview.Now) : '–', 'number minor'],

@@ -18,10 +18,13 @@ export function showStream(name, stream, overview) {
   patch(byId('stream-consumers'), consumers.length > 0 && consumerTable(consumers));
 }
 
+/** @param {Stream} s */
+export const recordCount = s => `${s.AtMost ? '≤\u00a0' : ''}${format.count(s.Records)}`;
+
 /** @param {Stream} s @param {number} now */
 const facts = (s, now) => html('dl', { class: 'facts' },
   fact('Rate', format.rate(s.Rate)),
-  fact('Records', format.count(s.Next - s.First)),
+  fact('Records', recordCount(s)),
   fact('Size', format.bytes(s.Bytes)),
   fact('Stored', format.bytes(s.StoredBytes)),
   fact('Oldest', format.instant(s.Oldest) ? format.ago(s.Oldest, now) : '–'),
