@@ -69,7 +69,10 @@ func TestBackoffGrowsAndIsVisible(t *testing.T) {
 			}})
 		time.Sleep(3 * time.Minute)
 		synctest.Wait()
-		want := backend.SourceStatus{Stream: stream, Name: "down", State: "restarting", Restarts: s.Status()[0].Restarts, LastError: "refused"}
+		want := backend.SourceStatus{
+			Stream: stream, Name: "down", State: "restarting", Restarts: s.Status()[0].Restarts,
+			LastError: "refused", FailedAt: starts[len(starts)-1].UnixMilli(),
+		}
 		if got := listed(t, store); !slices.Equal(got, []backend.SourceStatus{want}) {
 			t.Errorf("the store lists %+v, want %+v", got, want)
 		}
