@@ -24,7 +24,7 @@ var (
 
 // everyEventState saves each kind of state that format version 2 added. Like everyState, it must not change.
 var everyEventState = dstream.NewJob("event-state", dstream.Options{SavepointEvery: time.Second, DeadLetters: "dead"}, func(g *dstream.Graph) {
-	orders := readings(dstream.Map(g.Matching("orders.*"), func(m dstream.StreamMessage) string { return string(m.Message.Data) }), "orders")
+	orders := readings(dstream.Map(g.Matching("orders.*"), func(m dstream.StreamMessage) string { return string(m.Data) }), "orders")
 	payments := readings(g.Lines("payments"), "payments")
 	window := func(name string) dstream.EventWindow {
 		return dstream.EventWindow{Name: name, Length: 10 * time.Second}
