@@ -14,6 +14,7 @@ import (
 
 	"github.com/weir/weir/internal/backend"
 	"github.com/weir/weir/internal/base/fault"
+	"github.com/weir/weir/internal/base/format"
 	"github.com/weir/weir/internal/store/fsm"
 )
 
@@ -161,7 +162,9 @@ func (c *client) adopt(l *link) {
 		// Opened here it would refuse writes, and keep the node from starting again.
 		c.target.neverHold = true
 	}
-	c.watchers.Go(func() { c.sendPulses(l) })
+	if l.held == nil && l.reads >= format.V2 {
+		c.watchers.Go(func() { c.sendPulses(l) })
+	}
 	c.watchers.Go(func() {
 		select {
 		case <-l.ended:

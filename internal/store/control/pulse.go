@@ -13,9 +13,6 @@ const pulseInterval, missedPulses = 2 * time.Second, 5
 
 // sendPulses returns once l or the client has ended.
 func (c *client) sendPulses(l *link) {
-	if l.held != nil || l.reads < format.V2 {
-		return
-	}
 	ticks := time.NewTicker(pulseInterval)
 	defer ticks.Stop()
 	for {

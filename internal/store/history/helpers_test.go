@@ -85,7 +85,10 @@ func (r *rig) stored() []byte {
 	return data
 }
 
-func (r *rig) store(data []byte) { expect.NoError(r.t, disk.WriteFile(r.files, path, data)) }
+// store writes a copy, since under the race detector Pebble's file system scrambles what it is given.
+func (r *rig) store(data []byte) {
+	expect.NoError(r.t, disk.WriteFile(r.files, path, slices.Clone(data)))
+}
 
 func (r *rig) sourceStates() (states []string) {
 	for _, s := range r.Query(backend.HistoryQuery{}).Sources {
