@@ -90,12 +90,18 @@ func (b *binder) castArray(a *array, name *nodes.TypeName) *array {
 	if a == nil {
 		return nil
 	}
-	scalar, cast := *name, &array{}
-	scalar.ArrayBounds = nil
+	scalar, cast := elementName(name), &array{}
 	for _, e := range a.elements {
-		cast.elements = append(cast.elements, b.castAs(e, &scalar))
+		cast.elements = append(cast.elements, b.castAs(e, scalar))
 	}
 	return cast
+}
+
+// elementName returns int for int[].
+func elementName(array *nodes.TypeName) *nodes.TypeName {
+	scalar := *array
+	scalar.ArrayBounds = nil
+	return &scalar
 }
 
 func (b *binder) concatenated(at word, left, right *array) *array {

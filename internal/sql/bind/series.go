@@ -48,9 +48,7 @@ func (b *binder) fromFunction(n *nodes.RangeFunction, sc scope) *relation {
 func (b *binder) elementType(array nodes.Node) vec.Type {
 	switch n := array.(type) {
 	case *nodes.TypeCast:
-		scalar := *n.TypeName
-		scalar.ArrayBounds = nil
-		return b.castAs(expr.Null(unknownType), &scalar).Type
+		return b.castAs(expr.Null(unknownType), elementName(n.TypeName)).Type
 	case *nodes.ColumnRef:
 		if w, isName := b.bareName(n); !isName && w.text != "" && b.paramValue(w).Type.Kind != vec.Unknown {
 			return b.paramValue(w).Type
